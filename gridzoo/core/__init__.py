@@ -1,0 +1,1 @@
+"""What every layer shares: batches, random draws, compilation and errors."""

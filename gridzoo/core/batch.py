@@ -1,0 +1,69 @@
+"""Frozen dataclasses of arrays that share a leading batch axis."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+
+
+class Batch:
+    """Base of dataclasses whose arrays, and nested batches, have one row per instance.
+
+    A field of any other type, such as a `Network`, is shared by all rows.
+    """
+
+    def __len__(self) -> int:
+        return next(len(value) for value in vars(self).values() if isinstance(value, _BATCHED))
+
+    def __getitem__(self, rows: slice | Ints | None) -> Self:
+        """The given rows. `None` adds the batch axis to arrays that lack it."""
+        if isinstance(rows, np.ndarray):
+            return self.map_arrays(lambda array: array.take(rows, axis=0))
+        return self.map_arrays(lambda array: array[rows])
+
+    def map_arrays(self, change: Callable[..., np.ndarray], *others: Self) -> Self:
+        """A batch of `change(array, *the same array of each other batch)`."""
+        result = object.__new__(type(self))
+        fields = vars(result)
+        for name, value in vars(self).items():
+            if isinstance(value, _BATCHED):
+                peers = [getattr(other, name) for other in others] if others else ()
+                value = value.map_arrays(change, *peers) if isinstance(value, Batch) else change(value, *peers)
+            fields[name] = value
+        return result
+
+    def with_rows(self, rows: Ints, replacement: Self) -> Self:
+        """A copy in which `rows` are those of `replacement`."""
+
+        def overwrite(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+            merged = old.copy()
+            merged[rows] = new
+            return merged
+
+        return self.map_arrays(overwrite, replacement)
+
+
+_BATCHED = (np.ndarray, Batch)
+AnyBatch = TypeVar("AnyBatch", bound=Batch)
+
+
+def concatenate(batches: Sequence[AnyBatch]) -> AnyBatch:
+    first, *others = batches
+    return first.map_arrays(lambda *arrays: np.concatenate(arrays), *others) if others else first
+
+
+def pick(values: np.ndarray, index: Ints) -> np.ndarray:
+    """`values[b, index[b, k]]`: `np.take_along_axis` on axis 1, several times faster for short rows."""
+    count, width = values.shape[:2]
+    flat_index = index + np.arange(0, count * width, width)[:, None]
+    return values.reshape(count * width, *values.shape[2:]).take(flat_index, axis=0)
+
+
+def total(values: np.ndarray) -> Floats:
+    """The sum over the last axis, several times faster than `sum` for short rows."""
+    return np.einsum("...i->...", values.astype(np.float64, copy=False))

@@ -1,0 +1,44 @@
+"""How hot loops are compiled, and spread over threads."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+_MIN_OPERATIONS_PER_THREAD = 2_000_000  # about a millisecond, which repays starting a thread
+
+
+def compiled(function: Function) -> Function:
+    """Compile on first use, and cache on disk."""
+    return numba.njit(cache=True, **_OPTIONS)(function)
+
+
+def in_place(function: Function) -> Function:
+    """Compile a loop that allocates nothing, so that its array views need no reference counts."""
+    return numba.njit(cache=True, _nrt=False, **_OPTIONS)(function)
+
+
+def inlined(function: Function) -> Function:
+    """Compile a helper into the `in_place` loops that call it."""
+    return numba.njit(forceinline=True, _nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def run_threaded(loop: Callable[[int, int], None], count: int, operations_each: int) -> None:
+    """Call `loop(start, stop)` over `range(count)`, on up to `NUMBA_NUM_THREADS` threads.
+
+    The threads end with the call, so a later fork inherits none.
+    """
+    worthwhile = count * operations_each // _MIN_OPERATIONS_PER_THREAD
+    threads = min(numba.config.NUMBA_NUM_THREADS, count, worthwhile)  # type: ignore[attr-defined]
+    if threads <= 1:
+        return loop(0, count)
+    edges = [count * thread // threads for thread in range(threads + 1)]
+    with ThreadPoolExecutor(threads) as pool:
+        for share in [pool.submit(loop, start, stop) for start, stop in pairwise(edges)]:
+            share.result()

@@ -1,0 +1,1 @@
+"""Thin adapters that run any task through Gymnasium or Stable-Baselines3."""

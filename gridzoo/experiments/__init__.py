@@ -1,0 +1,1 @@
+"""Configs, training and evaluation, for any task."""

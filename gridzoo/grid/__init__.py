@@ -1,0 +1,1 @@
+"""Networks, their readers and their DC physics. Nothing here optimises."""

@@ -1,0 +1,72 @@
+"""Finding and reading cases: bundled ones by name, and MATPOWER files by path."""
+
+import io
+import os
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gridzoo.core.errors import InputError, unknown_name
+from gridzoo.grid.case_guard import guarded
+from gridzoo.grid.matpower import network_from_tables
+from gridzoo.grid.network import Network
+
+DATA_FOLDER = Path(__file__).parent / "data"
+BUNDLED_CASES = (
+    "case5_pjm",
+    "case14_ieee",
+    "case24_ieee_rts",
+    "case30_ieee",
+    "case39_epri",
+    "case57_ieee",
+    "case73_ieee_rts",
+    "case118_ieee",
+    "case300_ieee",
+)
+MAX_FILE_MB = 200  # the largest public case, of 82,000 buses, takes about 20
+
+Case = str | os.PathLike[str] | Network
+
+
+def load_case(case: Case) -> Network:
+    """The network for a bundled name or the path of a MATPOWER `.m` file. A `Network` passes through."""
+    if isinstance(case, Network):
+        return case
+    if case in BUNDLED_CASES:
+        return _bundled(case)
+    path = Path(case).expanduser()
+    if not path.suffix and len(path.parts) == 1 and not path.exists():
+        raise unknown_name("case", str(case), BUNDLED_CASES)
+    try:
+        return network_from_tables(path.stem, read_tables(path))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def read_tables(path: Path) -> dict[str, Any]:
+    """A MATPOWER file's tables, refused unless all that bears on a DC-OPF was read."""
+    import powerio
+
+    if path.stat().st_size > MAX_FILE_MB * 1e6:
+        raise InputError(f"the file is larger than the limit of {MAX_FILE_MB} MB")
+    code = guarded(path.read_text(encoding="utf-8-sig", errors="replace"))
+    try:
+        module: Any = powerio.parse(io.StringIO(code), format="matpower", name=path.name)
+    except powerio.PowerIOError as error:
+        raise InputError(f"not a readable MATPOWER case: {str(error).partition(': ')[2]}") from None
+    for diagnostic in module.diagnostics:
+        if diagnostic.severity in ("error", "warning"):
+            raise InputError(f"not read in full: {diagnostic.message}")
+    if any(line["in_service"] for line in module.value.hvdc):
+        raise InputError("the case has DC lines (mpc.dcline), which are not modelled")
+    return module.value.to_ppc()
+
+
+@cache
+def _bundled(name: str) -> Network:
+    with np.load(DATA_FOLDER / f"{name}.npz") as tables:
+        return network_from_tables(name, dict(tables))

@@ -1,0 +1,64 @@
+"""Generating units and their convex, piecewise-linear offers."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gridzoo.core.batch import Batch, Bools, Floats, Ints, total
+
+
+@dataclass(frozen=True, eq=False)
+class Fleet(Batch):
+    """Arrays are (batch, units) or (batch, units, segments). A `Network`'s lack the batch axis.
+
+    A unit's segments run from `pmin_mw` to `pmax_mw`, at prices that never fall.
+    """
+
+    bus: Ints
+    present: Bools  # False for padding and for units out of service, which have no range and no cost
+    pmin_mw: Floats
+    pmax_mw: Floats
+    cost_at_pmin: Floats  # $/h
+    segment_mw: Floats
+    segment_price: Floats  # $/MWh
+
+    @classmethod
+    def at_flat_prices(
+        cls, bus: Ints, present: Bools, pmin_mw: Floats, pmax_mw: Floats, price: Floats
+    ) -> "Fleet":
+        """Units that charge one price for all of their output."""
+        pmin_mw, pmax_mw, price = pmin_mw * present, pmax_mw * present, price * present
+        range_mw = pmax_mw - pmin_mw
+        return cls(bus, present, pmin_mw, pmax_mw, price * pmin_mw, range_mw[..., None], price[..., None])
+
+    @property
+    def range_mw(self) -> Floats:
+        return self.pmax_mw - self.pmin_mw
+
+    def unit_cost(self, output_mw: Floats) -> Floats:
+        """Each unit's cost in $/h. Outside its range, the nearest segment's price goes on."""
+        above_mw = output_mw - self.pmin_mw
+        cost = self.cost_at_pmin + self.segment_price[..., 0] * above_mw
+        for segment in range(1, self.segment_mw.shape[-1]):
+            above_mw = above_mw - self.segment_mw[..., segment - 1]
+            price_step = self.segment_price[..., segment] - self.segment_price[..., segment - 1]
+            cost += price_step * np.maximum(above_mw, 0)
+        return cost
+
+    def cost(self, output_mw: Floats) -> Floats:
+        """The whole fleet's cost in $/h."""
+        return total(self.unit_cost(output_mw))
+
+    def output_mw(self, segment_output_mw: Floats) -> Floats:
+        """Each unit's output, from (batch, units * segments) outputs of its segments."""
+        if self.segment_mw.shape[-1] == 1:
+            return self.pmin_mw + segment_output_mw
+        return self.pmin_mw + total(segment_output_mw.reshape(-1, *self.segment_mw.shape[-2:]))
+
+    def with_prices_scaled(self, factor: Floats) -> "Fleet":
+        """The same units, with each one's whole cost curve multiplied by its `factor`."""
+        return replace(
+            self,
+            cost_at_pmin=self.cost_at_pmin * factor,
+            segment_price=self.segment_price * factor[..., None],
+        )

@@ -1,0 +1,67 @@
+"""What solvers and tasks ask of a grid, whether it is one shared network or a batch of small ones."""
+
+from typing import Protocol
+
+import numpy as np
+
+from gridzoo.core.batch import Floats, Ints
+from gridzoo.core.compiled import compiled
+
+
+class Grid(Protocol):
+    """Limited flows that are affine in the bus injections.
+
+    Arrays about lines are (lines,) if the batch shares them, and (batch, lines) if not.
+    """
+
+    @property
+    def flow_min_mw(self) -> Floats: ...
+
+    @property
+    def flow_max_mw(self) -> Floats: ...
+
+    @property
+    def island(self) -> Ints:
+        """(buses,): each bus's island, counted from 0."""
+
+    def flow_mw(self, injection_mw: Floats) -> Floats:
+        """(batch, lines) flows from (batch, buses) injections."""
+
+    def shift_factors(self, lines: Ints | slice, buses: Ints) -> Floats:
+        """(batch or 1, k, lines): the flow on `lines` per MW injected at (batch or 1, k) `buses`."""
+
+    def congestion_price(self, lines: Ints | slice, mu: Floats) -> Floats:
+        """(batch, buses): -PTDF' mu, for the shadow prices `mu` of `lines`."""
+
+
+def overload_mw(grid: Grid, flow_mw: Floats) -> Floats:
+    """How far each flow is past its limit. Negative where there is room."""
+    return np.maximum(flow_mw - grid.flow_max_mw, grid.flow_min_mw - flow_mw)
+
+
+def loading(grid: Grid, flow_mw: Floats) -> Floats:
+    """Signed flow as a share of its limit: 1 at `flow_max_mw`, -1 at `flow_min_mw`, 0 if unlimited."""
+    return _loading(flow_mw, np.atleast_2d(grid.flow_min_mw), np.atleast_2d(grid.flow_max_mw))
+
+
+@compiled
+def _loading(flow_mw: Floats, min_mw: Floats, max_mw: Floats) -> Floats:
+    share = np.empty(flow_mw.shape)
+    for row in range(len(flow_mw)):
+        low, high = min_mw[row % len(min_mw)], max_mw[row % len(max_mw)]
+        for line in range(len(low)):
+            span = high[line] - low[line]
+            off_centre = 2 * flow_mw[row, line] - high[line] - low[line]
+            share[row, line] = off_centre / span if 0 < span < np.inf else 0.0
+    return share
+
+
+@compiled
+def sum_by_group(values: Floats, group: Ints, n_groups: int) -> Floats:
+    """(batch, n_groups) sums of (batch, k) `values`, by their (batch or 1, k) `group`: a bus or an island."""
+    sums = np.zeros((len(values), n_groups))
+    for row in range(len(values)):
+        groups = group[row if len(group) > 1 else 0]
+        for column in range(len(groups)):
+            sums[row, groups[column]] += values[row, column]
+    return sums

@@ -1,0 +1,129 @@
+"""The DC model of one grid, with its loads and units."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gridzoo.core.batch import Bools, Floats, Ints
+from gridzoo.core.errors import InputError
+from gridzoo.grid.fleet import Fleet
+
+if TYPE_CHECKING:
+    from gridzoo.grid.power_flow import PowerFlow
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Network:
+    """Buses, lines and units are in the file's order, and a bus is named by its position.
+
+    A line carries `(angle[from_bus] - angle[to_bus]) / reactance_pu + shift_mw`, positive from -> to.
+    The arrays are read-only: make a variant with `dataclasses.replace`.
+    """
+
+    name: str
+    bus_ids: Ints  # the file's own labels
+    load_mw: Floats  # shunts included
+    bus_in_service: Bools  # load at any other bus is ignored
+    reference_bus: int
+    from_bus: Ints
+    to_bus: Ints
+    reactance_pu: Floats  # tap ratio included; infinite for a line out of service
+    shift_mw: Floats  # what a phase shifter drives between equal angles
+    flow_min_mw: Floats  # rating and angle limits together; infinite if there are none
+    flow_max_mw: Floats
+    fleet: Fleet
+    quadratic_cost: Floats  # $/MW^2h: a unit costs its offer plus this times (output - pmin)^2
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if isinstance(value, np.ndarray | Fleet):
+                frozen = value.map_arrays(_read_only) if isinstance(value, Fleet) else _read_only(value)
+                object.__setattr__(self, field.name, frozen)
+        self._check_numbers()
+
+    def __repr__(self) -> str:
+        return f"Network({self.name!r}: {self.n_buses} buses, {self.n_lines} lines, {self.n_units} units)"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Leaves out the factorisation, which cannot be pickled.
+        return Network, tuple(getattr(self, field.name) for field in fields(self))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Network":
+        return self
+
+    @property
+    def n_buses(self) -> int:
+        return len(self.bus_ids)
+
+    @property
+    def n_lines(self) -> int:
+        return len(self.from_bus)
+
+    @property
+    def n_units(self) -> int:
+        return len(self.fleet.bus)
+
+    @cached_property
+    def power_flow(self) -> "PowerFlow":
+        from gridzoo.grid.power_flow import PowerFlow  # scipy.sparse is slow to import
+
+        return PowerFlow(self.n_buses, self.from_bus, self.to_bus, 1 / self.reactance_pu, self.reference_bus)
+
+    @property
+    def island(self) -> Ints:
+        """(buses,): each bus's island, counted from 0."""
+        return self.power_flow.island
+
+    @property
+    def ptdf(self) -> Floats:
+        """(lines, buses): the flow per MW injected at a bus and taken out at its island's reference."""
+        return self.power_flow.ptdf
+
+    def flow_mw(self, injection_mw: Floats) -> Floats:
+        """The DC power flow for (buses,) or (batch, buses) net injections."""
+        flow_mw = self.power_flow.flow_mw(injection_mw)
+        if self.shift_mw.any():
+            flow_mw += self._loop_flow_mw
+        return flow_mw
+
+    def shift_factors(self, lines: Ints | slice, buses: Ints) -> Floats:
+        return self.power_flow.ptdf_rows(lines).T[buses]
+
+    def congestion_price(self, lines: Ints | slice, mu: Floats) -> Floats:
+        binding = np.flatnonzero(mu.any(axis=0))
+        return mu[:, binding] @ -self.power_flow.ptdf_rows(np.arange(self.n_lines)[lines][binding])
+
+    def with_limits_scaled(self, factor: float) -> "Network":
+        return replace(self, flow_min_mw=factor * self.flow_min_mw, flow_max_mw=factor * self.flow_max_mw)
+
+    @cached_property
+    def _loop_flow_mw(self) -> Floats:
+        """What phase shifters drive around the network when nothing is injected."""
+        return self.shift_mw - self.power_flow.flow_mw(self.power_flow.incidence.T @ self.shift_mw)
+
+    def _check_numbers(self) -> None:
+        fleet = self.fleet
+        costs = np.column_stack([fleet.cost_at_pmin, fleet.segment_price, self.quadratic_cost])
+        faults = {
+            "bus {} has a load that is not a finite number": ~np.isfinite(self.load_mw),
+            "branch {} has zero reactance, which a DC model cannot hold": self.reactance_pu == 0,
+            "branch {} has a value that is not a number": np.isnan(self.reactance_pu)
+            | ~np.isfinite(self.shift_mw)
+            | np.isnan(self.flow_min_mw)
+            | np.isnan(self.flow_max_mw),
+            "unit {} has a limit that is not a finite number": ~np.isfinite(fleet.range_mw),
+            "unit {} has a minimum output above its maximum": fleet.range_mw < 0,
+            "unit {} has a cost that is not a finite number": ~np.isfinite(costs).all(axis=1),
+        }
+        for message, found in faults.items():
+            if found.any():
+                raise InputError(message.format(f"{found.argmax() + 1} of {len(found)}"))
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    frozen = array.copy()
+    frozen.flags.writeable = False
+    return frozen

@@ -1,0 +1,78 @@
+"""Solving a batch of linear programs: the compiled engine, its check, and HiGHS for whatever is unproved."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from gridzoo.core.batch import Floats, Ints
+from gridzoo.core.compiled import run_threaded
+from gridzoo.solvers import active_set, certificates
+from gridzoo.solvers.program import INFEASIBLE, OPTIMAL, UNDECIDED, LinearProgram, Solution
+
+Solver = Literal["auto", "highs"]
+
+
+@dataclass
+class EngineCounts:
+    """How many problems this process has given the compiled engine, and how many went on to HiGHS."""
+
+    problems: int = 0
+    fallbacks: int = 0
+
+
+counts = EngineCounts()
+
+
+def solve(program: LinearProgram, solver: Solver = "auto", cost_noise: Floats | None = None) -> Solution:
+    """The exact optimum of each problem. See `LinearProgram.with_ties_broken` for `cost_noise`."""
+    exact = program.normalised()
+    perturbed = exact.with_ties_broken(cost_noise)
+    if solver == "highs":
+        status, x, row_value, dual = _undecided(exact)
+    else:
+        status, x, row_value, dual = _run_engine(exact, perturbed, warm=True)
+        counts.problems += len(status)
+    if status.any():
+        if solver == "auto" and len(again := np.flatnonzero(status == UNDECIDED)):
+            answers = _run_engine(exact.take(again), perturbed.take(again), warm=False)
+            status[again], x[again], row_value[again], dual[again] = answers
+            counts.fallbacks += int((status == UNDECIDED).sum())
+        for index in np.flatnonzero(status == UNDECIDED):
+            from gridzoo.solvers import highs  # scipy.optimize is slow to import
+
+            only = slice(index, index + 1)
+            problem = exact.take(only)
+            answer = highs.solve_one(problem, perturbed.take(only))
+            status[index] = INFEASIBLE if answer is None else OPTIMAL
+            if answer is not None:
+                x[index], dual[index] = answer
+                row_value[index] = x[index] @ problem.columns[0] + problem.offset[0]
+        infeasible = np.flatnonzero(status)
+        x[infeasible] = row_value[infeasible] = dual[infeasible] = np.nan
+    return Solution(status == OPTIMAL, x, row_value, dual)
+
+
+def check(program: LinearProgram, x: Floats, dual: Floats) -> Solution:
+    """The given answers, marked `feasible` only where they are proved optimal."""
+    status, row_value = np.full(len(x), OPTIMAL), np.empty(dual.shape)
+    certificates.check_range(program.normalised(), 0, len(x), status, x, dual, row_value, np.empty(x.shape[1]))
+    return Solution(status == OPTIMAL, x, row_value, dual)
+
+
+def _undecided(program: LinearProgram) -> tuple[Ints, Floats, Floats, Floats]:
+    size, (n_variables, n_rows) = program.size, program.columns.shape[1:]
+    return np.full(size, UNDECIDED), np.empty((size, n_variables)), np.empty((size, n_rows)), np.zeros((size, n_rows))
+
+
+def _run_engine(exact: LinearProgram, perturbed: LinearProgram, warm: bool) -> tuple[Ints, Floats, Floats, Floats]:
+    status, x, row_value, dual = _undecided(perturbed)
+    n_variables, n_rows = exact.columns.shape[1:]
+
+    def solve_and_check(start: int, stop: int) -> None:
+        basis = active_set.Basis.empty(n_variables, n_rows)
+        active_set.solve_range(exact, perturbed, start, stop, warm, basis, status, x, dual)
+        certificates.check_range(exact, start, stop, status, x, dual, row_value, basis.slope)
+
+    run_threaded(solve_and_check, len(status), operations_each=500 + n_variables * n_rows)
+    return status, x, row_value, dual

@@ -1,0 +1,82 @@
+"""The one problem that every task solves, and its answer."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from gridzoo.core.batch import Batch, Bools, Floats, Ints
+from gridzoo.core.draws import Draws
+
+OPTIMAL, INFEASIBLE, UNDECIDED = 0, 1, 2
+FEASIBILITY_TOLERANCE = 1e-6  # MW past a bound that an answer may be
+
+
+class LinearProgram(NamedTuple):
+    """Minimise `cost @ x` with `lower <= x <= upper` and `row_lower <= x @ columns + offset <= row_upper`.
+
+    Each array has a leading axis: the batch, or 1 if all problems share it.
+    The bounds on `x` are finite. A row's may be infinite, or equal.
+    """
+
+    cost: Floats  # (batch or 1, variables)
+    lower: Floats
+    upper: Floats
+    columns: Floats  # (batch or 1, variables, rows)
+    offset: Floats  # (batch or 1, rows)
+    row_lower: Floats
+    row_upper: Floats
+
+    @property
+    def size(self) -> int:
+        """The number of problems."""
+        return max(len(array) for array in self)
+
+    def take(self, problems: Ints | slice) -> "LinearProgram":
+        return LinearProgram(*(array if len(array) == 1 else array[problems] for array in self))
+
+    def normalised(self) -> "LinearProgram":
+        """The same program in the one array type that the engine is compiled for."""
+        arrays = (np.ascontiguousarray(array, dtype=np.float64) for array in self)
+        return LinearProgram(*(array if array.flags.writeable else array.copy() for array in arrays))
+
+    def with_ties_broken(self, cost_noise: Floats | None = None) -> "LinearProgram":
+        """A program a hair away, whose `x` and duals are unique, so that any engine or start finds them.
+
+        Each equality (a load) rises by less than any upper bound does. So a unit that is exactly full
+        still sets the price, and a dearer one does not. `cost_noise`, in [0, 1), picks among equal offers.
+        """
+        n_variables, n_rows = self.columns.shape[1:]
+        default_cost_noise, upper_noise, row_noise = _fixed_noise(n_variables, n_rows)
+        noise = default_cost_noise if cost_noise is None else 1e-8 * cost_noise
+        is_equality = self.row_lower == self.row_upper
+        return self._replace(
+            cost=self.cost + (1 + np.abs(self.cost)) * noise,
+            upper=self.upper + (self.upper > self.lower) * upper_noise,
+            row_lower=self.row_lower + np.where(is_equality, row_noise / 4, -row_noise),
+            row_upper=self.row_upper + np.where(is_equality, row_noise / 4, row_noise),
+        )
+
+
+@cache
+def _fixed_noise(n_variables: int, n_rows: int) -> tuple[Floats, Floats, Floats]:
+    def noise(name: str, low: float, high: float, count: int) -> Floats:
+        return Draws.named(name, 1).uniform(low, high, count)
+
+    return (
+        noise("cost ties", 0, 1e-8, n_variables),
+        noise("bound ties", 1e-7, 2e-7, n_variables),
+        noise("row ties", 1e-7, 2e-7, n_rows),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Solution(Batch):
+    """Where a problem is infeasible, its numbers are NaN."""
+
+    feasible: Bools  # (batch,)
+    x: Floats  # (batch, variables)
+    row_value: Floats  # (batch, rows): x @ columns + offset
+    dual: Floats  # (batch, rows): the change in cost as the row's bounds rise by one
+

@@ -1,0 +1,92 @@
+"""The exact optimum of a linear program plus convex squares, `sum(curvature * (x - lower)^2)`.
+
+Each round replaces the squares by chords, finest around the last answer, and solves that LP. The LP
+shows which rows bind and which variables are free, and on that active set the optimality equations are
+linear. Their solution is kept once it passes the LP check at its own gradient, which proves it optimal.
+"""
+
+import numpy as np
+
+from gridzoo.core.batch import Floats
+from gridzoo.core.errors import SolverError
+from gridzoo.solvers import lp
+from gridzoo.solvers.program import LinearProgram, Solution
+
+_BREAKPOINTS = np.array([-np.inf, -4, -1, 0, 1, 4, np.inf])  # in steps from the last answer
+_MAX_ROUNDS = 80
+_NEWTON_STEPS = 4
+_PROXIMAL_CURVATURE = 1e-7  # lent to linear variables, and to the duals, so that each step is defined
+
+
+def solve(program: LinearProgram, curvature: Floats, solver: lp.Solver = "auto") -> Solution:
+    """`curvature` has one entry per variable. With none above 0, this is `lp.solve`."""
+    if not curvature.any():
+        return lp.solve(program, solver)
+    span = np.broadcast_to(program.upper - program.lower, (program.size, len(curvature)))
+    centre, step = program.lower + span / 2, span / 10
+    pending = np.arange(program.size)
+    result: Solution | None = None
+    for _ in range(_MAX_ROUNDS):
+        chords = _solve_chords(program, curvature, centre, step, solver)
+        answer = _solve_optimality_equations(program, curvature, chords)
+        proved = answer.feasible
+        answer = chords.with_rows(np.flatnonzero(proved), answer[np.flatnonzero(proved)])
+        result = answer if result is None else result.with_rows(pending, answer)
+        unsettled = np.flatnonzero(chords.feasible & ~proved)
+        if len(unsettled) == 0:
+            return result
+        # A variable that left its fine chords needs them wider, not finer.
+        step = np.where(np.abs(chords.x - centre) > 4.001 * step, step * 2, step / 3)[unsettled]
+        program, pending, centre = program.take(unsettled), pending[unsettled], chords.x[unsettled]
+    raise SolverError("the active set of a quadratic dispatch did not settle")
+
+
+def _solve_chords(
+    program: LinearProgram, curvature: Floats, centre: Floats, step: Floats, solver: lp.Solver
+) -> Solution:
+    """The optimum when each curved variable is the sum of one variable per chord."""
+    n_chords = len(_BREAKPOINTS) - 1
+    span = (program.upper - program.lower)[..., None]
+    points = ((centre - program.lower)[..., None] + np.maximum(step, 1e-9)[..., None] * _BREAKPOINTS).clip(0, span)
+    points[:, curvature == 0, 1:] = span[:, curvature == 0]
+    used = ((curvature > 0)[:, None] | (np.arange(n_chords) == 0)).ravel()
+    owner = np.repeat(np.arange(len(curvature)), n_chords)[used]
+    slope = program.cost[..., None] + curvature[:, None] * (points[..., :-1] + points[..., 1:])
+    chords = program._replace(
+        cost=slope.reshape(len(points), -1)[:, used],
+        lower=np.zeros((1, len(owner))),
+        upper=np.diff(points).reshape(len(points), -1)[:, used],
+        columns=program.columns[:, owner],
+        offset=program.offset + (program.lower[:, None] @ program.columns)[:, 0],
+    )
+    solution = lp.solve(chords, solver)
+    x = program.lower + np.add.reduceat(solution.x, np.unique(owner, return_index=True)[1], axis=1)
+    return Solution(solution.feasible, x.clip(program.lower, program.upper), solution.row_value, solution.dual)
+
+
+def _solve_optimality_equations(program: LinearProgram, curvature: Floats, guess: Solution) -> Solution:
+    """Newton's method on the guess's active set: gradient = columns @ dual, and binding rows hold."""
+    x, dual = np.nan_to_num(guess.x), np.nan_to_num(guess.dual)
+    binds = (dual != 0) | (program.row_lower == program.row_upper)
+    rows = np.flatnonzero(binds.any(axis=0))
+    target = np.where(binds, np.where(dual > 0, program.row_lower, program.row_upper) - program.offset, 0)[:, rows]
+    columns = program.columns[..., rows] * binds[:, None, rows]
+    is_free = (x > program.lower + 1e-9) & (x < program.upper - 1e-9)
+    mw_per_price = is_free / np.where(curvature > 0, 2 * curvature, _PROXIMAL_CURVATURE)
+    stiffness = (columns.mT * mw_per_price[:, None]) @ columns + _PROXIMAL_CURVATURE * np.eye(len(rows))
+    compliance = np.linalg.inv(stiffness)
+
+    def gradient(x: Floats) -> Floats:
+        return program.cost + 2 * curvature * (x - program.lower)
+
+    for _ in range(_NEWTON_STEPS):
+        x += mw_per_price * (_times(columns, dual[:, rows]) - gradient(x))
+        price_change = _times(compliance, target - _times(columns.mT, x))
+        x += mw_per_price * _times(columns, price_change)
+        dual[:, rows] += price_change
+    x = x.clip(program.lower, program.upper)
+    return lp.check(program._replace(cost=gradient(x)), x, dual)
+
+
+def _times(matrices: Floats, vectors: Floats) -> Floats:
+    return (matrices @ vectors[..., None])[..., 0]

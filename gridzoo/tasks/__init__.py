@@ -1,0 +1,1 @@
+"""Instances, dynamics, observations, rubrics and baselines, all written for batches."""
