@@ -28,7 +28,7 @@ class Draws:
     def __len__(self) -> int:
         return len(self.keys)
 
-    def __getitem__(self, rows: Ints) -> "Draws":
+    def __getitem__(self, rows: Ints | slice) -> "Draws":
         return Draws(self.keys[rows])
 
     def branch(self, numbers: ArrayLike) -> "Draws":

@@ -35,6 +35,10 @@ class Fleet(Batch):
     def range_mw(self) -> Floats:
         return self.pmax_mw - self.pmin_mw
 
+    def working_units(self) -> Ints:
+        """Those of a `Network`'s units that can give or take power."""
+        return np.flatnonzero((self.pmax_mw != 0) | (self.pmin_mw != 0))
+
     def unit_cost(self, output_mw: Floats) -> Floats:
         """Each unit's cost in $/h. Outside its range, the nearest segment's price goes on."""
         above_mw = output_mw - self.pmin_mw

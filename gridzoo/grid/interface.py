@@ -30,6 +30,9 @@ class Grid(Protocol):
     def shift_factors(self, lines: Ints | slice, buses: Ints) -> Floats:
         """(batch or 1, k, lines): the flow on `lines` per MW injected at (batch or 1, k) `buses`."""
 
+    def line_factors(self, lines: Ints, buses: Ints) -> Floats:
+        """`shift_factors` for (batch, j) `lines`, which differ by row."""
+
     def congestion_price(self, lines: Ints | slice, mu: Floats) -> Floats:
         """(batch, buses): -PTDF' mu, for the shadow prices `mu` of `lines`."""
 

@@ -92,6 +92,10 @@ class Network:
     def shift_factors(self, lines: Ints | slice, buses: Ints) -> Floats:
         return self.power_flow.ptdf_rows(lines).T[buses]
 
+    def line_factors(self, lines: Ints, buses: Ints) -> Floats:
+        distinct, position = np.unique(lines, return_inverse=True)
+        return self.power_flow.ptdf_rows(distinct)[position[:, None, :], buses[..., None]]
+
     def congestion_price(self, lines: Ints | slice, mu: Floats) -> Floats:
         binding = np.flatnonzero(mu.any(axis=0))
         return mu[:, binding] @ -self.power_flow.ptdf_rows(np.arange(self.n_lines)[lines][binding])

@@ -34,6 +34,11 @@ class SmallGrids(Batch):
     def shift_factors(self, lines: Ints | slice, buses: Ints) -> Floats:
         return pick(self.bus_factors, buses)[..., lines]
 
+    def line_factors(self, lines: Ints, buses: Ints) -> Floats:
+        count, n_buses, n_lines = self.bus_factors.shape
+        row_start = (buses + n_buses * np.arange(count)[:, None]) * n_lines
+        return self.bus_factors.take(row_start[..., None] + lines[:, None, :])
+
     def congestion_price(self, lines: Ints | slice, mu: Floats) -> Floats:
         return -np.einsum("bnl,bl->bn", self.bus_factors[..., lines], mu)
 

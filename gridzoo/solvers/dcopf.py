@@ -27,6 +27,12 @@ class DcopfResult:
     lmp: Floats  # per bus, $/MWh: the price at the island's reference bus - ptdf.T @ mu
     mu: Floats  # per line, $/MWh: positive when the limit binds from -> to
 
+    def summary(self) -> dict[str, Any]:
+        """One optimum, ready for JSON. Where it is infeasible, its numbers are None."""
+        names = ("cost", "dispatch_mw", "flow_mw", "lmp", "mu")
+        numbers = {name: np.asarray(getattr(self, name)).tolist() if self.feasible else None for name in names}
+        return {"status": "optimal" if self.feasible else "infeasible", **numbers}
+
 
 def solve_dcopf(network: Case, load_mw: ArrayLike | None = None, *, solver: Solver = "auto") -> DcopfResult:
     """The least-cost dispatch and its prices, for the case's own load, a (buses,) vector or (batch, buses)."""

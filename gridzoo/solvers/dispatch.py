@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gridzoo.core.batch import Batch, Bools, Floats, Ints, concatenate
+from gridzoo.core.batch import Batch, Bools, Floats, Ints, concatenate, total
 from gridzoo.grid.fleet import Fleet
 from gridzoo.grid.interface import Grid, overload_mw, sum_by_group
-from gridzoo.solvers import quadratic
+from gridzoo.solvers import lp, quadratic
 from gridzoo.solvers.lp import Solver
 from gridzoo.solvers.program import FEASIBILITY_TOLERANCE, LinearProgram
 
@@ -29,6 +29,21 @@ class Dispatch(Batch):
     flow_mw: Floats  # (batch, lines)
     lmp: Floats  # (batch, buses), $/MWh
     mu: Floats  # (batch, lines), $/MWh
+
+
+def economic_dispatch(fleet: Fleet, load_mw: Floats, solver: Solver) -> Floats:
+    """(batch, units) output with no network: the balance row alone. NaN where the load cannot be met."""
+    width_mw, zero = fleet.segment_mw.reshape(len(fleet), -1), np.zeros((1, 1))
+    program = LinearProgram(
+        cost=fleet.segment_price.reshape(width_mw.shape),
+        lower=np.zeros((1, width_mw.shape[1])),
+        upper=width_mw,
+        columns=np.ones((1, width_mw.shape[1], 1)),
+        offset=(total(fleet.pmin_mw) - load_mw)[:, None],
+        row_lower=zero,
+        row_upper=zero,
+    )
+    return fleet.output_mw(lp.solve(program, solver).x)
 
 
 def optimal_dispatch(

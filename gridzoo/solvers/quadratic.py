@@ -15,7 +15,8 @@ from gridzoo.solvers.program import LinearProgram, Solution
 _BREAKPOINTS = np.array([-np.inf, -4, -1, 0, 1, 4, np.inf])  # in steps from the last answer
 _MAX_ROUNDS = 80
 _NEWTON_STEPS = 4
-_PROXIMAL_CURVATURE = 1e-7  # lent to linear variables, and to the duals, so that each step is defined
+_PROXIMAL_CURVATURE = 1e-7  # lent to linear variables, so that each step is defined
+_RIDGE = 1e-6  # likewise for the price of a row that no free variable moves
 
 
 def solve(program: LinearProgram, curvature: Floats, solver: lp.Solver = "auto") -> Solution:
@@ -29,14 +30,16 @@ def solve(program: LinearProgram, curvature: Floats, solver: lp.Solver = "auto")
     for _ in range(_MAX_ROUNDS):
         chords = _solve_chords(program, curvature, centre, step, solver)
         answer = _solve_optimality_equations(program, curvature, chords)
-        proved = answer.feasible
-        answer = chords.with_rows(np.flatnonzero(proved), answer[np.flatnonzero(proved)])
+        # At a degenerate vertex the equations are singular, but fine enough chords pass the check themselves.
+        unsettled = np.flatnonzero(chords.feasible & ~answer.feasible)
+        unsettled = unsettled[~_checked(program, curvature, chords.x, chords.dual).feasible[unsettled]]
+        solved = np.flatnonzero(answer.feasible)
+        answer = chords.with_rows(solved, answer[solved])
         result = answer if result is None else result.with_rows(pending, answer)
-        unsettled = np.flatnonzero(chords.feasible & ~proved)
         if len(unsettled) == 0:
             return result
-        # A variable that left its fine chords needs them wider, not finer.
-        step = np.where(np.abs(chords.x - centre) > 4.001 * step, step * 2, step / 3)[unsettled]
+        # A variable that reached the end of its fine chords needs them wider, not finer.
+        step = np.where(np.abs(chords.x - centre) > 3.99 * step, step * 2, step / 3)[unsettled]
         program, pending, centre = program.take(unsettled), pending[unsettled], chords.x[unsettled]
     raise SolverError("the active set of a quadratic dispatch did not settle")
 
@@ -73,19 +76,24 @@ def _solve_optimality_equations(program: LinearProgram, curvature: Floats, guess
     columns = program.columns[..., rows] * binds[:, None, rows]
     is_free = (x > program.lower + 1e-9) & (x < program.upper - 1e-9)
     mw_per_price = is_free / np.where(curvature > 0, 2 * curvature, _PROXIMAL_CURVATURE)
-    stiffness = (columns.mT * mw_per_price[:, None]) @ columns + _PROXIMAL_CURVATURE * np.eye(len(rows))
-    compliance = np.linalg.inv(stiffness)
-
-    def gradient(x: Floats) -> Floats:
-        return program.cost + 2 * curvature * (x - program.lower)
-
+    # Rows answer to prices by columns' diag(mw_per_price) columns = R'R. Near-parallel rows need R, not the product.
+    ridge = np.broadcast_to(_RIDGE * np.eye(len(rows)), (len(x), len(rows), len(rows)))
+    root = np.linalg.qr(np.concatenate([np.sqrt(mw_per_price)[..., None] * columns, ridge], axis=1), mode="r")
+    inverse_root = np.linalg.inv(root)
     for _ in range(_NEWTON_STEPS):
-        x += mw_per_price * (_times(columns, dual[:, rows]) - gradient(x))
-        price_change = _times(compliance, target - _times(columns.mT, x))
+        x += mw_per_price * (_times(columns, dual[:, rows]) - _gradient(program, curvature, x))
+        price_change = _times(inverse_root, _times(inverse_root.mT, target - _times(columns.mT, x)))
         x += mw_per_price * _times(columns, price_change)
         dual[:, rows] += price_change
-    x = x.clip(program.lower, program.upper)
-    return lp.check(program._replace(cost=gradient(x)), x, dual)
+    return _checked(program, curvature, x.clip(program.lower, program.upper), dual)
+
+
+def _gradient(program: LinearProgram, curvature: Floats, x: Floats) -> Floats:
+    return program.cost + 2 * curvature * (x - program.lower)
+
+
+def _checked(program: LinearProgram, curvature: Floats, x: Floats, dual: Floats) -> Solution:
+    return lp.check(program._replace(cost=_gradient(program, curvature, x)), x, dual)
 
 
 def _times(matrices: Floats, vectors: Floats) -> Floats:

@@ -1,0 +1,3 @@
+from gridzoo.cli import main
+
+main()

@@ -1,0 +1,119 @@
+"""Each command imports what it needs when it runs, so that `--help` and `solve` start quickly."""
+
+import json
+import sys
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from gridzoo import __version__, registry
+from gridzoo.cli import tables
+from gridzoo.core.errors import InputError, MissingExtraError, SolverError
+
+app = typer.Typer(
+    help=f"gridzoo {__version__}: graded power-grid environments on one exact DC-OPF kernel.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+Settings = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="May be repeated.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")]
+
+
+@app.command("list")
+def list_environments() -> None:
+    """Show the environments, their baselines and the bundled cases."""
+    from gridzoo.grid.cases import BUNDLED_CASES
+
+    tables.print_environments({env_id: registry.task_class(env_id) for env_id in registry.TASKS}, BUNDLED_CASES)
+
+
+@app.command()
+def solve(
+    case: Annotated[str, typer.Argument(help="A bundled name or a MATPOWER file.")], as_json: AsJson = False
+) -> None:
+    """Solve a case's DC-OPF. Exits 1 if it is infeasible."""
+    from gridzoo import load_case, solve_dcopf
+
+    network = load_case(case)
+    result = solve_dcopf(network)
+    if as_json:
+        print(json.dumps(result.summary()))
+    else:
+        tables.print_dcopf(network, result)
+    raise typer.Exit(0 if result.feasible else 1)
+
+
+@app.command("eval")
+def evaluate(
+    env: Annotated[str, typer.Argument(help="An id, or a short name such as DCOPF.")],
+    policy: Annotated[
+        list[str] | None, typer.Option(help="A baseline or a run folder; may be repeated. Default: every baseline.")
+    ] = None,
+    episodes: Annotated[int, typer.Option(min=1)] = 1000,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    settings: Settings = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score policies on the same test episodes. --set takes the environment's options."""
+    from gridzoo.experiments.evaluation import compare, shared_options
+
+    env_id = registry.full_id(env)
+    policies = policy or registry.task_class(env_id).baseline_names()
+    options = shared_options(env_id, policies, _parsed(settings))
+    reports = compare(env_id, policies, episodes, seed, options)
+    if as_json:
+        print(json.dumps([report.summary() for report in reports]))
+    else:
+        tables.print_reports(env_id, options, reports)
+
+
+@app.command()
+def train(
+    env: Annotated[str, typer.Argument(metavar="ENV|CONFIG.yaml", help="An environment, or a config file.")],
+    algo: Annotated[str | None, typer.Option(help="ppo or lstm.")] = None,
+    steps: int | None = None,
+    seed: int | None = None,
+    settings: Settings = None,
+    out: Annotated[Path | None, typer.Option(help="The run folder. Default: a new one in runs/.")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the run in --out.")] = False,
+) -> None:
+    """Train a policy, and score it beside the baselines. --set takes options and hyperparameters."""
+    from gridzoo.experiments.config import resolve_config
+
+    flags = {"algo": algo, "steps": steps, "seed": seed}
+    config = resolve_config(env, _parsed(settings) | {key: value for key, value in flags.items() if value is not None})
+    from gridzoo.experiments import training
+
+    name = f"{registry.short_name(config.env)}-{config.algo}"
+    out = out or next(path for number in count(1) if not (path := Path("runs", f"{name}-{number}")).exists())
+    tables.print_reports(config.env, config.options, training.train(config, out, overwrite))
+
+
+def _parsed(settings: list[str] | None) -> dict[str, Any]:
+    from gridzoo.experiments.config import parse_yaml
+
+    parsed = {}
+    for setting in settings or ():
+        key, equals, value = setting.partition("=")
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, not {setting!r}")
+        is_file = Path(value).suffix and Path(value).expanduser().exists()
+        parsed[key.strip()] = value if is_file else parse_yaml(value, f"--set {key}")
+    return parsed
+
+
+def main() -> None:
+    """Bad input exits 2 with one line."""
+    try:
+        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="gridzoo", standalone_mode=False))
+    except typer.TyperException as error:
+        message, code = error.format_message(), 2
+    except (InputError, MissingExtraError, OSError) as error:
+        message, code = str(error), 2
+    except SolverError as error:
+        message, code = str(error), 3
+    print("gridzoo:", " ".join(message.split("\n")), file=sys.stderr)
+    sys.exit(code)

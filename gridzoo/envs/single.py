@@ -1,0 +1,50 @@
+"""Any task as a `gymnasium.Env`: a batch of one."""
+
+from pkgutil import resolve_name
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.error import ResetNeeded
+
+from gridzoo.envs.slots import RENDER_MODES, Slots, checked_render_mode
+from gridzoo.tasks.base import Instance
+
+
+class TaskEnv(gymnasium.Env[np.ndarray, np.ndarray]):
+    metadata = {"render_modes": RENDER_MODES, "render_fps": 2}  # noqa: RUF012
+
+    def __init__(self, task: str, render_mode: str | None = None, **options: Any) -> None:
+        self.task = resolve_name(task)(**options)
+        self.render_mode = checked_render_mode(render_mode)
+        self.observation_space, self.action_space = self.task.observation_space, self.task.action_space
+        self._slots = Slots(self.task, 1)
+        self._is_over = False
+
+    @property
+    def instance(self) -> Instance:
+        """This episode's raw data. `reset(options={"instance": ...})` plays it."""
+        return self._slots.instance(0)
+
+    def baseline_action(self, name: str) -> np.ndarray:
+        """What the baseline `name`, such as "reference", would do now."""
+        return self._slots.baseline_actions(name)[0]
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._slots.reset(self._slots.every, seed, options)
+        self._is_over = False
+        return self._slots.observation()[0], {}
+
+    def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        if self._is_over:
+            raise ResetNeeded("the episode is over: call reset()")
+        _, reward, done, info, result = self._slots.step([action])
+        self._is_over = done.item()
+        info = {key: values.tolist()[0] for key, values in (info | result if self._is_over else info).items()}
+        return self._slots.observation()[0], reward.item(), self._is_over, False, info
+
+    def render(self) -> Any:
+        return self._slots.render(0, self.render_mode)

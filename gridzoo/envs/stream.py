@@ -1,0 +1,77 @@
+"""Each slot's endless series of episodes, drawn ahead in blocks."""
+
+import secrets
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gridzoo.core.batch import Ints, concatenate
+from gridzoo.core.draws import Draws
+from gridzoo.core.errors import InputError
+from gridzoo.tasks.base import Task
+
+
+def episode_draws(task: Task[Any], seeds: np.ndarray, numbers: Ints | int) -> Draws:
+    """The streams of episode `numbers` of the slots with these `seeds`, in the task's split."""
+    return Draws.named(task.options.split, len(seeds)).branch(seeds).branch(numbers)
+
+
+def as_seeds(seeds: Sequence[int | None]) -> np.ndarray:
+    """Slot seeds as 64-bit words. `None` takes one from the operating system."""
+    for seed in seeds:
+        if seed is not None and not (isinstance(seed, int | np.integer) and seed >= 0):
+            raise InputError(f"a seed must be a whole number from 0 up, not {seed!r}")
+    return np.array([secrets.randbits(62) if seed is None else int(seed) % 2**64 for seed in seeds], np.uint64)
+
+
+class EpisodeStream:
+    """Episode k of a slot is a function of its seed and k, so the block ahead is only a cache.
+
+    The block is a ring of `depth` layers, and episode k of slot s lies at row `(k % depth) * slots + s`.
+    It starts one deep, so that a seeded reset draws only what it needs, and doubles as it is used up.
+    """
+
+    def __init__(self, task: Task[Any], n_slots: int) -> None:
+        self._task = task
+        self._slots = np.arange(n_slots)
+        self._seeds = as_seeds([None] * n_slots)
+        self._next = np.zeros(n_slots, dtype=np.int64)
+        self._forget_block()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_block": None, "_depth": 0, "_drawn_until": self._next.copy()}
+
+    def seed(self, slots: Ints, seeds: Sequence[int | None]) -> None:
+        self._seeds[slots], self._next[slots] = as_seeds(seeds), 0
+        self._forget_block()
+
+    def upcoming_draws(self) -> Draws:
+        return episode_draws(self._task, self._seeds, self._next)
+
+    def take(self, slots: Ints) -> Any:
+        """The start of the next episode in each of `slots`."""
+        numbers = self._next[slots]
+        if (numbers == self._drawn_until[slots]).any():
+            self._refill()
+        rows = numbers % self._depth * len(self._slots) + slots
+        self._next[slots] = numbers + 1
+        first = int(rows[0])
+        is_one_layer = len(slots) == 1 or (len(slots) == len(self._slots) and not (numbers - numbers[0]).any())
+        return self._block[slice(first, first + len(slots)) if is_one_layer else rows]
+
+    def _forget_block(self) -> None:
+        self._block: Any = None
+        self._depth = 0
+        self._drawn_until = self._next.copy()
+
+    def _refill(self) -> None:
+        n_slots = len(self._slots)
+        depth = max(1, min(2 * self._depth, self._task.block_size // n_slots))
+        numbers = self._next + (np.arange(depth)[:, None] - self._next) % depth
+        stale = np.flatnonzero((numbers >= self._drawn_until) | (depth != self._depth))
+        draws = episode_draws(self._task, self._seeds[stale % n_slots], numbers.ravel()[stale])
+        size = self._task.block_size
+        fresh = concatenate([self._task.draw(draws[at : at + size]) for at in range(0, len(stale), size)])
+        self._block = fresh if len(stale) == numbers.size else self._block.with_rows(stale, fresh)
+        self._depth, self._drawn_until = depth, self._next + depth

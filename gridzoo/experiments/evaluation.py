@@ -1,0 +1,128 @@
+"""Scoring any policy on a fixed set of episodes."""
+
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gridzoo.core.draws import Draws
+from gridzoo.core.errors import InputError, unknown_name
+from gridzoo.envs.slots import Slots
+from gridzoo.envs.stream import as_seeds, episode_draws
+from gridzoo.experiments.report import Report
+from gridzoo.experiments.run_folder import RunFolder
+from gridzoo.registry import full_id, make_task, task_class
+from gridzoo.tasks.base import Info, Task
+
+# A baseline's name, a run folder, an SB3 model, or a function from a batch of observations to one of actions.
+Policy = Any
+Actor = Callable[[Slots], np.ndarray]
+_MAX_BATCH = 2048
+
+
+def evaluate(env_id: str, policy: Policy, episodes: int = 1000, seed: int = 0, **options: Any) -> Report:
+    """Play `policy` on the test split, unless `split` says otherwise.
+
+    Episode i is the one that follows `reset(seed=seed + i)`, whatever the policy.
+    A run folder brings the options that it was trained with, and `options` overrides them.
+    """
+    return compare(env_id, [policy], episodes, seed, options)[0]
+
+
+def compare(
+    env_id: str, policies: Sequence[Policy], episodes: int, seed: int, options: dict[str, Any]
+) -> list[Report]:
+    """`evaluate` for several policies, all on the same episodes."""
+    runs = [_run_folder(env_id, policy) for policy in policies]
+    options = {"split": "test"} | shared_options(env_id, policies, options)
+    task = make_task(env_id, **options)
+    reports = []
+    for policy, run in zip(policies, runs, strict=True):
+        name = str(policy) if isinstance(policy, str | os.PathLike) else getattr(policy, "__name__", "model")
+        if run:
+            from gridzoo.experiments.models import load_model  # imports torch
+
+            policy = load_model(run, options)
+        reports.append(play(task, policy, name, episodes, seed))
+    return reports
+
+
+def shared_options(env_id: str, policies: Sequence[Policy], given: dict[str, Any]) -> dict[str, Any]:
+    """`given`, over the options that the run folders among `policies` were trained with."""
+    fields = task_class(env_id).options_schema.model_fields
+    trained = [run.config().options for policy in policies if (run := _run_folder(env_id, policy))]
+    options = {}
+    for key in sorted({key for each in trained for key in each} & fields.keys() - given.keys()):
+        options[key], *others = (each.get(key, fields[key].default) for each in trained)
+        if any(other != options[key] for other in others):
+            raise InputError(f"the runs were trained with different values of {key}: choose one with --set")
+    return options | given
+
+
+def _run_folder(env_id: str, policy: Policy) -> RunFolder | None:
+    names = task_class(env_id).baseline_names()
+    if not isinstance(policy, str | os.PathLike) or policy in names:
+        return None
+    run = RunFolder(policy)
+    if not run.path.exists():
+        if isinstance(policy, str) and len(Path(policy).parts) == 1:
+            raise unknown_name("policy", policy, names)
+        raise InputError(f"{policy}: no such run folder")
+    if run.config().env != full_id(env_id):
+        raise InputError(f"{policy} was trained on {run.config().env}, not {full_id(env_id)}")
+    return run
+
+
+def play(task: Task[Any], policy: Policy, name: str, episodes: int, seed: int = 0) -> Report:
+    """The report of a baseline's name, a model or a function."""
+    if not (isinstance(episodes, int | np.integer) and episodes >= 1):
+        raise InputError(f"episodes must be a whole number from 1 up, not {episodes!r}")
+    as_reply = isinstance(policy, str) and policy in task.reply_baselines
+    batch_size, batches = min(task.block_size, _MAX_BATCH), []
+    for first in range(seed, seed + episodes, batch_size):
+        seeds = range(first, min(first + batch_size, seed + episodes))
+        slots = Slots(task, len(seeds))
+        slots.reset(slots.every, first, None)
+        if as_reply:
+            batches.append(task.reply_baselines[policy](task, slots.state))
+        else:
+            batches.append(_play_out(slots, _actor(task, policy, episode_draws(task, as_seeds(seeds), 0))))
+    results = {key: np.concatenate([batch[key] for batch in batches]) for key in batches[0]}
+    return Report(name, results, tuple(task.rubric), as_reply)
+
+
+def _play_out(slots: Slots, act: Actor) -> Info:
+    """Each slot's result when its episode first ends."""
+    running = np.ones(len(slots.every), dtype=bool)
+    results: Info = {"return": np.zeros(len(running))}
+    while running.any():
+        _, reward, done, _, result = slots.step(act(slots))
+        results["return"] += reward * running
+        for key, values in result.items():
+            results.setdefault(key, np.zeros_like(values))[running & done] = values[running & done]
+        running &= ~done
+    return results
+
+
+def _actor(task: Task[Any], policy: Policy, draws: Draws) -> Actor:
+    if isinstance(policy, str):
+        if policy != "random":
+            return lambda slots: task.baselines[policy](slots.state)
+        own_draws = draws.branch(2**63)  # an attempt number that no instance reaches
+        return lambda slots: own_draws.uniform(-1, 1, *task.action_space.shape or ())
+    if hasattr(policy, "predict"):
+        if policy.observation_space != task.observation_space or policy.action_space != task.action_space:
+            raise InputError("the model does not fit this environment's spaces")
+        memory = None  # of a recurrent policy; None starts its episodes
+
+        def predict(slots: Slots) -> np.ndarray:
+            nonlocal memory
+            actions, memory = policy.predict(slots.observation(), state=memory, deterministic=True)
+            return actions
+
+        return predict
+    if callable(policy):
+        return lambda slots: policy(slots.observation())
+    raise InputError(f"a policy is a baseline's name, a run folder, an SB3 model or a function, not {policy!r}")

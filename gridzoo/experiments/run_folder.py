@@ -1,0 +1,81 @@
+"""What a training run leaves on disk. `docs/training.md` describes each file."""
+
+import csv
+import io
+import json
+import platform
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from gridzoo.core.errors import InputError, validated
+from gridzoo.experiments.config import RunConfig, read_yaml
+
+FORMAT_VERSION = 1
+_PACKAGES = ("gridzoo", "gymnasium", "numba", "numpy", "scipy", "torch", "stable-baselines3", "sb3-contrib")
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser()
+        self.config_file = self.path / "config.yaml"
+        self.versions_file = self.path / "versions.json"
+        self.curve_file = self.path / "curve.csv"
+        self.model_file = self.path / "model.zip"
+        self.scores_file = self.path / "scores.json"
+
+    def check_is_free(self, overwrite: bool) -> None:
+        """Refuse to touch anything but an empty folder or, if asked, an earlier run."""
+        if not self.path.exists() or (self.path.is_dir() and not any(self.path.iterdir())):
+            return
+        if not (self.versions_file.exists() and self.config_file.exists()):
+            raise InputError(f"{self.path} exists and is not a run folder: choose another --out")
+        if not overwrite:
+            raise InputError(f"{self.path} already holds a run: choose another --out, or pass --overwrite")
+
+    def start(self, config: RunConfig) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        for earlier in (self.scores_file, self.model_file, self.curve_file):
+            earlier.unlink(missing_ok=True)
+        versions = {"format": FORMAT_VERSION, "python": platform.python_version()}
+        _write(self.config_file, yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False))
+        _write(self.versions_file, json.dumps(versions | {name: version(name) for name in _PACKAGES}, indent=2))
+
+    def config(self) -> RunConfig:
+        if not self.versions_file.exists():
+            raise InputError(f"{self.path} is not a run folder: it has no {self.versions_file.name}")
+        found = read_yaml(self.versions_file).get("format")
+        if found != FORMAT_VERSION:
+            raise InputError(f"{self.path} has run format {found}, and this gridzoo reads format {FORMAT_VERSION}")
+        return validated(RunConfig, read_yaml(self.config_file), str(self.config_file))
+
+    def save_model(self, model: Any) -> None:
+        with _replacing(self.model_file) as draft:
+            model.save(draft)
+
+    def save_curve(self, points: Sequence[Mapping[str, Any]]) -> None:
+        text = io.StringIO()
+        writer = csv.DictWriter(text, list(points[0]), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(points)
+        _write(self.curve_file, text.getvalue())
+
+    def save_scores(self, scores: Mapping[str, Any]) -> None:
+        _write(self.scores_file, json.dumps(scores, indent=2))
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    """A draft that takes the place of `path` only once it is whole."""
+    draft = path.with_name(f".draft-{path.name}")
+    yield draft
+    draft.replace(path)
+
+
+def _write(path: Path, text: str) -> None:
+    with _replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")

@@ -1,0 +1,71 @@
+"""One instance as a prompt, graded by the same rubric as an action."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from gridzoo.core.errors import InputError
+from gridzoo.envs.stream import as_seeds, episode_draws
+from gridzoo.llm.replies import last_json_object
+from gridzoo.registry import make_task
+from gridzoo.tasks.answerable import AnswerableTask
+from gridzoo.tasks.base import Instance
+
+
+@dataclass(frozen=True)
+class Verdict:
+    score: float  # in [0, 1]
+    parts: dict[str, float]  # each in [0, 1], before its weight
+    reason: str
+
+
+class Problem:
+    def __init__(self, task: AnswerableTask[Any], state: Any) -> None:
+        self._task, self._state = task, state
+
+    @property
+    def instance(self) -> Instance:
+        return self._task.describe(self._state)
+
+    @cached_property
+    def prompt(self) -> str:
+        instance = self.instance
+        return (
+            f"{self._task.statement(instance)}\n\n"
+            f"End your reply with one JSON object of this form:\n{self._task.reply_format(instance)}"
+        )
+
+    @property
+    def reference_reply(self) -> str:
+        """The optimum, as bare JSON."""
+        return json.dumps(self._reference)
+
+    @cached_property
+    def _reference(self) -> dict[str, Any]:
+        return self._task.write_reply(self._state, self._task.reference_answer(self._state))
+
+    def grade(self, reply: str | None) -> Verdict:
+        """Judge the last valid top-level JSON object in `reply` that has one of the answer's keys."""
+        found = last_json_object(reply or "", self._reference.keys())
+        try:
+            if found is None:
+                raise InputError("the reply has no JSON object of the required form")
+            answer = self._task.read_reply(self._state, found)
+        except InputError as error:
+            return Verdict(0.0, dict.fromkeys(self._task.rubric, 0.0), f"Not graded: {error}.")
+        grade = self._task.grade(self._state, answer)
+        result = self._task.result(grade)
+        parts = {name: float(result[name][0]) for name in self._task.rubric}
+        return Verdict(float(result["score"][0]), parts, self._task.explain(grade))
+
+
+def make_problem(
+    env_id: str, seed: int | None = None, instance: Instance | None = None, **options: Any
+) -> Problem:
+    """The given `instance`, or the one that the environment plays after `reset(seed=seed)`."""
+    task = make_task(env_id, **options)
+    if not isinstance(task, AnswerableTask):
+        raise InputError(f"{env_id} takes more than one reply")
+    draws = episode_draws(task, as_seeds([seed]), 0)
+    return Problem(task, task.draw(draws) if instance is None else task.load(instance, draws))

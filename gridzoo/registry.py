@@ -1,0 +1,48 @@
+"""The list of tasks. Nothing here imports one until it is asked for."""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+
+if TYPE_CHECKING:
+    from gridzoo.tasks.base import Task
+
+TASKS: dict[str, str] = {}  # environment id -> "module:Class"
+
+
+def register(env_id: str, task: str) -> None:
+    """Make the `Task` at "module:Class" an environment of Gymnasium, the trainer and the command line."""
+    TASKS[env_id] = task
+    gymnasium.register(
+        env_id,
+        entry_point="gridzoo.envs.single:TaskEnv",
+        vector_entry_point="gridzoo.envs.vector:TaskVectorEnv",
+        kwargs={"task": task},
+    )
+
+
+def short_name(env_id: str) -> str:
+    return gymnasium.envs.registration.parse_env_id(env_id)[1]
+
+
+def full_id(env: str) -> str:
+    """The id for "gridzoo/DCOPF-v0", "DCOPF-v0" or "DCOPF", in any letter case."""
+    from gridzoo.core.errors import unknown_name
+
+    for env_id in TASKS:
+        if str(env).lower() in (env_id.lower(), env_id.lower().rpartition("/")[2], short_name(env_id).lower()):
+            return env_id
+    raise unknown_name("environment", env, TASKS if "/" in str(env) else map(short_name, TASKS))
+
+
+def task_class(env: str) -> "type[Task[Any]]":
+    return resolve_name(TASKS[full_id(env)])
+
+
+def make_task(env: str, /, **options: Any) -> "Task[Any]":
+    return task_class(env)(**options)
+
+
+register("gridzoo/EconomicDispatch-v0", "gridzoo.tasks.economic_dispatch:EconomicDispatch")
+register("gridzoo/DCOPF-v0", "gridzoo.tasks.dcopf:DCOPF")

@@ -1,0 +1,107 @@
+"""What a task is. Adapters, trainers and evaluation know nothing else about one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
+
+import numpy as np
+from gymnasium import spaces
+
+from gridzoo.core.batch import Batch, Bools, Floats
+from gridzoo.core.draws import Draws
+from gridzoo.core.errors import Schema, validated
+from gridzoo.grid.profiles import Split
+from gridzoo.solvers.lp import Solver
+
+Difficulty = Literal["easy", "medium", "hard"]
+Instance = dict[str, Any]  # one episode's raw data, as JSON holds it
+Info = dict[str, np.ndarray]
+OBSERVATION_LIMIT = 5.0
+
+
+class Options(Schema):
+    """What every task takes."""
+
+    difficulty: Difficulty = "medium"
+    split: Split = "train"
+    solver: Solver = "auto"
+
+
+@dataclass(frozen=True, eq=False)
+class State(Batch):
+    """Everything about a batch of episodes. Only `observation` reaches the agent."""
+
+    observation: Floats  # (batch, features), float32
+
+
+AnyState = TypeVar("AnyState", bound=State)
+
+
+class Transition(NamedTuple, Generic[AnyState]):
+    state: AnyState
+    reward: Floats
+    done: Bools
+    info: Info  # of this step; holds "cost", its constraint violation
+    result: Info  # of the episode, read only where `done`; holds "score" and each part of the rubric
+
+
+class Task(ABC, Generic[AnyState]):
+    """A task's rules, as pure functions of batches. It keeps nothing about any episode."""
+
+    options_schema: ClassVar[type[Options]] = Options
+    rubric: ClassVar[Mapping[str, float]]  # each part of the score, in [0, 1], and its weight
+    baselines: ClassVar[Mapping[str, Callable[[Any], np.ndarray]]]  # state -> action; holds "reference"
+    # Baselines that no action can express: (task, state) -> the result of their reply.
+    reply_baselines: ClassVar[Mapping[str, Callable[[Any, Any], Info]]] = {}
+
+    observation_space: spaces.Box
+    action_space: spaces.Space[Any]
+    block_size = 4096  # how many episodes are best drawn at once
+
+    def __init__(self, /, **options: Any) -> None:
+        self.options: Any = validated(self.options_schema, options, f"{type(self).__name__} options")
+
+    @abstractmethod
+    def draw(self, draws: Draws) -> AnyState:
+        """The start of one episode per stream. It depends on that stream and the options alone."""
+
+    @abstractmethod
+    def load(self, instance: Instance, draws: Draws) -> AnyState:
+        """The start of a given episode, as a batch of one."""
+
+    @abstractmethod
+    def describe(self, state: AnyState) -> Instance:
+        """What `load` takes, for a batch of one."""
+
+    @abstractmethod
+    def statement(self, instance: Instance) -> str:
+        """The problem in words, with its data, units and signs."""
+
+    @abstractmethod
+    def step(self, state: AnyState, action: np.ndarray) -> Transition[AnyState]:
+        """`action` is inside its space. A finished episode may be stepped, and that result is not read."""
+
+    @staticmethod
+    def block_size_for(numbers_each: int) -> int:
+        """A `block_size` whose largest array stays near two million numbers."""
+        return max(1, min(Task.block_size, 2_000_000 // max(numbers_each, 1)))
+
+    @classmethod
+    def baseline_names(cls) -> list[str]:
+        names = ["random", *cls.reply_baselines, *cls.baselines]
+        return sorted(names, key=lambda name: name == "reference")
+
+
+def observation_box(n_features: int) -> spaces.Box:
+    return spaces.Box(-OBSERVATION_LIMIT, OBSERVATION_LIMIT, (n_features,), np.float32)
+
+
+def action_box(n_entries: int) -> spaces.Box:
+    return spaces.Box(-1, 1, (n_entries,), np.float32)
+
+
+def as_observation(*features: np.ndarray) -> Floats:
+    """Features with a leading batch axis, side by side and inside `observation_box`."""
+    flat = np.concatenate([feature.reshape(len(feature), -1) for feature in features], axis=1, dtype=np.float32)
+    return flat.clip(-OBSERVATION_LIMIT, OBSERVATION_LIMIT, out=flat)

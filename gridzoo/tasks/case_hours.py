@@ -1,0 +1,86 @@
+"""Instances on a fixed case: a level of load from a real day, noise per bus, and jitter on the offers."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gridzoo.core.batch import Floats
+from gridzoo.core.draws import Draws
+from gridzoo.core.errors import InputError
+from gridzoo.grid.cases import Case, load_case
+from gridzoo.grid.fleet import Fleet
+from gridzoo.grid.network import Network
+from gridzoo.grid.profiles import BundledProfile, load_profile
+from gridzoo.tasks.base import Options
+from gridzoo.tasks.scenario import Scenario
+
+_CHORDS = 3  # segments that stand for a quadratic cost
+
+
+class CaseOptions(Options):
+    case: Case | None = None
+    profile: BundledProfile = "gb"
+
+
+@dataclass(frozen=True)
+class Stress:
+    peak: float  # the profile's highest load, as a share of the case's own
+    line_rating: float
+    bus_noise: float  # each bus's load is within this share of its level
+    offer_jitter: float
+
+
+STRESS = {
+    "easy": Stress(peak=0.85, line_rating=1.0, bus_noise=0.05, offer_jitter=0.0),
+    "medium": Stress(peak=1.0, line_rating=1.0, bus_noise=0.10, offer_jitter=0.05),
+    "hard": Stress(peak=1.1, line_rating=0.85, bus_noise=0.15, offer_jitter=0.15),
+}
+
+
+class CaseHours:
+    """Draws scenarios on `options.case`, from the days of `options.split`."""
+
+    def __init__(self, options: CaseOptions) -> None:
+        assert options.case is not None
+        case, self.stress = load_case(options.case), STRESS[options.difficulty]
+        self.network = replace(case.with_limits_scaled(self.stress.line_rating), reference_bus=0)
+        self.fleet = _offers(case)
+        profile = load_profile(options.profile)
+        share = profile.demand_share[profile.days(options.split)].ravel()
+        lowest_share = profile.demand_share.min()
+        # Every unit is on, so the lightest hour is lifted to where the units' minimums fit under it.
+        trough = max(self.stress.peak * lowest_share, 1.05 * self.fleet.pmin_mw.sum() / case.load_mw.sum())
+        peak = max(self.stress.peak, min(trough, 1.0))
+        self._levels = np.interp(share, [lowest_share, 1], [min(trough, peak), peak])
+
+    @property
+    def n_units(self) -> int:
+        return self.fleet.bus.shape[1]
+
+    def draw_offers_and_loads(self, draws: Draws) -> tuple[Fleet, Floats]:
+        level = self._levels[draws.integers(0, len(self._levels) - 1)]
+        noise, jitter = self.stress.bus_noise, self.stress.offer_jitter
+        load_mw = draws.uniform(1 - noise, 1 + noise, self.network.n_buses)
+        load_mw *= self.network.load_mw
+        load_mw *= level[:, None]
+        fleet = self.fleet[np.zeros(len(draws), dtype=np.int64)]
+        return fleet.with_prices_scaled(draws.uniform(1 - jitter, 1 + jitter, self.n_units)), load_mw
+
+    def draw(self, draws: Draws) -> Scenario:
+        return Scenario.on(self.network, *self.draw_offers_and_loads(draws))
+
+
+def _offers(case: Network) -> Fleet:
+    """A batch of one, of the units that can give or take power, with chords for any quadratic cost."""
+    working = case.fleet.working_units()
+    fleet, quadratic_cost = case.fleet[working], case.quadratic_cost[working, None]
+    if not fleet.range_mw.any():
+        raise InputError(f"{case.name} has no unit whose output can vary, so there is nothing to dispatch")
+    if case.load_mw.sum() <= 0:
+        raise InputError(f"{case.name} has no load to serve")
+    if quadratic_cost.any():
+        segment_mw = fleet.segment_mw.repeat(_CHORDS, axis=1) / _CHORDS
+        middle_mw = segment_mw.cumsum(axis=1) - segment_mw / 2
+        price = fleet.segment_price.repeat(_CHORDS, axis=1) + 2 * quadratic_cost * middle_mw
+        fleet = replace(fleet, segment_mw=segment_mw, segment_price=price)
+    return fleet[None]

@@ -1,0 +1,42 @@
+"""One hour on a grid: the data that every network task starts from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gridzoo.core.batch import Batch, Floats, Ints
+from gridzoo.grid.fleet import Fleet
+from gridzoo.grid.interface import sum_by_group
+from gridzoo.grid.network import Network
+from gridzoo.grid.small_grids import SmallGrids
+from gridzoo.tasks.set_points import merit_order
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario(Batch):
+    """Each island's first bus is its reference, and absorbs any imbalance."""
+
+    load_mw: Floats  # (batch, buses)
+    fleet: Fleet
+    grid: Network | SmallGrids
+    unit_island: Ints  # (batch, units)
+    demand_mw: Floats  # (batch, islands)
+
+    @classmethod
+    def on(cls, grid: Network | SmallGrids, fleet: Fleet, load_mw: Floats) -> "Scenario":
+        island = grid.island.astype(np.int64)
+        return cls(load_mw, fleet, grid, island[fleet.bus], sum_by_group(load_mw, island[None], island.max() + 1))
+
+    def injection_mw(self, output_mw: Floats) -> Floats:
+        return sum_by_group(output_mw, self.fleet.bus, self.load_mw.shape[1]) - self.load_mw
+
+    def flow_mw(self, output_mw: Floats) -> Floats:
+        return self.grid.flow_mw(self.injection_mw(output_mw))
+
+    def surplus_mw(self, output_mw: Floats) -> Floats:
+        """(batch, islands): output less demand."""
+        return sum_by_group(output_mw, self.unit_island, self.demand_mw.shape[1]) - self.demand_mw
+
+    def merit_order(self) -> tuple[Floats, Ints]:
+        """The cheapest output if lines had no limits, and its marginal unit."""
+        return merit_order(self.fleet, self.unit_island, self.demand_mw)

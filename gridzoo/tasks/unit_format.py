@@ -1,0 +1,107 @@
+"""Units and replies as JSON holds them: the parts that every task's format shares."""
+
+import json
+from collections.abc import Sequence
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from pydantic import Field, TypeAdapter, ValidationError
+
+from gridzoo.core.batch import Floats
+from gridzoo.core.errors import InputError, Schema
+from gridzoo.grid.fleet import Fleet
+
+MAX_MAGNITUDE = 1e9
+Number = Annotated[float, Field(strict=True, ge=-MAX_MAGNITUDE, le=MAX_MAGNITUDE)]
+_NUMBERS = TypeAdapter(list[Number])
+
+
+class Segment(Schema):
+    up_to_mw: Number
+    cost: Number  # $/MWh
+
+
+class Offer(Schema):
+    """What a unit may add to its one price. That price then holds for output up to its minimum."""
+
+    segments: list[Segment] = Field(default=[], max_length=1000)
+    fixed_cost: Number = 0.0  # $/h
+
+
+class Unit(NamedTuple):
+    bus: int
+    pmin_mw: float
+    pmax_mw: float
+    price: float
+    offer: Offer
+
+
+OFFER_RULE = (
+    "A unit with segments prices each MW above its minimum by the segment that it falls in: a segment runs "
+    "from the end of the one before, or from the minimum, to its up_to_mw. A fixed_cost, in $/h, is always paid."
+)
+
+
+def read_fleet(units: Sequence[Unit], min_units: int, min_segments: int) -> Fleet:
+    """A batch of one, padded to at least the given sizes."""
+    n_units = max(min_units, len(units))
+    n_segments = max(min_segments, *(len(unit.offer.segments) for unit in units))
+    bus, (pmin_mw, pmax_mw, cost_at_pmin) = np.zeros(n_units, dtype=np.int64), np.zeros((3, n_units))
+    segment_mw, segment_price = np.zeros((2, n_units, n_segments))
+    for index, unit in enumerate(units):
+        steps = [(step.up_to_mw, step.cost) for step in unit.offer.segments] or [(unit.pmax_mw, unit.price)]
+        ends_mw, prices = np.array(steps + steps[-1:] * (n_segments - len(steps))).T
+        bus[index], pmin_mw[index], pmax_mw[index] = unit.bus, unit.pmin_mw, unit.pmax_mw
+        cost_at_pmin[index] = unit.offer.fixed_cost + unit.price * unit.pmin_mw
+        segment_mw[index], segment_price[index] = np.diff(ends_mw, prepend=unit.pmin_mw), prices
+        if unit.pmin_mw > unit.pmax_mw:
+            raise InputError(f"instance: unit {index + 1} has a minimum output above its maximum")
+        if ends_mw[-1] != unit.pmax_mw or segment_mw[index].min() < 0 or (np.diff(prices) < 0).any():
+            raise InputError(f"instance: unit {index + 1}'s segments must rise in MW and price, to its maximum")
+    return Fleet(bus, np.arange(n_units) < len(units), pmin_mw, pmax_mw, cost_at_pmin, segment_mw, segment_price)[None]
+
+
+def describe_fleet(fleet: Fleet, price_key: str, pmin_key: str, pmax_key: str) -> list[dict[str, Any]]:
+    """The units of a batch of one, under the key names of a task's published format."""
+    units = []
+    arrays = (fleet.pmin_mw, fleet.pmax_mw, fleet.cost_at_pmin, fleet.segment_mw, fleet.segment_price)
+    for pmin_mw, pmax_mw, cost_at_pmin, widths_mw, prices in zip(
+        *(array[0][fleet.present[0]].tolist() for array in arrays), strict=True
+    ):
+        unit = {price_key: prices[0], pmin_key: pmin_mw, pmax_key: pmax_mw}
+        if prices[-1] != prices[0]:
+            ends_mw = (pmin_mw + np.cumsum(widths_mw)).round(9).clip(pmin_mw, pmax_mw).tolist()
+            unit["segments"] = [
+                {"up_to_mw": end_mw, "cost": price}
+                for end_mw, price, width_mw in zip(ends_mw, prices, widths_mw, strict=True)
+                if width_mw > 0
+            ] or [{"up_to_mw": pmax_mw, "cost": prices[0]}]
+            unit["segments"][-1]["up_to_mw"] = pmax_mw
+        if fixed_cost := round(cost_at_pmin - prices[0] * pmin_mw, 9):
+            unit["fixed_cost"] = fixed_cost
+        units.append(unit)
+    return units
+
+
+def offer_rule(units: Sequence[dict[str, Any]]) -> str:
+    """The sentence that a statement needs if any of these units has more than one price."""
+    return f" {OFFER_RULE}" if any(unit.keys() & Offer.model_fields.keys() for unit in units) else ""
+
+
+def read_numbers(values: object, count: int, name: str, padded_to: int) -> Floats:
+    """A reply's list of exactly `count` finite numbers, as a batch of one."""
+    if not isinstance(values, list) or len(values) != count:
+        raise InputError(f"{name} must be a list of {count} numbers")
+    try:
+        return np.array([_NUMBERS.validate_python(values) + [0.0] * (padded_to - count)])
+    except ValidationError:
+        raise InputError(f"{name} must hold only finite numbers, of size {MAX_MAGNITUDE:g} or less") from None
+
+
+def write_numbers(values: Floats) -> list[Any]:
+    """Rounded only enough to drop floating-point crumbs."""
+    return (values.round(9) + 0.0).tolist()
+
+
+def one_per_line(records: Sequence[dict[str, Any]]) -> str:
+    return "\n".join(map(json.dumps, records))
