@@ -3,13 +3,14 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import yaml
 from pydantic import Field
 
 from gridzoo.core.errors import InputError, Schema, unknown_name, validated
 from gridzoo.registry import full_id, short_name, task_class
+from gridzoo.tasks.base import Difficulty
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the tuned files inside the package, and a checkout beside it.
@@ -34,6 +35,7 @@ class Hyperparameters(Schema):
     vf_coef: float = Field(0.5, ge=0)
     max_grad_norm: float = Field(0.5, gt=0)
     net_arch: list[int] = [64, 64]
+    value_net_arch: list[int] | None = None  # the critic's layers, if they differ
     activation: Literal["tanh", "relu", "silu"] = "tanh"
     log_std_init: float = -0.7
     final_log_std: float | None = None  # a ceiling on the learned value, which falls in a straight line to this
@@ -67,6 +69,7 @@ def resolve_config(source: str | Path | Mapping[str, Any], settings: Mapping[str
     env_id = full_id(given["env"])
     tuned_file = TUNED_FOLDER / f"{short_name(env_id)}.yaml"
     layers = [read_yaml(tuned_file) if tuned_file.exists() else {}, given, _nested(env_id, settings or {})]
+    known_conditions = [*get_args(Algo), *get_args(Difficulty), *task_class(env_id).options_schema.model_fields]
 
     def merge(conditions: list[str]) -> dict[str, Any]:
         merged: dict[str, Any] = {}
@@ -74,6 +77,8 @@ def resolve_config(source: str | Path | Mapping[str, Any], settings: Mapping[str
             variants = layer.get("when", {})
             if not (isinstance(variants, dict) and all(isinstance(part, dict) for part in variants.values())):
                 raise InputError(f"{subject}: when must map conditions to settings")
+            for word in {word for name in variants for word in str(name).split()} - set(known_conditions):
+                raise unknown_name(f"condition in {subject}", word, known_conditions)
             applied = [part for name, part in variants.items() if set(str(name).split()) <= set(conditions)]
             for part in [layer, *applied]:
                 merged = _merged(merged, part)

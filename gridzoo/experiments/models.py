@@ -23,7 +23,7 @@ def new_model(config: RunConfig) -> Any:
     algorithm, policy = _ALGORITHMS[config.algo]
     tuned = config.hyperparameters
     policy_kwargs = {
-        "net_arch": tuned.net_arch,
+        "net_arch": {"pi": tuned.net_arch, "vf": tuned.value_net_arch or tuned.net_arch},
         "activation_fn": _ACTIVATIONS[tuned.activation],
         "log_std_init": tuned.log_std_init,
         "optimizer_kwargs": {"eps": 1e-5, "fused": True},

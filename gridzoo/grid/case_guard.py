@@ -18,7 +18,7 @@ _UNMODELLED_FIELDS = {"A": "extra constraints", "N": "extra costs"}
 
 
 def guarded(text: str) -> str:
-    """The case without its comments, if every statement in it is one that will be read in full."""
+    """The case without its comments and continuation marks, if every statement in it is one that will be read in full."""
     code = _without_comments(text)
     bare = re.sub(_STRING, "''", code)
     statements = [(found.start(), found[0].strip()) for found in _STATEMENT.finditer(bare) if found[0].strip()]
@@ -29,7 +29,7 @@ def guarded(text: str) -> str:
         if fault := _fault(statement, assigned):
             line = bare.count("\n", 0, start) + 1
             raise InputError(f"line {line}: {fault}")
-    return code
+    return re.sub(rf"({_STRING})|\.\.\..*\n", r"\1 ", code) if "..." in code else code
 
 
 def _without_comments(text: str) -> str:

@@ -129,12 +129,18 @@ def _start_cold(basis: Basis) -> int:
 
 @inlined
 def _price(problem: LinearProgram, basis: Basis, n_held_rows: int) -> bool:
-    """Put each held constraint at the bound that its reduced cost picks. False if a row has none there."""
+    """Put each held constraint at the bound that its reduced cost picks.
+
+    False if this basis is no use: a row has no bound there, or a marginal variable cannot move.
+    """
     n = len(basis.x)
     for slot in range(n):
         basis.reduced_cost[slot] = problem.cost[basis.held[slot]] if basis.held[slot] < n else 0.0
     for position in range(n_held_rows):
-        cost = problem.cost[basis.marginal[position]]
+        variable = basis.marginal[position]
+        if problem.lower[variable] == problem.upper[variable]:
+            return False
+        cost = problem.cost[variable]
         for slot in range(n):
             basis.reduced_cost[slot] += cost * basis.tableau[position, slot]
     for slot in range(n):

@@ -69,13 +69,13 @@ def describe_fleet(fleet: Fleet, price_key: str, pmin_key: str, pmax_key: str) -
         *(array[0][fleet.present[0]].tolist() for array in arrays), strict=True
     ):
         unit = {price_key: prices[0], pmin_key: pmin_mw, pmax_key: pmax_mw}
-        if prices[-1] != prices[0]:
+        if any(widths_mw[1:]):
             ends_mw = (pmin_mw + np.cumsum(widths_mw)).round(9).clip(pmin_mw, pmax_mw).tolist()
             unit["segments"] = [
                 {"up_to_mw": end_mw, "cost": price}
                 for end_mw, price, width_mw in zip(ends_mw, prices, widths_mw, strict=True)
                 if width_mw > 0
-            ] or [{"up_to_mw": pmax_mw, "cost": prices[0]}]
+            ]
             unit["segments"][-1]["up_to_mw"] = pmax_mw
         if fixed_cost := round(cost_at_pmin - prices[0] * pmin_mw, 9):
             unit["fixed_cost"] = fixed_cost

@@ -1,0 +1,149 @@
+"""Prints each speed beside its yardstick, from one run on one thread: `python -m tests.benchmarks.speed`."""
+
+import os
+
+os.environ.update(dict.fromkeys(["NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1"))
+
+import itertools
+import subprocess
+import sys
+import tempfile
+import time
+
+import gymnasium
+import numpy as np
+
+import gridzoo
+from tests.benchmarks.peers import linprog_solver, warm_highspy_solver
+from tests.helpers import pglib_file
+
+# Case, batch size, and the target as a multiple of warm highspy.
+KERNEL = [("case5_pjm", 4096, 40), ("case118_ieee", 4096, 20), ("case300_ieee", 1024, 10), ("case1354_pegase", 512, 4)]
+# Environment, options, and the target in vector steps per L.
+ENVIRONMENTS = [
+    ("EconomicDispatch", {}, 1000),
+    ("DCOPF", {}, 100),
+    ("DCOPF", {"case": "case118_ieee"}, 75),
+]
+VECTOR_SIZE = 1024
+
+
+def seconds_each(call, seconds=0.4, rounds=5):
+    """The median over rounds of the mean time of a call, after a round of warming up."""
+    means = []
+    for _ in range(rounds + 1):
+        start, calls = time.perf_counter(), 0
+        while (elapsed := time.perf_counter() - start) < seconds:
+            call()
+            calls += 1
+        means.append(elapsed / calls)
+    return float(np.median(means[1:]))
+
+
+def varied_loads(network, count):
+    """Independent draws: 70-100% of the case's load, and 5% of noise per bus."""
+    rng = np.random.default_rng(0)
+    return network.load_mw * rng.uniform(0.7, 1, (count, 1)) * rng.uniform(0.95, 1.05, (count, network.n_buses))
+
+
+def seconds_per_load(solve, loads_mw):
+    rows = itertools.cycle(loads_mw)
+    return seconds_each(lambda: solve(next(rows)))
+
+
+def print_row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_header(*cells):
+    print()
+    print_row(*cells)
+    print_row(*["---"] * len(cells))
+
+
+def kernel():
+    print_header("Case", "Batched, µs", "Alone, µs", "Warm `highspy`, µs", "`linprog`, µs", "× `highspy`", "Target")
+    for name, count, target in KERNEL:
+        network = gridzoo.load_case(pglib_file(name))
+        loads_mw = varied_loads(network, count)
+        ours, peers = gridzoo.solve_dcopf(network, loads_mw), [warm_highspy_solver(network), linprog_solver(network)]
+        row = ours.feasible.argmax()
+        for peer in peers:
+            np.testing.assert_allclose(peer(loads_mw[row]), ours.cost[row], rtol=1e-6)
+        batched = seconds_each(lambda: gridzoo.solve_dcopf(network, loads_mw)) / count  # noqa: B023
+        alone = seconds_per_load(lambda load_mw: gridzoo.solve_dcopf(network, load_mw), loads_mw)  # noqa: B023
+        warm, cold = (seconds_per_load(peer, loads_mw) for peer in peers)
+        times = [f"{each * 1e6:,.0f}" for each in (alone, warm, cold)]
+        print_row(name, f"{batched * 1e6:.2f}", *times, f"{warm / batched:.0f}", target)
+
+
+def vector_seconds(env, actions):
+    return seconds_each(lambda: env.step(next(actions))) / VECTOR_SIZE
+
+
+def environment(name, options, target, unit):
+    env_id = f"gridzoo/{name}-v0"
+    vector = gymnasium.make_vec(env_id, VECTOR_SIZE, autoreset_mode="SameStep", **options)
+    sb3, single = gridzoo.make_sb3_vec(env_id, VECTOR_SIZE, seed=0, **options), gymnasium.make(env_id, **options)
+    vector.reset(seed=0), sb3.reset(), single.reset(seed=0), vector.action_space.seed(0)
+    samples = [vector.action_space.sample() for _ in range(7)]
+    actions, single_actions = itertools.cycle(samples), itertools.cycle(samples[0])
+
+    def single_step():
+        if single.step(next(single_actions))[2]:
+            single.reset()
+
+    native, wrapped = vector_seconds(vector, actions), vector_seconds(sb3, actions)
+    label = " ".join([name, *map(str, options.values())])
+    speeds = f"{1 / native:,.0f}", f"{unit / native:,.0f}", target, f"{unit / seconds_each(single_step):.1f}"
+    print_row(label, *speeds, f"{(wrapped - native) / unit:.4f}")
+
+
+def environments():
+    network = gridzoo.load_case("case5_pjm")
+    print_header("Environment", "Vector steps/s", "per L", "Target", "Single, per L", "SB3 adds, L")
+    units = []
+    for row in ENVIRONMENTS:  # L is timed beside each row, since a machine's speed drifts
+        units.append(seconds_per_load(linprog_solver(network), varied_loads(network, 64)))
+        environment(*row, units[-1])
+    print(f"\nL, one `linprog` DC-OPF on five buses: {np.median(units) * 1e3:.2f} ms")
+
+
+def in_new_process(code, **variables):
+    """Its wall time and what it prints."""
+    start = time.perf_counter()
+    done = subprocess.run([sys.executable, "-c", code], env=os.environ | variables, check=True, capture_output=True)
+    return time.perf_counter() - start, done.stdout.decode()
+
+
+def large_case():
+    code = """
+import resource, time, gridzoo
+from tests.benchmarks.peers import linprog_solver
+from tests.helpers import pglib_file
+network = gridzoo.load_case(pglib_file("case9241_pegase"))
+start = time.perf_counter()
+{}
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3)
+"""
+    print_header("9,241 buses, one solve", "Seconds", "Peak MB")
+    for label, call in {
+        "`solve_dcopf`": "gridzoo.solve_dcopf(network)",
+        '`solve_dcopf(solver="highs")`': "gridzoo.solve_dcopf(network, solver='highs')",
+        "Plain sparse `linprog`": "linprog_solver(network)(network.load_mw)",
+    }.items():
+        seconds, peak_mb = map(float, in_new_process(code.format(call))[1].split())
+        print_row(label, f"{seconds:.2f}", f"{peak_mb:.0f}")
+
+
+def start_up():
+    code = "import gymnasium, gridzoo; e = gymnasium.make('gridzoo/DCOPF-v0'); e.reset(); e.step(e.action_space.sample())"
+    with tempfile.TemporaryDirectory() as cache:
+        first, later = (in_new_process(code, NUMBA_CACHE_DIR=cache)[0] for _ in range(2))
+    print(f"\nImport, make and first step: {later:.1f} s, and {first:.1f} s the first time, when it compiles")
+
+
+if __name__ == "__main__":
+    sections = {section.__name__: section for section in (large_case, kernel, environments, start_up)}
+    for chosen in sys.argv[1:] or sections:
+        sections[chosen]()
