@@ -29,7 +29,9 @@ def random_program(rng, size):
     load = rng.dirichlet(np.ones(n_buses), size) * upper.sum(1, keepdims=True) * rng.uniform(0, 1.05, (size, 1))
     load = load.round(-1 if rng.random() < 0.5 else 3)
     columns = rows.T[rng.integers(n_buses, size=(size if rng.random() < 0.3 else 1, n_units))]
-    return LinearProgram(cost, lower, upper, columns, -load @ rows.T, np.append(0, -one_sided)[None], np.append(0, limit[lines])[None])
+    return LinearProgram(
+        cost, lower, upper, columns, -load @ rows.T, np.append(0, -one_sided)[None], np.append(0, limit[lines])[None]
+    )
 
 
 def compare_with_highs(seed, n_problems, size=25):

@@ -113,7 +113,9 @@ def tangent_optimum(case, dispatch_mw):
     )
     load_mw = (bus[:, 2] + bus[:, 4]) * live + across.T @ shift_mw
     angle_min, angle_max = base * np.deg2rad(branch[angled, 11:13].T)
-    free = np.concatenate([np.full(len(gen), np.inf), np.where(np.arange(len(bus)) == np.argmax(bus[:, 1] == 3), 0, np.inf)])
+    free = np.concatenate(
+        [np.full(len(gen), np.inf), np.where(np.arange(len(bus)) == np.argmax(bus[:, 1] == 3), 0, np.inf)]
+    )
     return _run_highs(
         np.repeat([0.0, 1.0, 0.0], [len(gen), len(gen), len(bus)]),
         np.concatenate([gen[:, 9], -free]),

@@ -49,7 +49,9 @@ def test_train_then_eval(run):
     for folder in ("DCOPF-ppo-1", "DCOPF-ppo-2"):
         code, out, err = run("train", "DCOPF", "--steps", 64, *settings)
         assert code == 0 and folder in out and "merit-order" in out and "val score" in err
-    code, out, _ = run("eval", "DCOPF", "--policy", "runs/DCOPF-ppo-1", "--policy", "reference", "--episodes", 20, "--json")
+    code, out, _ = run(
+        "eval", "DCOPF", "--policy", "runs/DCOPF-ppo-1", "--policy", "reference", "--episodes", 20, "--json"
+    )
     trained, reference = json.loads(out)
     with open("runs/DCOPF-ppo-1/scores.json") as stored:  # noqa: PTH123
         assert trained["mean_score"] == json.load(stored)["test"]["mean_score"]

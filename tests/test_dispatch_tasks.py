@@ -80,7 +80,11 @@ def test_the_economic_dispatch_reference_is_the_merit_order(difficulty):
     for cost, instance in zip(costs, instances(ED, 100, difficulty=difficulty), strict=True):
         missing_mw, expected, blocks = instance["load_mw"], 0, []
         for unit in instance["units"]:
-            missing_mw, expected, start_mw = missing_mw - unit["p_min"], expected + unit["cost"] * unit["p_min"], unit["p_min"]
+            missing_mw, expected, start_mw = (
+                missing_mw - unit["p_min"],
+                expected + unit["cost"] * unit["p_min"],
+                unit["p_min"],
+            )
             for segment in unit.get("segments", [{"up_to_mw": unit["p_max"], "cost": unit["cost"]}]):
                 blocks.append((segment["cost"], segment["up_to_mw"] - start_mw))
                 start_mw = segment["up_to_mw"]
@@ -119,7 +123,17 @@ def test_generated_instances_seldom_fall_back():
 
 
 @pytest.mark.parametrize("env_id", [ED, OPF])
-@pytest.mark.parametrize("case", [*BUNDLED_CASES, *(CHECKS / "cases" / f"{name}.m" for name in ("islands", "phase_shift", "angle_limit", "piecewise", "unit_off"))], ids=str)
+@pytest.mark.parametrize(
+    "case",
+    [
+        *BUNDLED_CASES,
+        *(
+            CHECKS / "cases" / f"{name}.m"
+            for name in ("islands", "phase_shift", "angle_limit", "piecewise", "unit_off")
+        ),
+    ],
+    ids=str,
+)
 def test_any_case_plays_at_every_difficulty_with_one_space(env_id, case):
     spaces = []
     for difficulty in ("easy", "medium", "hard"):
@@ -163,7 +177,9 @@ def test_an_instance_too_large_for_the_spaces_is_refused_but_works_as_text():
     instance = TRIANGLE | {"generators": TRIANGLE["generators"] * 3}
     with refused("does not fit"):
         gymnasium.make(OPF).reset(options={"instance": instance})
-    assert gridzoo.make_problem(OPF, instance=instance).grade('{"dispatch_mw": [30, 20, 30, 20, 30, 20]}').score == pytest.approx(1)
+    assert gridzoo.make_problem(OPF, instance=instance).grade(
+        '{"dispatch_mw": [30, 20, 30, 20, 30, 20]}'
+    ).score == pytest.approx(1)
 
 
 def test_a_small_given_instance_plays():

@@ -65,7 +65,10 @@ def test_bad_evaluations(arguments, cause):
 def test_settings_beat_the_file_and_the_file_beats_the_tuned_config(tmp_path):
     path = tmp_path / "run.yaml"
     path.write_text("env: DCOPF\nsteps: 1e5\nseed: 1\noptions:\nhyperparameters: {learning_rate: 3e-4, n_epochs: 2}\n")
-    config, tuned = resolve_config(path, {"seed": 2, "n_epochs": 7, "options.case": "case5_pjm"}), resolve_config("DCOPF", {"case": "case5_pjm"})
+    config, tuned = (
+        resolve_config(path, {"seed": 2, "n_epochs": 7, "options.case": "case5_pjm"}),
+        resolve_config("DCOPF", {"case": "case5_pjm"}),
+    )
     assert (config.steps, config.seed, config.options) == (100_000, 2, {"case": "case5_pjm"})
     assert config.hyperparameters == tuned.hyperparameters.model_copy(update={"learning_rate": 3e-4, "n_epochs": 7})
     assert tuned.hyperparameters != resolve_config("DCOPF").hyperparameters
@@ -105,7 +108,10 @@ def test_every_environment_trains_from_its_tuned_config(tmp_path, env_id, algo):
 def test_ppo_learns_and_the_folder_keeps_the_best_model(tmp_path):
     report = tiny_run(tmp_path, "EconomicDispatch", steps=60_000, n_envs=256, validations=5, val_episodes=200)
     assert report.mean_gap < gridzoo.evaluate("EconomicDispatch", "proportional", episodes=50).mean_gap / 3
-    curve, scores = list(csv.DictReader((tmp_path / "curve.csv").open())), json.loads((tmp_path / "scores.json").read_text())
+    curve, scores = (
+        list(csv.DictReader((tmp_path / "curve.csv").open())),
+        json.loads((tmp_path / "scores.json").read_text()),
+    )
     best = max(curve, key=lambda point: float(point["val_score"]))
     assert (len(curve), scores["best_step"], scores["test"]["mean_score"]) == (5, int(best["steps"]), report.mean_score)
     on_val = gridzoo.evaluate("EconomicDispatch", PPO.load(tmp_path / "model.zip"), episodes=200, split="val")

@@ -91,14 +91,19 @@ def test_a_wrong_claim_of_the_engine_goes_to_highs(monkeypatch, status, x, dual)
     assert lp.counts.fallbacks == before + 1
 
 
-@pytest.mark.parametrize("name", ["case5_pjm", "case24_ieee_rts__api", "case118_ieee", "case300_ieee", "case500_goc__api"])
+@pytest.mark.parametrize(
+    "name", ["case5_pjm", "case24_ieee_rts__api", "case118_ieee", "case300_ieee", "case500_goc__api"]
+)
 def test_a_batch_is_optimal_and_keeps_the_identities(name):
     network, case = load_case(pglib_file(name)), read_matpower(pglib_file(name))
     loads_mw = varied_loads(network, 40)
     loads_mw[3] *= 5
     result = solve_dcopf(network, loads_mw)
     assert not result.feasible[3]
-    assert all(np.isnan(numbers[3]).all() for numbers in (result.cost, result.dispatch_mw, result.flow_mw, result.lmp, result.mu))
+    assert all(
+        np.isnan(numbers[3]).all()
+        for numbers in (result.cost, result.dispatch_mw, result.flow_mw, result.lmp, result.mu)
+    )
     for row in np.flatnonzero(result.feasible)[-8:]:
         case["bus"][:, 2], case["bus"][:, 4] = loads_mw[row], 0
         assert result.cost[row] == pytest.approx(tangent_optimum(case, result.dispatch_mw[row]), rel=1e-8)

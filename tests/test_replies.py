@@ -57,7 +57,20 @@ def test_extra_fields_are_ignored_and_an_earlier_answer_is_not_a_hedge(problem):
 @every_problem
 @pytest.mark.parametrize(
     "number",
-    ["NaN", "Infinity", "1e999", "1e300", "9" * 400, "9" * 5000, "true", "null", '"1"', "[1]", "[" * 5000 + "]" * 5000, "1, 2"],
+    [
+        "NaN",
+        "Infinity",
+        "1e999",
+        "1e300",
+        "9" * 400,
+        "9" * 5000,
+        "true",
+        "null",
+        '"1"',
+        "[1]",
+        "[" * 5000 + "]" * 5000,
+        "1, 2",
+    ],
     ids=lambda number: number[:12],
 )
 def test_a_malformed_answer_scores_0_on_every_part(problem, number):

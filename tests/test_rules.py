@@ -177,7 +177,9 @@ def test_5_an_sb3_slot_equals_a_monitored_single_env(variant, env):
 def test_5_the_engine_changes_no_episode(variant, env):
     on_highs = gymnasium.make(variant[0], solver="highs", **variant[1]).unwrapped
     for seed in range(6):
-        played = [episode(each, lambda _, e=each: e.baseline_action("reference"), seed=seed) for each in (env, on_highs)]
+        played = [
+            episode(each, lambda _, e=each: e.baseline_action("reference"), seed=seed) for each in (env, on_highs)
+        ]
         assert_same_episode(*played)
         assert_same_episode(episode(env, scripted(env), seed=seed), episode(on_highs, scripted(env), seed=seed))
 
@@ -257,7 +259,9 @@ def test_6_returned_arrays_are_the_callers_own(env):
     assert_close(env.step(scripted(env)(0))[0], twin.step(scripted(env)(0))[0], 0)
 
 
-@pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))], ids=["deepcopy", "pickle"])
+@pytest.mark.parametrize(
+    "clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))], ids=["deepcopy", "pickle"]
+)
 def test_7_a_copy_made_mid_episode_goes_on_identically(variant, clone):
     single = gymnasium.make(variant[0], **variant[1])
     for env in (gymnasium.wrappers.Autoreset(single), gymnasium.make_vec(variant[0], 3, **variant[1])):
@@ -272,7 +276,9 @@ def test_7_a_copy_made_mid_episode_goes_on_identically(variant, clone):
 
 
 def with_loads_scaled(instance, factor):
-    return {key: (np.array(value) * factor).tolist() if key.startswith("load") else value for key, value in instance.items()}
+    return {
+        key: (np.array(value) * factor).tolist() if key.startswith("load") else value for key, value in instance.items()
+    }
 
 
 def test_8_a_load_that_no_dispatch_can_serve_is_named_and_loses_nothing(env):

@@ -17,7 +17,10 @@ _MAX_ROWS = 30
 
 
 def print_environments(tasks: "Mapping[str, type[Task[Any]]]", cases: Sequence[str]) -> None:
-    rows = [(env_id, (task.__doc__ or "").split("\n")[0], ", ".join(task.baseline_names())) for env_id, task in tasks.items()]
+    rows = [
+        (env_id, (task.__doc__ or "").split("\n")[0], ", ".join(task.baseline_names()))
+        for env_id, task in tasks.items()
+    ]
     _print_table(["environment", "task", "baselines"], rows, text_columns=3)
     print(f"\nBundled cases: {', '.join(cases)}")
 

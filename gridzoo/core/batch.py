@@ -24,7 +24,12 @@ class Batch:
         """The given rows. `None` adds the batch axis to arrays that lack it."""
         if isinstance(rows, np.ndarray):
             return self.map_arrays(lambda array: array.take(rows, axis=0))
-        return self.map_arrays(lambda array: array[rows])
+        # A single environment slices once an episode, so this skips the calls that `map_arrays` makes.
+        result = object.__new__(type(self))
+        result.__dict__.update(
+            {name: value[rows] if isinstance(value, _BATCHED) else value for name, value in self.__dict__.items()}
+        )
+        return result
 
     def map_arrays(self, change: Callable[..., np.ndarray], *others: Self) -> Self:
         """A batch of `change(array, *the same array of each other batch)`."""
@@ -32,7 +37,7 @@ class Batch:
         fields = vars(result)
         for name, value in vars(self).items():
             if isinstance(value, _BATCHED):
-                peers = [getattr(other, name) for other in others] if others else ()
+                peers = [getattr(other, name) for other in others]
                 value = value.map_arrays(change, *peers) if isinstance(value, Batch) else change(value, *peers)
             fields[name] = value
         return result
@@ -55,15 +60,3 @@ AnyBatch = TypeVar("AnyBatch", bound=Batch)
 def concatenate(batches: Sequence[AnyBatch]) -> AnyBatch:
     first, *others = batches
     return first.map_arrays(lambda *arrays: np.concatenate(arrays), *others) if others else first
-
-
-def pick(values: np.ndarray, index: Ints) -> np.ndarray:
-    """`values[b, index[b, k]]`: `np.take_along_axis` on axis 1, several times faster for short rows."""
-    count, width = values.shape[:2]
-    flat_index = index + np.arange(0, count * width, width)[:, None]
-    return values.reshape(count * width, *values.shape[2:]).take(flat_index, axis=0)
-
-
-def total(values: np.ndarray) -> Floats:
-    """The sum over the last axis, several times faster than `sum` for short rows."""
-    return np.einsum("...i->...", values.astype(np.float64, copy=False))

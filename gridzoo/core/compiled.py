@@ -11,6 +11,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+_UNCOUNTED: dict[str, Any] = _OPTIONS | {"_nrt": False}
+_INLINED: dict[str, Any] = _UNCOUNTED | {"forceinline": True, "no_cpython_wrapper": True}
 _MIN_OPERATIONS_PER_THREAD = 2_000_000  # about a millisecond, which repays starting a thread
 
 
@@ -21,12 +23,12 @@ def compiled(function: Function) -> Function:
 
 def in_place(function: Function) -> Function:
     """Compile a loop that allocates nothing, so that its array views need no reference counts."""
-    return numba.njit(cache=True, _nrt=False, **_OPTIONS)(function)
+    return numba.njit(cache=True, **_UNCOUNTED)(function)
 
 
 def inlined(function: Function) -> Function:
     """Compile a helper into the `in_place` loops that call it."""
-    return numba.njit(forceinline=True, _nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(**_INLINED)(function)
 
 
 def run_threaded(loop: Callable[[int, int], None], count: int, operations_each: int) -> None:

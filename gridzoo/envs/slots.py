@@ -49,9 +49,7 @@ class Slots:
             raise NotImplementedError(f"render_mode {mode!r} draws nothing: use 'ansi'")
         return None if mode is None else self.task.statement(self.instance(slot))
 
-    def reset(
-        self, slots: Ints, seed: int | Sequence[int | None] | None, options: dict[str, Any] | None
-    ) -> None:
+    def reset(self, slots: Ints, seed: int | Sequence[int | None] | None, options: dict[str, Any] | None) -> None:
         """Restart `slots`. A whole-number `seed` gives slot i the seed + i."""
         for key in options or ():
             if key != "instance":
@@ -90,7 +88,7 @@ class Slots:
             given = array.shape[1:] if len(self.every) == 1 == len(np.atleast_1d(array)) else array.shape
             wanted = self._action_shape[1:] if given != array.shape else self._action_shape
             raise InputError(f"the action has shape {given}, and must have shape {wanted}")
-        if np.isnan(array).any():
+        if np.count_nonzero(np.isnan(array)):
             raise InputError("the action holds NaN")
         return np.minimum(np.maximum(array, -1.0), 1.0)
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gridzoo.core.batch import Ints, concatenate
+from gridzoo.core.compiled import compiled
 from gridzoo.core.draws import Draws
 from gridzoo.core.errors import InputError
 from gridzoo.tasks.base import Task
@@ -51,14 +52,12 @@ class EpisodeStream:
 
     def take(self, slots: Ints) -> Any:
         """The start of the next episode in each of `slots`."""
-        numbers = self._next[slots]
-        if (numbers == self._drawn_until[slots]).any():
+        rows = np.empty(len(slots), dtype=np.int64)
+        while not _advance(slots, self._next, self._drawn_until, self._depth, rows):
             self._refill()
-        rows = numbers % self._depth * len(self._slots) + slots
-        self._next[slots] = numbers + 1
         first = int(rows[0])
-        is_one_layer = len(slots) == 1 or (len(slots) == len(self._slots) and not (numbers - numbers[0]).any())
-        return self._block[slice(first, first + len(slots)) if is_one_layer else rows]
+        is_one_run = len(rows) == 1 or (np.diff(rows) == 1).all()
+        return self._block[slice(first, first + len(rows)) if is_one_run else rows]
 
     def _forget_block(self) -> None:
         self._block: Any = None
@@ -75,3 +74,15 @@ class EpisodeStream:
         fresh = concatenate([self._task.draw(draws[at : at + size]) for at in range(0, len(stale), size)])
         self._block = fresh if len(stale) == numbers.size else self._block.with_rows(stale, fresh)
         self._depth, self._drawn_until = depth, self._next + depth
+
+
+@compiled
+def _advance(slots: Ints, next_number: Ints, drawn_until: Ints, depth: int, rows: Ints) -> bool:
+    """Write the block's row of each slot's next episode, and count it as taken. False if one is not drawn yet."""
+    for slot in slots:
+        if next_number[slot] == drawn_until[slot]:
+            return False
+    for index, slot in enumerate(slots):
+        rows[index] = next_number[slot] % depth * len(next_number) + slot
+        next_number[slot] += 1
+    return True

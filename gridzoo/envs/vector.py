@@ -9,7 +9,7 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from gridzoo.core.batch import Bools
+from gridzoo.core.batch import Bools, Floats
 from gridzoo.core.errors import InputError, unknown_name
 from gridzoo.envs.slots import RENDER_MODES, Slots, checked_render_mode
 from gridzoo.tasks.base import Info, Instance
@@ -66,6 +66,9 @@ class TaskVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         any_was_over = was_over.any()
         if any_was_over and self.autoreset_mode == AutoresetMode.DISABLED:
             raise ResetNeeded("an episode is over: call reset(options={'reset_mask': ...})")
+        reward: Floats
+        info: Info
+        result: Info
         if any_was_over and was_over.all():
             slots.checked(actions)
             reward, done, info, result = np.zeros(self.num_envs), truncated.copy(), {}, {}

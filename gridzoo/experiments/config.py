@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 import yaml
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from gridzoo.core.errors import InputError, Schema, unknown_name, validated
 from gridzoo.registry import full_id, short_name, task_class
@@ -23,36 +23,36 @@ Algo = Literal["ppo", "lstm"]
 class Hyperparameters(Schema):
     """Stable-Baselines3's own, under its names, but for the two `final_` values."""
 
-    n_steps: int = Field(16, ge=2)
-    batch_size: int = Field(1024, ge=2)
-    n_epochs: int = Field(3, ge=1)
-    learning_rate: float = Field(1e-3, gt=0)
-    final_learning_rate: float | None = Field(None, ge=0)  # reached in a straight line
-    gamma: float = Field(0.99, ge=0, le=1)
-    gae_lambda: float = Field(0.95, ge=0, le=1)
-    clip_range: float = Field(0.2, gt=0)
+    n_steps: int = Field(default=16, ge=2)
+    batch_size: int = Field(default=1024, ge=2)
+    n_epochs: int = Field(default=3, ge=1)
+    learning_rate: float = Field(default=1e-3, gt=0)
+    final_learning_rate: float | None = Field(default=None, ge=0)  # reached in a straight line
+    gamma: float = Field(default=0.99, ge=0, le=1)
+    gae_lambda: float = Field(default=0.95, ge=0, le=1)
+    clip_range: float = Field(default=0.2, gt=0)
     ent_coef: float = 0.0
-    vf_coef: float = Field(0.5, ge=0)
-    max_grad_norm: float = Field(0.5, gt=0)
-    net_arch: list[int] = [64, 64]
-    value_net_arch: list[int] | None = None  # the critic's layers, if they differ
+    vf_coef: float = Field(default=0.5, ge=0)
+    max_grad_norm: float = Field(default=0.5, gt=0)
+    net_arch: list[PositiveInt] = Field(default=[64, 64])
+    value_net_arch: list[PositiveInt] | None = None  # the critic's layers, if they differ
     activation: Literal["tanh", "relu", "silu"] = "tanh"
     log_std_init: float = -0.7
     final_log_std: float | None = None  # a ceiling on the learned value, which falls in a straight line to this
-    lstm_hidden_size: int = Field(64, ge=1)
+    lstm_hidden_size: int = Field(default=64, ge=1)
 
 
 class RunConfig(Schema):
     env: str
-    options: dict[str, Any] = {}
+    options: dict[str, Any] = Field(default={})
     algo: Algo = "ppo"
-    seed: int = Field(0, ge=0, lt=2**32)
-    steps: int = Field(1_000_000, ge=1)
-    n_envs: int = Field(512, ge=1)
-    threads: int = Field(1, ge=1)  # of torch
-    validations: int = Field(20, ge=1)
-    val_episodes: int = Field(2000, ge=1)
-    test_episodes: int = Field(1000, ge=1)
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    steps: int = Field(default=1_000_000, ge=1)
+    n_envs: int = Field(default=512, ge=1)
+    threads: int = Field(default=1, ge=1)  # of torch
+    validations: int = Field(default=20, ge=1)
+    val_episodes: int = Field(default=2000, ge=1)
+    test_episodes: int = Field(default=1000, ge=1)
     hyperparameters: Hyperparameters = Hyperparameters()
 
 
@@ -66,7 +66,7 @@ def resolve_config(source: str | Path | Mapping[str, Any], settings: Mapping[str
     given = dict(source) if isinstance(source, Mapping) else read_yaml(Path(source)) if is_file else {"env": source}
     if "env" not in given:
         raise InputError(f"{subject}: env is missing")
-    env_id = full_id(given["env"])
+    env_id = full_id(str(given["env"]))
     tuned_file = TUNED_FOLDER / f"{short_name(env_id)}.yaml"
     layers = [read_yaml(tuned_file) if tuned_file.exists() else {}, given, _nested(env_id, settings or {})]
     known_conditions = [*get_args(Algo), *get_args(Difficulty), *task_class(env_id).options_schema.model_fields]
@@ -74,7 +74,7 @@ def resolve_config(source: str | Path | Mapping[str, Any], settings: Mapping[str
     def merge(conditions: list[str]) -> dict[str, Any]:
         merged: dict[str, Any] = {}
         for layer in layers:
-            variants = layer.get("when", {})
+            variants: Any = layer.get("when", {})
             if not (isinstance(variants, dict) and all(isinstance(part, dict) for part in variants.values())):
                 raise InputError(f"{subject}: when must map conditions to settings")
             for word in {word for name in variants for word in str(name).split()} - set(known_conditions):

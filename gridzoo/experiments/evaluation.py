@@ -31,9 +31,7 @@ def evaluate(env_id: str, policy: Policy, episodes: int = 1000, seed: int = 0, *
     return compare(env_id, [policy], episodes, seed, options)[0]
 
 
-def compare(
-    env_id: str, policies: Sequence[Policy], episodes: int, seed: int, options: dict[str, Any]
-) -> list[Report]:
+def compare(env_id: str, policies: Sequence[Policy], episodes: int, seed: int, options: dict[str, Any]) -> list[Report]:
     """`evaluate` for several policies, all on the same episodes."""
     runs = [_run_folder(env_id, policy) for policy in policies]
     options = {"split": "test"} | shared_options(env_id, policies, options)
@@ -65,7 +63,7 @@ def _run_folder(env_id: str, policy: Policy) -> RunFolder | None:
     names = task_class(env_id).baseline_names()
     if not isinstance(policy, str | os.PathLike) or policy in names:
         return None
-    run = RunFolder(policy)
+    run = RunFolder(Path(policy))
     if not run.path.exists():
         if isinstance(policy, str) and len(Path(policy).parts) == 1:
             raise unknown_name("policy", policy, names)

@@ -30,7 +30,9 @@ def train(config: RunConfig, out: str | Path, overwrite: bool = False, progress:
     config = _with_absolute_paths(config)
     torch.set_num_threads(config.threads)
     started = time.perf_counter()
-    bar = Progress(*Progress.get_default_columns(), TimeElapsedColumn(), console=Console(stderr=True), disable=not progress)
+    bar = Progress(
+        *Progress.get_default_columns(), TimeElapsedColumn(), console=Console(stderr=True), disable=not progress
+    )
     with threadpool_limits(config.threads):
         model = new_model(config)
         coach = _Coach(config, run, bar)
@@ -99,7 +101,9 @@ class _Coach(BaseCallback):
             {
                 "steps": steps,
                 "seconds": round(time.perf_counter() - self._started, 2),
-                "train_return": float(np.mean([episode["r"] for episode in self.model.ep_info_buffer or [{"r": np.nan}]])),
+                "train_return": float(
+                    np.mean([episode["r"] for episode in self.model.ep_info_buffer or [{"r": np.nan}]])
+                ),
                 "val_return": float(report.results["return"].mean()),
                 "val_score": report.mean_score,
                 "val_feasible_share": report.feasible_share,

@@ -5,7 +5,8 @@ import re
 from gridzoo.core.errors import InputError
 from gridzoo.grid.matpower import BR_STATUS
 
-_STRING = r"""(?<![\w)\]}.'])'[^'\n]*'|"[^"\n]*\""""  # after a value, ' is a transpose
+# After a value, ' is a transpose and opens no string.
+_STRING = r"""(?<![\w)\]}.'])'[^'\n]*'|"[^"\n]*\""""
 _BLOCK_MARK = re.compile(r"^[ \t]*%([{}])[ \t]*$")
 _STRING_OR_COMMENT = re.compile(rf"({_STRING})|%.*")
 _STATEMENT = re.compile(r"(?:\[[^\]]*+\]?|\{[^}]*+\}?|\([^)\n]*+\)?|\.\.\..*\n|[^;,\n\[{(.]++|\.)++")
@@ -18,7 +19,7 @@ _UNMODELLED_FIELDS = {"A": "extra constraints", "N": "extra costs"}
 
 
 def guarded(text: str) -> str:
-    """The case without its comments and continuation marks, if every statement in it is one that will be read in full."""
+    """The case without its comments and continuation marks, if all of it will be read."""
     code = _without_comments(text)
     bare = re.sub(_STRING, "''", code)
     statements = [(found.start(), found[0].strip()) for found in _STATEMENT.finditer(bare) if found[0].strip()]

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gridzoo.core.batch import Batch, Bools, Floats, Ints, total
+from gridzoo.core.batch import Batch, Bools, Floats, Ints
+from gridzoo.core.rows import total
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,9 +24,7 @@ class Fleet(Batch):
     segment_price: Floats  # $/MWh
 
     @classmethod
-    def at_flat_prices(
-        cls, bus: Ints, present: Bools, pmin_mw: Floats, pmax_mw: Floats, price: Floats
-    ) -> "Fleet":
+    def at_flat_prices(cls, bus: Ints, present: Bools, pmin_mw: Floats, pmax_mw: Floats, price: Floats) -> "Fleet":
         """Units that charge one price for all of their output."""
         pmin_mw, pmax_mw, price = pmin_mw * present, pmax_mw * present, price * present
         range_mw = pmax_mw - pmin_mw
@@ -50,14 +49,16 @@ class Fleet(Batch):
         return cost
 
     def cost(self, output_mw: Floats) -> Floats:
-        """The whole fleet's cost in $/h."""
+        """The whole fleet's cost in $/h, for (batch, units) outputs."""
         return total(self.unit_cost(output_mw))
 
     def output_mw(self, segment_output_mw: Floats) -> Floats:
         """Each unit's output, from (batch, units * segments) outputs of its segments."""
         if self.segment_mw.shape[-1] == 1:
             return self.pmin_mw + segment_output_mw
-        return self.pmin_mw + total(segment_output_mw.reshape(-1, *self.segment_mw.shape[-2:]))
+        return self.pmin_mw + total(segment_output_mw.reshape(-1, self.segment_mw.shape[-1])).reshape(
+            len(segment_output_mw), -1
+        )
 
     def with_prices_scaled(self, factor: Floats) -> "Fleet":
         """The same units, with each one's whole cost curve multiplied by its `factor`."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.compiled import compiled
+from gridzoo.core.rows import total_outside
 
 
 class Grid(Protocol):
@@ -33,8 +34,8 @@ class Grid(Protocol):
     def line_factors(self, lines: Ints, buses: Ints) -> Floats:
         """`shift_factors` for (batch, j) `lines`, which differ by row."""
 
-    def congestion_price(self, lines: Ints | slice, mu: Floats) -> Floats:
-        """(batch, buses): -PTDF' mu, for the shadow prices `mu` of `lines`."""
+    def congestion_price(self, mu: Floats) -> Floats:
+        """(batch, buses): -PTDF' mu, for (batch, lines) shadow prices."""
 
 
 def overload_mw(grid: Grid, flow_mw: Floats) -> Floats:
@@ -42,29 +43,27 @@ def overload_mw(grid: Grid, flow_mw: Floats) -> Floats:
     return np.maximum(flow_mw - grid.flow_max_mw, grid.flow_min_mw - flow_mw)
 
 
+def total_overload_mw(grid: Grid, flow_mw: Floats, tolerance_mw: float) -> Floats:
+    """The sum of the overloads that exceed the tolerance."""
+    return total_outside(flow_mw, _per_row(grid.flow_min_mw), _per_row(grid.flow_max_mw), tolerance_mw)
+
+
 def loading(grid: Grid, flow_mw: Floats) -> Floats:
     """Signed flow as a share of its limit: 1 at `flow_max_mw`, -1 at `flow_min_mw`, 0 if unlimited."""
-    return _loading(flow_mw, np.atleast_2d(grid.flow_min_mw), np.atleast_2d(grid.flow_max_mw))
+    return _loading(flow_mw, _per_row(grid.flow_min_mw), _per_row(grid.flow_max_mw))
+
+
+def _per_row(limit_mw: Floats) -> Floats:
+    return limit_mw[None] if limit_mw.ndim == 1 else limit_mw
 
 
 @compiled
 def _loading(flow_mw: Floats, min_mw: Floats, max_mw: Floats) -> Floats:
     share = np.empty(flow_mw.shape)
     for row in range(len(flow_mw)):
-        low, high = min_mw[row % len(min_mw)], max_mw[row % len(max_mw)]
+        low, high = min_mw[min(row, len(min_mw) - 1)], max_mw[min(row, len(max_mw) - 1)]
         for line in range(len(low)):
             span = high[line] - low[line]
             off_centre = 2 * flow_mw[row, line] - high[line] - low[line]
             share[row, line] = off_centre / span if 0 < span < np.inf else 0.0
     return share
-
-
-@compiled
-def sum_by_group(values: Floats, group: Ints, n_groups: int) -> Floats:
-    """(batch, n_groups) sums of (batch, k) `values`, by their (batch or 1, k) `group`: a bus or an island."""
-    sums = np.zeros((len(values), n_groups))
-    for row in range(len(values)):
-        groups = group[row if len(group) > 1 else 0]
-        for column in range(len(groups)):
-            sums[row, groups[column]] += values[row, column]
-    return sums

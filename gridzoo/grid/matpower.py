@@ -129,4 +129,4 @@ def _convex_segments(points: Floats, pmin_mw: float, pmax_mw: float) -> tuple[fl
         raise InputError("a concave piecewise cost, whose price falls: only convex costs are solved")
     edges_mw = np.concatenate([[pmin_mw], output_mw[1:-1].clip(pmin_mw, pmax_mw), [pmax_mw]])
     cost_at_pmin = np.max(cost[:-1] + prices * (pmin_mw - output_mw[:-1]))  # convex: the highest line
-    return cost_at_pmin, np.diff(edges_mw), np.maximum.accumulate(prices)
+    return float(cost_at_pmin), np.diff(edges_mw), np.maximum.accumulate(prices)

@@ -8,6 +8,7 @@ import numpy as np
 
 from gridzoo.core.batch import Bools, Floats, Ints
 from gridzoo.core.errors import InputError
+from gridzoo.core.rows import used_columns
 from gridzoo.grid.fleet import Fleet
 
 if TYPE_CHECKING:
@@ -85,7 +86,7 @@ class Network:
     def flow_mw(self, injection_mw: Floats) -> Floats:
         """The DC power flow for (buses,) or (batch, buses) net injections."""
         flow_mw = self.power_flow.flow_mw(injection_mw)
-        if self.shift_mw.any():
+        if self._loop_flow_mw is not None:
             flow_mw += self._loop_flow_mw
         return flow_mw
 
@@ -96,16 +97,18 @@ class Network:
         distinct, position = np.unique(lines, return_inverse=True)
         return self.power_flow.ptdf_rows(distinct)[position[:, None, :], buses[..., None]]
 
-    def congestion_price(self, lines: Ints | slice, mu: Floats) -> Floats:
-        binding = np.flatnonzero(mu.any(axis=0))
-        return mu[:, binding] @ -self.power_flow.ptdf_rows(np.arange(self.n_lines)[lines][binding])
+    def congestion_price(self, mu: Floats) -> Floats:
+        binding = used_columns(mu)
+        return mu[:, binding] @ -self.power_flow.ptdf_rows(binding)
 
     def with_limits_scaled(self, factor: float) -> "Network":
         return replace(self, flow_min_mw=factor * self.flow_min_mw, flow_max_mw=factor * self.flow_max_mw)
 
     @cached_property
-    def _loop_flow_mw(self) -> Floats:
-        """What phase shifters drive around the network when nothing is injected."""
+    def _loop_flow_mw(self) -> Floats | None:
+        """What phase shifters drive around the network when nothing is injected, if there are any."""
+        if not self.shift_mw.any():
+            return None
         return self.shift_mw - self.power_flow.flow_mw(self.power_flow.incidence.T @ self.shift_mw)
 
     def _check_numbers(self) -> None:

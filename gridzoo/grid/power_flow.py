@@ -20,9 +20,7 @@ _MAX_DENSE_BUSES = 400  # up to here, a product with the whole PTDF beats two sp
 class PowerFlow:
     """The linear map from injections to flows. A line of zero susceptance is open."""
 
-    def __init__(
-        self, n_buses: int, from_bus: Ints, to_bus: Ints, susceptance: Floats, reference_bus: int
-    ) -> None:
+    def __init__(self, n_buses: int, from_bus: Ints, to_bus: Ints, susceptance: Floats, reference_bus: int) -> None:
         lines = np.arange(len(from_bus))
         self.incidence = sparse.csr_array(
             (np.repeat([1.0, -1.0], len(lines)), (np.tile(lines, 2), np.concatenate([from_bus, to_bus]))),

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gridzoo.core.batch import Batch, Bools, Floats, Ints, pick
+from gridzoo.core.batch import Batch, Bools, Floats, Ints
 from gridzoo.core.compiled import compiled
 from gridzoo.core.draws import Draws
+from gridzoo.core.rows import pick
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +40,8 @@ class SmallGrids(Batch):
         row_start = (buses + n_buses * np.arange(count)[:, None]) * n_lines
         return self.bus_factors.take(row_start[..., None] + lines[:, None, :])
 
-    def congestion_price(self, lines: Ints | slice, mu: Floats) -> Floats:
-        return -np.einsum("bnl,bl->bn", self.bus_factors[..., lines], mu)
+    def congestion_price(self, mu: Floats) -> Floats:
+        return -np.einsum("bnl,bl->bn", self.bus_factors, mu)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +60,7 @@ class Topologies(Batch):
         return SmallGrids(self.n_buses, self.from_bus, self.to_bus, reactance_pu, -limit_mw, limit_mw, factors)
 
 
-def random_topologies(
-    draws: Draws, n_buses: Ints, extra_lines: Ints, max_buses: int, max_lines: int
-) -> Topologies:
+def random_topologies(draws: Draws, n_buses: Ints, extra_lines: Ints, max_buses: int, max_lines: int) -> Topologies:
     """A random tree, and `extra_lines` more between pairs that it leaves unjoined, up to `max_lines` in all."""
     low_bus, high_bus = np.triu_indices(max_buses, 1)
     parent = draws.integers(0, np.arange(max_buses) - 1, max_buses)  # each bus joins an earlier one

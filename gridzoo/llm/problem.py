@@ -55,14 +55,11 @@ class Problem:
         except InputError as error:
             return Verdict(0.0, dict.fromkeys(self._task.rubric, 0.0), f"Not graded: {error}.")
         grade = self._task.grade(self._state, answer)
-        result = self._task.result(grade)
-        parts = {name: float(result[name][0]) for name in self._task.rubric}
-        return Verdict(float(result["score"][0]), parts, self._task.explain(grade))
+        parts = {name: float(grade.result[name][0]) for name in self._task.rubric}
+        return Verdict(float(grade.result["score"][0]), parts, self._task.explain(grade))
 
 
-def make_problem(
-    env_id: str, seed: int | None = None, instance: Instance | None = None, **options: Any
-) -> Problem:
+def make_problem(env_id: str, seed: int | None = None, instance: Instance | None = None, **options: Any) -> Problem:
     """The given `instance`, or the one that the environment plays after `reset(seed=seed)`."""
     task = make_task(env_id, **options)
     if not isinstance(task, AnswerableTask):

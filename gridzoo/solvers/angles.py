@@ -37,4 +37,5 @@ def dispatch_in_angles(network: Network, load_mw: Floats) -> Dispatch:
     feasible = ~np.isnan(x[:, 0])
     flow_mw = (power_flow.flow_per_angle @ x[:, n_segments:].T).T + network.shift_mw
     flow_mw[~feasible] = np.nan
-    return Dispatch(feasible, fleet.output_mw(x[:, :n_segments]), flow_mw, dual[:, :n_buses], 0.0 - dual[:, n_buses:])
+    energy_price, mu = dual[:, power_flow.reference_buses], 0.0 - dual[:, n_buses:]
+    return Dispatch(feasible, fleet.output_mw(x[:, :n_segments]), flow_mw, energy_price, mu)

@@ -6,8 +6,9 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gridzoo.core.batch import Floats, total
+from gridzoo.core.batch import Floats
 from gridzoo.core.errors import InputError, unknown_name
+from gridzoo.core.rows import total
 from gridzoo.grid.cases import Case, load_case
 from gridzoo.grid.network import Network
 from gridzoo.solvers.dispatch import optimal_dispatch
@@ -47,14 +48,12 @@ def solve_dcopf(network: Case, load_mw: ArrayLike | None = None, *, solver: Solv
         best = dispatch_in_angles(network, loads_mw)
     else:
         best = optimal_dispatch(network, fleet[None], loads_mw, solver, quadratic_cost)
-    cost = fleet.cost(best.dispatch_mw)
+    cost, lmp = fleet.cost(best.dispatch_mw), best.lmp(network)
     if quadratic_cost.any():
         cost += total(quadratic_cost * (best.dispatch_mw - fleet.pmin_mw) ** 2)
     if given_mw.ndim == 2:
-        return DcopfResult(best.feasible, cost, best.dispatch_mw, best.flow_mw, best.lmp, best.mu)
-    return DcopfResult(
-        bool(best.feasible[0]), float(cost[0]), best.dispatch_mw[0], best.flow_mw[0], best.lmp[0], best.mu[0]
-    )
+        return DcopfResult(best.feasible, cost, best.dispatch_mw, best.flow_mw, lmp, best.mu)
+    return DcopfResult(bool(best.feasible[0]), float(cost[0]), best.dispatch_mw[0], best.flow_mw[0], lmp[0], best.mu[0])
 
 
 def _checked_loads(network: Network, load_mw: ArrayLike) -> Floats:

@@ -8,15 +8,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gridzoo.core.batch import Batch, Bools, Floats, Ints, concatenate, total
+from gridzoo.core.batch import Batch, Bools, Floats, Ints, concatenate
+from gridzoo.core.rows import total, total_by_group, used_columns
 from gridzoo.grid.fleet import Fleet
-from gridzoo.grid.interface import Grid, overload_mw, sum_by_group
+from gridzoo.grid.interface import Grid, overload_mw
 from gridzoo.solvers import lp, quadratic
 from gridzoo.solvers.lp import Solver
 from gridzoo.solvers.program import FEASIBILITY_TOLERANCE, LinearProgram
 
 _MAX_EAGER_ENTRIES = 10_000  # lines x variables up to which every row is in the LP from the start
-_MAX_NEW_LINES = 100  # per problem and round
+_MIN_NEW_LINES = 100  # a problem may add this many lines in a round, or as many as are watched already
 _CHUNK_ENTRIES = 1_000_000  # problems x (lines + variables) solved together, which bounds scratch memory
 
 
@@ -27,8 +28,14 @@ class Dispatch(Batch):
     feasible: Bools  # (batch,)
     dispatch_mw: Floats  # (batch, units)
     flow_mw: Floats  # (batch, lines)
-    lmp: Floats  # (batch, buses), $/MWh
+    energy_price: Floats  # (batch, islands), $/MWh at each one's reference bus
     mu: Floats  # (batch, lines), $/MWh
+
+    def lmp(self, grid: Grid) -> Floats:
+        """(batch, buses) prices in $/MWh."""
+        lmp = grid.congestion_price(self.mu)
+        lmp += self.energy_price if self.energy_price.shape[1] == 1 else self.energy_price[:, grid.island]
+        return lmp
 
 
 def economic_dispatch(fleet: Fleet, load_mw: Floats, solver: Solver) -> Floats:
@@ -58,7 +65,7 @@ def optimal_dispatch(
         return _solve_watching(grid, fleet, load_mw, solver, curvature, slice(None))
 
     # The first, small chunks find most of the lines that matter, so that later ones solve only once.
-    watched = np.empty(0, dtype=np.int64)
+    watched: Ints = np.empty(0, dtype=np.int64)
     chunks: list[Dispatch] = []
     start = 0
     while start < len(load_mw):
@@ -85,7 +92,8 @@ def _solve_lazily(
         if not violating.any():
             return result, watched
         pending, excess_mw = pending[violating], excess_mw[violating]
-        worst = np.argpartition(-excess_mw, min(_MAX_NEW_LINES, excess_mw.shape[1] - 1))[:, :_MAX_NEW_LINES]
+        n_new = min(max(_MIN_NEW_LINES, len(watched)), excess_mw.shape[1])
+        worst = np.argpartition(-excess_mw, n_new - 1)[:, :n_new]
         watched = np.union1d(watched, worst[np.take_along_axis(excess_mw, worst, 1) > FEASIBILITY_TOLERANCE])
         again = _solve_watching(grid, _rows_of(fleet, pending), load_mw[pending], solver, curvature, watched)
         result, flow_mw = result.with_rows(pending, again), again.flow_mw
@@ -98,12 +106,12 @@ def _solve_watching(
     n_buses, island = load_mw.shape[1], grid.island
     n_islands = int(island.max()) + 1
     width_mw = fleet.segment_mw.reshape(len(fleet), -1)
-    movable = np.flatnonzero(width_mw.any(axis=0) | (np.arange(width_mw.shape[1]) == 0))
+    movable = used_columns(width_mw) if width_mw.any() else np.zeros(1, dtype=np.int64)
     unit_bus = fleet.bus if isinstance(grid, Batch) else fleet.bus[:1]
     segment_bus = unit_bus[:, movable // fleet.segment_mw.shape[2]]
 
     def rows_at(injection_mw: Floats) -> Floats:
-        surplus_mw = sum_by_group(injection_mw, island[None], n_islands)
+        surplus_mw = total_by_group(injection_mw, island[None], n_islands)
         return np.concatenate([surplus_mw, grid.flow_mw(injection_mw)[:, lines]], axis=1)
 
     def row_bound(flow_mw: Floats) -> Floats:
@@ -116,21 +124,23 @@ def _solve_watching(
         lower=np.zeros((1, len(movable))),
         upper=width_mw[:, movable],
         columns=np.concatenate([in_island, grid.shift_factors(lines, segment_bus)], axis=2),
-        offset=rows_at(sum_by_group(fleet.pmin_mw, fleet.bus, n_buses) - load_mw),
+        offset=rows_at(total_by_group(fleet.pmin_mw, fleet.bus, n_buses) - load_mw),
         row_lower=row_bound(grid.flow_min_mw),
         row_upper=row_bound(grid.flow_max_mw),
     )
     solution = quadratic.solve(program, curvature.ravel()[movable], solver)
 
-    segment_output_mw = np.zeros((len(load_mw), width_mw.shape[1]))
-    segment_output_mw[:, movable] = solution.x
+    segment_output_mw = solution.x
+    if len(movable) < width_mw.shape[1]:
+        segment_output_mw = np.zeros((len(load_mw), width_mw.shape[1]))
+        segment_output_mw[:, movable] = solution.x
     dispatch_mw = fleet.output_mw(segment_output_mw)
-    flow_mw, mu = solution.row_value[:, n_islands:], 0.0 - solution.dual[:, n_islands:]
-    lmp = solution.dual[:, island] + grid.congestion_price(lines, np.nan_to_num(mu))
+    flow_mw, mu = solution.row_value[:, n_islands:], solution.dual[:, n_islands:]
+    np.subtract(0, mu, out=mu)  # a dual is the change in cost as a limit rises, and mu is the saving
     if not isinstance(lines, slice):
-        flow_mw = grid.flow_mw(sum_by_group(dispatch_mw, fleet.bus, n_buses) - load_mw)
+        flow_mw = grid.flow_mw(total_by_group(dispatch_mw, fleet.bus, n_buses) - load_mw)
         watched_mu, mu = mu, np.zeros(flow_mw.shape)
         mu[:, lines] = watched_mu
     infeasible = np.flatnonzero(~solution.feasible)
     dispatch_mw[infeasible] = flow_mw[infeasible] = mu[infeasible] = np.nan
-    return Dispatch(solution.feasible, dispatch_mw, flow_mw, lmp, mu)
+    return Dispatch(solution.feasible, dispatch_mw, flow_mw, solution.dual[:, :n_islands], mu)

@@ -79,4 +79,3 @@ class Solution(Batch):
     x: Floats  # (batch, variables)
     row_value: Floats  # (batch, rows): x @ columns + offset
     dual: Floats  # (batch, rows): the change in cost as the row's bounds rise by one
-

@@ -24,7 +24,8 @@ def solve(program: LinearProgram, curvature: Floats, solver: lp.Solver = "auto")
     if not curvature.any():
         return lp.solve(program, solver)
     span = np.broadcast_to(program.upper - program.lower, (program.size, len(curvature)))
-    centre, step = program.lower + span / 2, span / 10
+    centre: Floats = program.lower + span / 2
+    step = span / 10
     pending = np.arange(program.size)
     result: Solution | None = None
     for _ in range(_MAX_ROUNDS):

@@ -6,17 +6,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gridzoo.core.batch import Floats
+from gridzoo.core.compiled import compiled
 from gridzoo.tasks.base import AnyState, Info, Instance, Task, Transition
 
 TOLERANCE_MW = 0.5 + 1e-9  # on every constraint, inclusive whatever the rounding
+CLEAR_OVERPAYMENT = 0.03  # the gap of a naive baseline that is feasible on `hard`
+IMBALANCE = "Output misses the load by {:.2f} MW."
+OUT_OF_RANGE = "Units are outside their ranges by {:.2f} MW in all."
 
 
 class Grade(NamedTuple):
     """A batch of well-formed answers, judged."""
 
-    parts: Info  # each part of the rubric but "format"
-    measures: Info  # reported beside the score, such as "feasible" and "gap"
+    result: Info  # "score", each part of the rubric, and measures such as "feasible" and "gap"
     faults: Info  # a sentence with {} for its size, and that size; 0 where it does not apply
+    violation: Floats  # the faults together
 
 
 class AnswerableTask(Task[AnyState]):
@@ -30,7 +34,7 @@ class AnswerableTask(Task[AnyState]):
 
     @abstractmethod
     def reply_format(self, instance: Instance) -> str:
-        """The shape of the JSON object that answers it."""
+        """The shape of the JSON object that answers the statement."""
 
     @abstractmethod
     def read_reply(self, state: AnyState, reply: dict[str, Any]) -> Floats:
@@ -39,28 +43,34 @@ class AnswerableTask(Task[AnyState]):
     @abstractmethod
     def write_reply(self, state: AnyState, answer: Floats) -> dict[str, Any]: ...
 
-    def result(self, grade: Grade) -> Info:
-        """The score, its parts and the measures."""
-        score = self.rubric["format"] + sum(self.rubric[name] * part for name, part in grade.parts.items())
-        # Full marks add up to 1 only within rounding.
-        score = np.where(score > 1 - 1e-12, 1.0, score)
-        return {"score": score, "format": np.ones(len(score)), **grade.parts, **grade.measures}
+    def scored(self, *parts: np.ndarray, **measures: np.ndarray) -> Info:
+        """A `Grade.result` from the rubric's parts in order, less "format", which a well-formed answer has."""
+        table, score = _weigh(np.array(parts, dtype=np.float64), tuple(self.rubric.values()))
+        return {"score": score, **dict(zip(self.rubric, table, strict=True)), **measures}
 
     def explain(self, grade: Grade) -> str:
         """Why the first answer of a batch scored as it did."""
         faults = [sentence.format(size[0]) for sentence, size in grade.faults.items() if size[0]]
-        return " ".join(faults) or f"Feasible, and {grade.measures['gap'][0]:.2%} from the optimal cost."
+        return " ".join(faults) or f"Feasible, and {grade.result['gap'][0]:.2%} from the optimal cost."
 
     def final_step(self, state: AnyState, reward: Floats, grade: Grade) -> Transition[AnyState]:
         """The one step of a task that ends with its first action."""
-        info = {"cost": sum(grade.faults.values(), np.zeros(len(reward)))}
-        return Transition(state, reward, np.ones(len(reward), dtype=bool), info, self.result(grade))
+        return Transition(state, reward, np.ones(len(reward), dtype=bool), {"cost": grade.violation}, grade.result)
 
 
-def past_tolerance(violation_mw: Floats) -> Floats:
-    return violation_mw * (violation_mw > TOLERANCE_MW)
+@compiled
+def _weigh(parts: Floats, weights: tuple[float, ...]) -> tuple[Floats, Floats]:
+    """All parts, and the score. It counts the marks lost, so that full marks are exactly 1."""
+    table, score = np.ones((len(weights), parts.shape[1])), np.ones(parts.shape[1])
+    for part in range(1, len(weights)):
+        for row in range(len(score)):
+            table[part, row] = parts[part - 1, row]
+            score[row] -= weights[part] * (1 - table[part, row])
+    for row in range(len(score)):
+        score[row] = np.rint(score[row] * 1e12) / 1e12
+    return table, score
 
 
 def cost_gap(cost: Floats, optimal_cost: Floats) -> Floats:
     """|C - C*| / C*. An optimum under 1 $/h counts as 1, so that free power divides nothing by zero."""
-    return np.abs(cost - optimal_cost) / np.maximum(np.abs(optimal_cost), 1)
+    return np.abs(cost - optimal_cost) / np.maximum(np.abs(optimal_cost), 1.0)

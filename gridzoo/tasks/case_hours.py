@@ -54,8 +54,9 @@ class CaseHours:
         self._levels = np.interp(share, [lowest_share, 1], [min(trough, peak), peak])
 
     @property
-    def n_units(self) -> int:
-        return self.fleet.bus.shape[1]
+    def fleet_shape(self) -> tuple[int, ...]:
+        """Units, and segments of each."""
+        return self.fleet.segment_mw.shape[1:]
 
     def draw_offers_and_loads(self, draws: Draws) -> tuple[Fleet, Floats]:
         level = self._levels[draws.integers(0, len(self._levels) - 1)]
@@ -64,10 +65,14 @@ class CaseHours:
         load_mw *= self.network.load_mw
         load_mw *= level[:, None]
         fleet = self.fleet[np.zeros(len(draws), dtype=np.int64)]
-        return fleet.with_prices_scaled(draws.uniform(1 - jitter, 1 + jitter, self.n_units)), load_mw
+        return fleet.with_prices_scaled(draws.uniform(1 - jitter, 1 + jitter, self.fleet_shape[0])), load_mw
 
     def draw(self, draws: Draws) -> Scenario:
         return Scenario.on(self.network, *self.draw_offers_and_loads(draws))
+
+    def sample(self, count: int) -> Scenario:
+        """The same hours on every call, feasible or not."""
+        return self.draw(Draws.named("sample", count).branch(np.arange(count)))
 
 
 def _offers(case: Network) -> Fleet:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from gridzoo.core.batch import Floats, Ints, pick, total
+from gridzoo.core.batch import Floats, Ints
+from gridzoo.core.rows import largest, pick, total
 from gridzoo.grid.interface import Grid, loading, overload_mw
 from gridzoo.tasks.base import as_observation
 from gridzoo.tasks.scenario import Scenario
@@ -10,35 +11,51 @@ from gridzoo.tasks.set_points import cheapest_first, set_points
 
 
 class WorstLines:
-    """For grids that change every episode: units by price, and the lines with least room, worst first."""
+    """For grids that change every episode: units by price, and the lines with the least room, worst first."""
+
+    _DETAILED = 2  # how many of the lines also show what each unit must do to relieve them
 
     def __init__(self, n_units: int, n_lines: int) -> None:
-        self.n_lines = n_lines
-        self.size = 5 * n_units + n_lines * (1 + n_units)
+        self._n_lines = n_lines
+        self.size = 5 * n_units + n_lines * (1 + n_units) + self._DETAILED * (1 + 3 * n_units)
 
     def observe(self, scenario: Scenario, grid: Grid) -> tuple[Floats, Ints]:
         """The observation, and the order of the units in it."""
         fleet, order = scenario.fleet, cheapest_first(scenario.fleet)
         output_mw, marginal = scenario.merit_order()
+        marginal, present, price = marginal[:, None], pick(fleet.present, order), fleet.segment_price[..., 0]
         demand_mw = np.maximum(total(scenario.demand_mw), 1)[:, None]
-        present, price = pick(fleet.present, order), fleet.segment_price[..., 0]
         mean_price = np.maximum(np.abs(fleet.cost(output_mw))[:, None] / demand_mw, 1)
+        premium = (pick(price, order) - pick(price, marginal)) / mean_price * present
 
         flow_mw = grid.flow_mw(scenario.injection_mw(output_mw))
-        excess_mw = overload_mw(grid, flow_mw)
-        worst = (-excess_mw.round(6)).argsort(axis=1, kind="stable")[:, : self.n_lines]
-        factors = grid.line_factors(worst, fleet.bus) * np.sign(pick(flow_mw, worst).round(6))[:, None]
-        # Per MW that a unit takes over from the marginal one, in the direction that the line flows.
-        factors = pick(factors - pick(factors, marginal[:, None]), order) * present[..., None]
-        missing = [(0, 0), (0, self.n_lines - worst.shape[1])]
+        all_excess_mw = overload_mw(grid, flow_mw)
+        worst = largest(all_excess_mw, min(self._n_lines, flow_mw.shape[1]))
+        excess_mw, line_loading = pick(all_excess_mw, worst), pick(loading(grid, flow_mw), worst)
+        # The flow, in its own direction, per MW that a unit takes over from the marginal one.
+        factors = grid.line_factors(worst, fleet.bus) * np.sign(line_loading.round(9))[:, None]
+        factors = (pick(factors, order) - pick(factors, marginal)) * present[..., None]
+        if missing := self._n_lines - worst.shape[1]:
+            excess_mw = np.pad(excess_mw, [(0, 0), (0, missing)], constant_values=-np.inf)
+            line_loading = np.pad(line_loading, [(0, 0), (0, missing)])
+            factors = np.pad(factors, [(0, 0), (0, 0), (0, missing)])
+
+        needed_mw, relief = np.maximum(excess_mw[:, None, : self._DETAILED], 0), -factors[..., : self._DETAILED]
+        relief = np.where((np.abs(relief) > 1e-3) & (needed_mw > 1e-6), relief, np.inf)
+        swap_mw, relief_price = needed_mw / relief, premium[..., None] / np.abs(relief)
+        half_range_mw = np.maximum(fleet.range_mw, 1e-6) / 2
         observation = as_observation(
             present,
             set_points(output_mw, order, fleet.pmin_mw, fleet.pmax_mw) * present,
-            pick(price - pick(price, marginal[:, None]), order) / mean_price * present,
+            premium,
             pick(fleet.pmax_mw - output_mw, order) * (3 / demand_mw),
             pick(output_mw - fleet.pmin_mw, order) * (3 / demand_mw),
-            np.pad(np.maximum(pick(excess_mw, worst) * (10 / demand_mw), -3), missing, constant_values=-3),
-            np.pad(2 * factors, [(0, 0), *missing]),
+            np.maximum(excess_mw * (10 / demand_mw), -3),
+            2 * factors,
+            2 * np.abs(line_loading[:, : self._DETAILED]) - 2,
+            (swap_mw / pick(half_range_mw, order)[..., None]).clip(-2, 2),
+            (swap_mw / pick(half_range_mw, marginal)[..., None]).clip(-2, 2),
+            relief_price / (1 + np.abs(relief_price) / 2),
         )
         return observation, order
 
@@ -46,16 +63,13 @@ class WorstLines:
 class WatchedLines:
     """For one fixed case: units in the file's order, and the loading of the lines that its hours can strain."""
 
-    _MIN_LOADING, _MAX_LINES = 0.7, 64
+    _MIN_LOADING, _MAX_LINES = 0.8, 64
 
     def __init__(self, sample: Scenario, grid: Grid, price: Floats) -> None:
-        """`sample` holds hours that choose the lines, and `price` the case's own first prices."""
-        fleet = sample.fleet
-        even_mw = fleet.pmin_mw + fleet.range_mw * (
-            -total(sample.surplus_mw(fleet.pmin_mw)) / total(fleet.range_mw)
-        )[:, None].clip(0, 1)
-        flows_mw = [grid.flow_mw(sample.injection_mw(output_mw)) for output_mw in (sample.merit_order()[0], even_mw)]
-        highest = np.abs(loading(grid, np.concatenate(flows_mw))).max(axis=0).round(6)
+        """`sample` holds the hours that choose the lines, and `price` the case's own first prices."""
+        outputs_mw = sample.merit_order()[0], sample.proportional_mw()
+        flow_mw = np.concatenate([grid.flow_mw(sample.injection_mw(output_mw)) for output_mw in outputs_mw])
+        highest = np.abs(loading(grid, flow_mw)).max(axis=0).round(6)
         ranked = (-highest).argsort(kind="stable")[: self._MAX_LINES]
         self.lines = np.sort(ranked[highest[ranked] >= self._MIN_LOADING])
         self._price, self._demand_mw = price, total(sample.demand_mw).mean()

@@ -6,28 +6,35 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from gridzoo.core.batch import Batch, Floats, Ints, pick, total
+from gridzoo.core.batch import Batch, Floats, Ints
 from gridzoo.core.draws import Draws
 from gridzoo.core.errors import InputError, Schema, validated
+from gridzoo.core.rows import pick, total, total_outside
 from gridzoo.grid.fleet import Fleet
 from gridzoo.solvers.dispatch import economic_dispatch
-from gridzoo.tasks import unit_format
-from gridzoo.tasks.answerable import TOLERANCE_MW, AnswerableTask, Grade, cost_gap, past_tolerance
+from gridzoo.tasks import sampling, unit_format
+from gridzoo.tasks.answerable import (
+    CLEAR_OVERPAYMENT,
+    IMBALANCE,
+    OUT_OF_RANGE,
+    TOLERANCE_MW,
+    AnswerableTask,
+    Grade,
+    cost_gap,
+)
 from gridzoo.tasks.base import Instance, State, Transition, action_box, as_observation, observation_box
 from gridzoo.tasks.case_hours import CaseHours, CaseOptions
-from gridzoo.tasks.sampling import Filters, draw_accepted
+from gridzoo.tasks.sampling import Filters
 from gridzoo.tasks.set_points import (
     balanced_output,
     cheapest_first,
     dearest_price,
-    range_violation_mw,
     set_points,
 )
 from gridzoo.tasks.unit_format import Number, Offer
 
 # The fewest and most units, how many the spaces hold, and segments per offer.
 _SIZES = {"easy": (2, 3, 6, 1), "medium": (3, 6, 6, 1), "hard": (10, 20, 20, 3)}
-_HARD_OVERPAYMENT = 0.03  # the least by which `proportional` overpays on `hard`
 
 
 class NamedUnit(Offer):
@@ -74,7 +81,7 @@ class EconomicDispatch(AnswerableTask[DispatchState]):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self._case = None if self.options.case is None else CaseHours(self.options)
-        self._shape = self._case.fleet.segment_mw.shape[1:] if self._case else _SIZES[self.options.difficulty][2:]
+        self._shape = self._case.fleet_shape if self._case else _SIZES[self.options.difficulty][2:]
         n_units, n_segments = self._shape
         self._names = tuple(f"G{number + 1}" for number in range(n_units))
         self.observation_space = observation_box(1 + 2 * n_units * n_segments)
@@ -82,7 +89,7 @@ class EconomicDispatch(AnswerableTask[DispatchState]):
         self.block_size = self.block_size_for(self._case.network.n_buses + 8 * n_units if self._case else 0)
 
     def draw(self, draws: Draws) -> DispatchState:
-        return self._start(draw_accepted(draws, self._propose), self._names)
+        return self._start(sampling.draw_accepted(draws, self._propose), self._names)
 
     def _propose(self, draws: Draws) -> tuple[Hour, Filters]:
         if self._case:
@@ -95,7 +102,7 @@ class EconomicDispatch(AnswerableTask[DispatchState]):
         filters = {"the units can meet the load": ~np.isnan(hour.optimal_cost)}
         if self.options.difficulty == "hard" and not self._case:
             gap = cost_gap(fleet.cost(fleet.pmin_mw + _load_share(hour) * fleet.range_mw), hour.optimal_cost)
-            filters["a proportional split overpays"] = gap >= _HARD_OVERPAYMENT
+            filters["a proportional split overpays"] = gap >= CLEAR_OVERPAYMENT
         return hour, filters
 
     def _random_fleet(self, draws: Draws) -> Fleet:
@@ -131,29 +138,23 @@ class EconomicDispatch(AnswerableTask[DispatchState]):
         demand_mw = state.hour.load_mw[:, None]
         output_mw = balanced_output(action, state.order, fleet.pmin_mw, fleet.pmax_mw, one_island, demand_mw)
         grade = self.grade(state, output_mw)
-        return self.final_step(state, -10 * grade.measures["gap"], grade)
+        return self.final_step(state, -10 * grade.result["gap"], grade)
 
     def grade(self, state: DispatchState, answer: Floats) -> Grade:
         hour, fleet = state.hour, state.hour.fleet
-        surplus_mw, outside_mw = total(answer) - hour.load_mw, range_violation_mw(fleet, answer)
-        imbalance_mw, all_outside_mw = np.abs(surplus_mw), total(outside_mw)
-        units_outside = total(outside_mw > TOLERANCE_MW)
-        feasible = (imbalance_mw <= TOLERANCE_MW) & (units_outside == 0)
+        surplus_mw = total(answer) - hour.load_mw
+        imbalance_mw, all_outside_mw = np.abs(surplus_mw), total_outside(answer, fleet.pmin_mw, fleet.pmax_mw, 0.0)
+        units_outside = total(np.maximum(answer - fleet.pmax_mw, fleet.pmin_mw - answer) > TOLERANCE_MW)
+        is_balanced, is_in_range = imbalance_mw <= TOLERANCE_MW, units_outside == 0.0
+        feasible = is_balanced & is_in_range
         cost = fleet.cost(answer) + 2 * state.dearest_price * (np.maximum(-surplus_mw, 0) + all_outside_mw)
         gap = cost_gap(cost, hour.optimal_cost)
         closeness = np.where(cost > hour.optimal_cost, 1 / (1 + gap), np.maximum(1 - gap, 0))  # min(C*/C, C/C*)
-        return Grade(
-            parts={
-                "balance": np.maximum(0, 1 - 10 * imbalance_mw / np.maximum(np.abs(hour.load_mw), 1e-9)),
-                "limits": 1 - units_outside / total(fleet.present),
-                "optimality": feasible * closeness,
-            },
-            measures={"feasible": feasible, "gap": gap, "total_cost": cost},
-            faults={
-                "Output misses the load by {:.2f} MW.": past_tolerance(imbalance_mw),
-                "Units are outside their ranges by {:.2f} MW in all.": all_outside_mw * (units_outside > 0),
-            },
-        )
+        balance = np.maximum(1.0 - 10.0 * imbalance_mw / np.maximum(np.abs(hour.load_mw), 1e-9), 0.0)
+        parts = balance, 1.0 - units_outside / total(fleet.present), feasible * closeness
+        faults = {IMBALANCE: imbalance_mw * ~is_balanced, OUT_OF_RANGE: all_outside_mw * ~is_in_range}
+        result = self.scored(*parts, feasible=feasible, gap=gap, total_cost=cost)
+        return Grade(result, faults, faults[IMBALANCE] + faults[OUT_OF_RANGE])
 
     def reference_answer(self, state: DispatchState) -> Floats:
         return state.hour.optimal_mw

@@ -10,7 +10,15 @@ from gridzoo.core.errors import InputError, Schema
 from gridzoo.grid.network import Network
 from gridzoo.tasks.base import Instance
 from gridzoo.tasks.scenario import Scenario
-from gridzoo.tasks.unit_format import Number, Offer, Unit, describe_fleet, offer_rule, one_per_line, read_fleet
+from gridzoo.tasks.unit_format import (
+    Number,
+    Offer,
+    Unit,
+    describe_fleet,
+    offer_rule,
+    one_per_line,
+    read_fleet,
+)
 
 Bus = Annotated[int, Field(ge=0)]
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gridzoo.core.batch import Floats, Ints, total
+from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.draws import Draws
+from gridzoo.core.rows import total
 from gridzoo.grid.fleet import Fleet
 from gridzoo.grid.small_grids import random_buses, random_topologies
 from gridzoo.tasks.sampling import tiered_prices
@@ -18,11 +19,16 @@ class RandomHours:
 
     buses: tuple[int, int]
     units: tuple[int, int]
-    max_units: int
     max_lines: int
     tight_chance: float  # that a line's limit comes from `tight_limit`, and not from 60-100% of the load
     tight_limit: tuple[float, float] = (0.10, 0.35)
+    max_units: int = 4
     join_chance: float = 0.25  # of each pair of buses that the tree leaves unjoined
+
+    @property
+    def fleet_shape(self) -> tuple[int, int]:
+        """Units, and segments of each."""
+        return self.max_units, 1
 
     def draw(self, draws: Draws) -> Scenario:
         max_buses = self.buses[1]

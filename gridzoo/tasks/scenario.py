@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from gridzoo.core.batch import Batch, Floats, Ints
+from gridzoo.core.rows import total_by_group
 from gridzoo.grid.fleet import Fleet
-from gridzoo.grid.interface import sum_by_group
 from gridzoo.grid.network import Network
 from gridzoo.grid.small_grids import SmallGrids
-from gridzoo.tasks.set_points import merit_order
+from gridzoo.tasks.set_points import balanced_output, merit_order
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,17 +25,26 @@ class Scenario(Batch):
     @classmethod
     def on(cls, grid: Network | SmallGrids, fleet: Fleet, load_mw: Floats) -> "Scenario":
         island = grid.island.astype(np.int64)
-        return cls(load_mw, fleet, grid, island[fleet.bus], sum_by_group(load_mw, island[None], island.max() + 1))
+        return cls(load_mw, fleet, grid, island[fleet.bus], total_by_group(load_mw, island[None], island.max() + 1))
 
     def injection_mw(self, output_mw: Floats) -> Floats:
-        return sum_by_group(output_mw, self.fleet.bus, self.load_mw.shape[1]) - self.load_mw
+        return total_by_group(output_mw, self.fleet.bus, self.load_mw.shape[1]) - self.load_mw
 
     def flow_mw(self, output_mw: Floats) -> Floats:
         return self.grid.flow_mw(self.injection_mw(output_mw))
 
-    def surplus_mw(self, output_mw: Floats) -> Floats:
-        """(batch, islands): output less demand."""
-        return sum_by_group(output_mw, self.unit_island, self.demand_mw.shape[1]) - self.demand_mw
+    def supply_mw(self, output_mw: Floats) -> Floats:
+        """(batch, islands): the output in each."""
+        return total_by_group(output_mw, self.unit_island, self.demand_mw.shape[1])
+
+    def balanced_mw(self, action: Floats, order: Ints) -> Floats:
+        fleet = self.fleet
+        return balanced_output(action, order, fleet.pmin_mw, fleet.pmax_mw, self.unit_island, self.demand_mw)
+
+    def proportional_mw(self) -> Floats:
+        """Every unit of an island at the same share of its range."""
+        count, n_units = self.unit_island.shape
+        return self.balanced_mw(np.zeros((count, n_units)), np.tile(np.arange(n_units), (count, 1)))
 
     def merit_order(self) -> tuple[Floats, Ints]:
         """The cheapest output if lines had no limits, and its marginal unit."""

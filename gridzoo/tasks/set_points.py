@@ -2,9 +2,12 @@
 
 import numpy as np
 
-from gridzoo.core.batch import Floats, Ints, pick
-from gridzoo.core.compiled import compiled
+from gridzoo.core.batch import Floats, Ints
+from gridzoo.core.compiled import compiled, inlined
+from gridzoo.core.rows import pick
 from gridzoo.grid.fleet import Fleet
+
+_REACH = 0.75  # past 1/2, so that a unit which is meant to sit at a limit stays there under a small shift
 
 
 def cheapest_first(fleet: Fleet) -> Ints:
@@ -16,37 +19,53 @@ def cheapest_first(fleet: Fleet) -> Ints:
 def balanced_output(
     action: Floats, order: Ints, low_mw: Floats, high_mw: Floats, unit_island: Ints, demand_mw: Floats
 ) -> Floats:
-    """Output in MW for set-points in [-1, 1], where entry k sets unit `order[k]` between its two limits.
+    """Output in MW, where entry k of `action` sets unit `order[k]` between its two limits.
 
-    All of an island's units then move the same share of their room, until they meet its demand or run out.
+    A unit runs at the share clip(1/2 + _REACH * action + shift, 0, 1) of its range. Each island has
+    the one shift that meets its demand, or that comes closest.
     """
-    count, n_islands = demand_mw.shape
-    output_mw = np.empty(low_mw.shape)
-    missing_mw, room_mw = np.empty(n_islands), np.empty(n_islands)
+    count, n_units = order.shape
+    output_mw, share, free_mw = np.empty((count, n_units)), np.empty(n_units), np.empty(n_units)
     for row in range(count):
-        for island in range(n_islands):
-            missing_mw[island], room_mw[island] = demand_mw[row, island], 0.0
-        for entry in range(order.shape[1]):
-            unit, share = order[row, entry], (action[row, entry] + 1) / 2
-            output_mw[row, unit] = low_mw[row, unit] + share * (high_mw[row, unit] - low_mw[row, unit])
-            missing_mw[unit_island[row, unit]] -= output_mw[row, unit]
-        for unit in range(order.shape[1]):
-            island = unit_island[row, unit]
-            end_mw = high_mw[row, unit] if missing_mw[island] > 0 else low_mw[row, unit]
-            room_mw[island] += abs(end_mw - output_mw[row, unit])
-        for unit in range(order.shape[1]):
-            island = unit_island[row, unit]
-            if room_mw[island] > 0:
-                end_mw = high_mw[row, unit] if missing_mw[island] > 0 else low_mw[row, unit]
-                share = min(abs(missing_mw[island]) / room_mw[island], 1.0)
-                output_mw[row, unit] += share * (end_mw - output_mw[row, unit])
+        for entry in range(n_units):
+            share[order[row, entry]] = 0.5 + _REACH * action[row, entry]
+        for island in range(demand_mw.shape[1]):
+            missing_mw = demand_mw[row, island]
+            for unit in range(n_units):
+                is_here = unit_island[row, unit] == island
+                free_mw[unit] = is_here * (high_mw[row, unit] - low_mw[row, unit])
+                missing_mw -= is_here * low_mw[row, unit] + share[unit] * free_mw[unit]
+            _shift_shares(share, free_mw, missing_mw)
+        for unit in range(n_units):
+            range_mw = high_mw[row, unit] - low_mw[row, unit]
+            output_mw[row, unit] = low_mw[row, unit] + min(max(share[unit], 0.0), 1.0) * range_mw
     return output_mw
 
 
+@inlined
+def _shift_shares(share: Floats, free_mw: Floats, missing_mw: float) -> None:
+    """Shift the free units alike. Those past the more exceeded limit stay at it, and the rest make up for them."""
+    while True:
+        all_free_mw, above_mw, below_mw = 0.0, 0.0, 0.0
+        for unit in range(len(share)):
+            all_free_mw += free_mw[unit]
+        if all_free_mw == 0:
+            return
+        for unit in range(len(share)):
+            share[unit] += (free_mw[unit] > 0) * (missing_mw / all_free_mw)
+            above_mw += free_mw[unit] * max(share[unit] - 1, 0.0)
+            below_mw += free_mw[unit] * max(-share[unit], 0.0)
+        if above_mw == below_mw:
+            return
+        missing_mw = above_mw if above_mw > below_mw else -below_mw
+        for unit in range(len(share)):
+            free_mw[unit] *= share[unit] <= 1 if missing_mw > 0 else share[unit] >= 0
+
+
 def set_points(output_mw: Floats, order: Ints, low_mw: Floats, high_mw: Floats) -> Floats:
-    """The action that `balanced_output` maps to a balanced `output_mw`."""
+    """An action that `balanced_output` maps to a balanced `output_mw`."""
     share = (output_mw - low_mw) / np.maximum(high_mw - low_mw, 1e-12)
-    return pick(2 * share - 1, order).clip(-1, 1)
+    return pick(share.clip(0, 1) - 0.5, order) / _REACH
 
 
 def merit_order(fleet: Fleet, unit_island: Ints, demand_mw: Floats) -> tuple[Floats, Ints]:
@@ -72,11 +91,6 @@ def _fill_in_order(
                 missing_mw[row, unit_island[row, unit]] -= added_mw
                 last_unit[row] = unit
     return output_mw, last_unit
-
-
-def range_violation_mw(fleet: Fleet, output_mw: Floats) -> Floats:
-    """How far each unit is outside its range."""
-    return np.maximum(np.maximum(output_mw - fleet.pmax_mw, fleet.pmin_mw - output_mw), 0)
 
 
 def dearest_price(fleet: Fleet) -> Floats:

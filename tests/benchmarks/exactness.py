@@ -44,7 +44,7 @@ def verdict(path):
     try:
         network = gridzoo.load_case(path)
     except gridzoo.InputError as error:
-        print(f"  refused {Path(str(error)).name}" if "/" not in str(error).partition(": ")[2] else f"  refused {error}")
+        print("  refused", str(error).replace(str(path), path.name))
         return "refused"
     result = gridzoo.solve_dcopf(network)
     if network.n_buses > MAX_REFEREED_BUSES:

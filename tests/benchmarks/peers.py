@@ -13,7 +13,9 @@ class AngleModel:
         fleet, buses = network.fleet, network.n_buses
         incidence = network.power_flow.incidence
         flow = sparse.diags_array(1 / network.reactance_pu) @ incidence
-        at_bus = sparse.csr_array((np.ones(len(fleet.bus)), (fleet.bus, range(len(fleet.bus)))), (buses, len(fleet.bus)))
+        at_bus = sparse.csr_array(
+            (np.ones(len(fleet.bus)), (fleet.bus, range(len(fleet.bus)))), (buses, len(fleet.bus))
+        )
         limited = np.isfinite(network.flow_max_mw)
         self.matrix = sparse.block_array([[at_bus, -incidence.T @ flow], [None, flow.tocsr()[limited]]], format="csr")
         self.shift_load_mw = incidence.T @ network.shift_mw

@@ -15,6 +15,7 @@ import numpy as np
 
 import gridzoo
 from tests.benchmarks.peers import linprog_solver, warm_highspy_solver
+from tests.benchmarks.tables import print_header, print_row
 from tests.helpers import pglib_file
 
 # Case, batch size, and the target as a multiple of warm highspy.
@@ -49,16 +50,6 @@ def varied_loads(network, count):
 def seconds_per_load(solve, loads_mw):
     rows = itertools.cycle(loads_mw)
     return seconds_each(lambda: solve(next(rows)))
-
-
-def print_row(*cells):
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
-def print_header(*cells):
-    print()
-    print_row(*cells)
-    print_row(*["---"] * len(cells))
 
 
 def kernel():
@@ -137,7 +128,9 @@ print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_m
 
 
 def start_up():
-    code = "import gymnasium, gridzoo; e = gymnasium.make('gridzoo/DCOPF-v0'); e.reset(); e.step(e.action_space.sample())"
+    code = (
+        "import gymnasium, gridzoo; e = gymnasium.make('gridzoo/DCOPF-v0'); e.reset(); e.step(e.action_space.sample())"
+    )
     with tempfile.TemporaryDirectory() as cache:
         first, later = (in_new_process(code, NUMBA_CACHE_DIR=cache)[0] for _ in range(2))
     print(f"\nImport, make and first step: {later:.1f} s, and {first:.1f} s the first time, when it compiles")

@@ -1,0 +1,76 @@
+"""Operations along the short rows of a batch, where NumPy's own spend most of their time between rows."""
+
+import numpy as np
+
+from gridzoo.core.batch import Floats, Ints
+from gridzoo.core.compiled import compiled
+
+
+def pick(values: np.ndarray, index: Ints) -> np.ndarray:
+    """`values[b, index[b, k]]`."""
+    count, width = values.shape[:2]
+    flat_index = index + np.arange(0, count * width, width)[:, None]
+    return values.reshape(count * width, *values.shape[2:]).take(flat_index, axis=0)
+
+
+@compiled
+def total(values: np.ndarray) -> Floats:
+    """The sum of each row of a matrix."""
+    sums = np.empty(len(values))
+    for row in range(len(values)):
+        running = 0.0
+        for column in range(values.shape[1]):
+            running += values[row, column]
+        sums[row] = running
+    return sums
+
+
+@compiled
+def total_by_group(values: Floats, group: Ints, n_groups: int) -> Floats:
+    """(batch, n_groups) sums of (batch, k) `values` by their (batch or 1, k) `group`, such as a bus or an island."""
+    if n_groups == 1:
+        return total(values).reshape(-1, 1)
+    sums = np.zeros((len(values), n_groups))
+    for row in range(len(values)):
+        for column in range(values.shape[1]):
+            sums[row, group[min(row, len(group) - 1), column]] += values[row, column]
+    return sums
+
+
+@compiled
+def total_outside(values: Floats, low: Floats, high: Floats, tolerance: float) -> Floats:
+    """Each row's sum of the distances outside (batch or 1, k) ranges, leaving out those within `tolerance`."""
+    sums = np.empty(len(values))
+    for row in range(len(values)):
+        running, limits = 0.0, min(row, len(low) - 1)
+        for column in range(values.shape[1]):
+            distance = max(values[row, column] - high[limits, column], low[limits, column] - values[row, column])
+            running += distance if distance > tolerance else 0.0
+        sums[row] = running
+    return sums
+
+
+@compiled
+def used_columns(values: Floats) -> Ints:
+    """The columns in which some row has a number other than 0. NaN is no number."""
+    uses = np.zeros(values.shape[1])
+    for row in range(len(values)):
+        for column in range(values.shape[1]):
+            uses[column] += abs(values[row, column]) > 0
+    return np.flatnonzero(uses)
+
+
+@compiled
+def largest(values: Floats, count: int) -> Ints:
+    """The columns of each row's `count` largest values, largest first. Within 1e-6, the earlier column leads."""
+    columns = np.empty((len(values), count), dtype=np.int64)
+    for row in range(len(values)):
+        for column in range(values.shape[1]):
+            place = min(column, count)
+            while place > 0 and values[row, column] > values[row, columns[row, place - 1]] + 1e-6:
+                if place < count:
+                    columns[row, place] = columns[row, place - 1]
+                place -= 1
+            if place < count:
+                columns[row, place] = column
+    return columns

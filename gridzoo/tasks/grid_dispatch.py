@@ -1,0 +1,131 @@
+"""What the tasks that dispatch a grid for one hour have in common: all but their limits and rubric."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from gridzoo.core.batch import Batch, Floats, Ints
+from gridzoo.core.draws import Draws
+from gridzoo.core.rows import total, total_outside
+from gridzoo.grid.interface import Grid, total_overload_mw
+from gridzoo.tasks import sampling, unit_format
+from gridzoo.tasks.answerable import IMBALANCE, OUT_OF_RANGE, TOLERANCE_MW, AnswerableTask, Grade
+from gridzoo.tasks.base import Info, Instance, State, Transition, action_box, observation_box
+from gridzoo.tasks.case_hours import CaseHours, CaseOptions
+from gridzoo.tasks.congestion_features import WatchedLines, WorstLines
+from gridzoo.tasks.grid_format import describe_scenario
+from gridzoo.tasks.random_hours import RandomHours
+from gridzoo.tasks.sampling import Filters
+from gridzoo.tasks.scenario import Scenario
+from gridzoo.tasks.set_points import set_points
+
+
+class RewardWeights(NamedTuple):
+    score: float
+    gap: float
+    violation: float  # per MW as a share of the load
+
+
+@dataclass(frozen=True, eq=False)
+class SolvedHour(Batch):
+    scenario: Scenario
+    optimal_mw: Floats  # (batch, units)
+    optimal_cost: Floats  # NaN where there is no feasible dispatch
+    dearest_price: Floats
+
+    def check(self, output_mw: Floats) -> tuple[Info, Floats, Floats]:
+        """The faults of a dispatch on the intact grid, its cost with penalties, and its flows."""
+        scenario, fleet, demand_mw = self.scenario, self.scenario.fleet, self.scenario.demand_mw
+        supply_mw, flow_mw = scenario.supply_mw(output_mw), scenario.flow_mw(output_mw)
+        faults = {
+            IMBALANCE: total_outside(supply_mw, demand_mw, demand_mw, TOLERANCE_MW),
+            OUT_OF_RANGE: total_outside(output_mw, fleet.pmin_mw, fleet.pmax_mw, TOLERANCE_MW),
+            "Lines are overloaded by {:.2f} MW in all.": total_overload_mw(scenario.grid, flow_mw, TOLERANCE_MW),
+        }
+        shortfall_mw = total_outside(supply_mw, demand_mw, supply_mw, 0.0)
+        billed_mw = shortfall_mw + total_outside(output_mw, fleet.pmin_mw, fleet.pmax_mw, 0.0)
+        return faults, fleet.cost(output_mw) + 2.0 * self.dearest_price * billed_mw, flow_mw
+
+
+@dataclass(frozen=True, eq=False)
+class HourState(State):
+    hour: Any  # the task's own `SolvedHour`
+    order: Ints  # (batch, units): whom each entry of the action sets
+
+    def action_for(self, output_mw: Floats) -> Floats:
+        fleet = self.hour.scenario.fleet
+        return set_points(output_mw, self.order, fleet.pmin_mw, fleet.pmax_mw)
+
+
+class GridDispatch(AnswerableTask[HourState]):
+    options_schema = CaseOptions
+    generated: ClassVar[Mapping[str, RandomHours]]  # by difficulty
+    lines_shown: ClassVar[int]  # of a generated grid
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.hours: RandomHours | CaseHours
+        self.view: WorstLines | WatchedLines
+        if self.options.case is None:
+            self.hours = self.generated[self.options.difficulty]
+            self.view = WorstLines(self.hours.max_units, self.lines_shown)
+            self._weights = RewardWeights(score=1.0, gap=1.0, violation=3.0)
+        else:
+            self.hours = CaseHours(self.options)
+            # The same sample at every difficulty and split, so that they share one observation.
+            stressed = CaseHours(self.options.model_copy(update={"difficulty": "hard", "split": "train"}))
+            n_limits = self.limits(stressed.sample(1)).flow_max_mw.shape[-1]
+            self.block_size = self.block_size_for(n_limits)
+            sample = stressed.sample(min(256, self.block_size))
+            self.view = WatchedLines(sample, self.limits(sample), stressed.fleet.segment_price[0, :, 0])
+            # One grid can be learned to a gap ten times smaller, which the score alone would hardly tell.
+            self._weights = RewardWeights(score=0.3, gap=20.0, violation=30.0)
+        self.observation_space = observation_box(self.view.size)
+        self.action_space = action_box(self.hours.fleet_shape[0])
+
+    def limits(self, scenario: Scenario) -> Grid:
+        """Every flow that the task limits."""
+        return scenario.grid
+
+    @abstractmethod
+    def propose(self, draws: Draws) -> tuple[Any, Filters]:
+        """A `SolvedHour` from `self.hours`, and the filters that it must pass."""
+
+    def draw(self, draws: Draws) -> HourState:
+        return self.start(sampling.draw_accepted(draws, self.propose))
+
+    def start(self, hour: SolvedHour) -> HourState:
+        observation, order = self.view.observe(hour.scenario, self.limits(hour.scenario))
+        return HourState(observation, hour, order)
+
+    def step(self, state: HourState, action: Floats) -> Transition[HourState]:
+        scenario, weights = state.hour.scenario, self._weights
+        grade = self.grade(state, scenario.balanced_mw(action, state.order))
+        violation = grade.violation / np.maximum(total(scenario.demand_mw), 1.0)
+        penalty = weights.gap * grade.result["gap"] + weights.violation * violation
+        return self.final_step(state, weights.score * (grade.result["score"] - 1.0) - penalty, grade)
+
+    def grade(self, state: HourState, answer: Floats) -> Grade:
+        return self.grade_hour(state.hour, answer)
+
+    @abstractmethod
+    def grade_hour(self, hour: Any, output_mw: Floats) -> Grade: ...
+
+    def reference_answer(self, state: HourState) -> Floats:
+        return state.hour.optimal_mw
+
+    def describe(self, state: HourState) -> Instance:
+        return describe_scenario(state.hour.scenario)
+
+    def reply_format(self, instance: Instance) -> str:
+        return f'{{"dispatch_mw": [<MW of each of the {len(instance["generators"])} generators, in order>]}}'
+
+    def read_reply(self, state: HourState, reply: dict[str, Any]) -> Floats:
+        n_units = int(state.hour.scenario.fleet.present.sum())
+        return unit_format.read_numbers(reply.get("dispatch_mw"), n_units, "dispatch_mw", state.order.shape[1])
+
+    def write_reply(self, state: HourState, answer: Floats) -> dict[str, Any]:
+        return {"dispatch_mw": unit_format.write_numbers(answer[state.hour.scenario.fleet.present])}
