@@ -47,7 +47,7 @@ def program_by_highs(program, index):
     return _run_highs(cost, lower, upper, sparse.csc_array(columns.T), row_lower - offset, row_upper - offset)
 
 
-def _run_highs(cost, lower, upper, matrix, row_lower, row_upper):
+def _run_highs(cost, lower, upper, matrix, row_lower, row_upper, is_elastic=False):
     lp = highspy.HighsLp()
     lp.num_row_, lp.num_col_ = matrix.shape
     lp.col_cost_, lp.col_lower_, lp.col_upper_, lp.row_lower_, lp.row_upper_ = cost, lower, upper, row_lower, row_upper
@@ -62,7 +62,13 @@ def _run_highs(cost, lower, upper, matrix, row_lower, row_upper):
             return None
         if highs.getModelStatus() == highspy.HighsModelStatus.kOptimal:
             return highs.getObjectiveValue()
-    raise AssertionError(f"the referee reached no verdict: {highs.getModelStatus()}")
+    # HiGHS can stall on an infeasible network. The least total violation of the rows then decides.
+    assert not is_elastic
+    eye, sizes = sparse.eye_array(len(row_lower)), [len(cost), 2 * len(row_lower)]
+    lower, upper = np.append(lower, np.zeros(sizes[1])), np.append(upper, np.full(sizes[1], np.inf))
+    elastic = sparse.hstack([matrix, eye, -eye], format="csc")
+    assert _run_highs(np.repeat([0.0, 1.0], sizes), lower, upper, elastic, row_lower, row_upper, True) > 1e-4
+    return None
 
 
 def read_matpower(path):
