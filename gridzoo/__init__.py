@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from gridzoo.experiments.evaluation import evaluate
     from gridzoo.grid.cases import load_case
     from gridzoo.grid.network import Network
+    from gridzoo.grid.screen import screen_n1
     from gridzoo.llm.problem import make_problem
     from gridzoo.solvers.dcopf import solve_dcopf
 
@@ -25,6 +26,7 @@ __all__ = [
     "make_problem",
     "make_sb3_vec",
     "register",
+    "screen_n1",
     "solve_dcopf",
 ]
 
@@ -37,6 +39,7 @@ _HOMES = {
     "load_case": "grid.cases",
     "make_problem": "llm.problem",
     "make_sb3_vec": "envs.factory",
+    "screen_n1": "grid.screen",
     "solve_dcopf": "solvers.dcopf",
 }
 

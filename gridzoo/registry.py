@@ -46,3 +46,5 @@ def make_task(env: str, /, **options: Any) -> "Task[Any]":
 
 register("gridzoo/EconomicDispatch-v0", "gridzoo.tasks.economic_dispatch:EconomicDispatch")
 register("gridzoo/DCOPF-v0", "gridzoo.tasks.dcopf:DCOPF")
+register("gridzoo/N1Security-v0", "gridzoo.tasks.n1_security:N1Security")
+register("gridzoo/MultiperiodDispatch-v0", "gridzoo.tasks.multiperiod_dispatch:MultiperiodDispatch")

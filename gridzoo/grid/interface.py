@@ -25,6 +25,14 @@ class Grid(Protocol):
     def island(self) -> Ints:
         """(buses,): each bus's island, counted from 0."""
 
+    @property
+    def outages(self) -> Ints:
+        """The lines that may be lost one at a time."""
+
+    @property
+    def lodf(self) -> Floats:
+        """(lines, lines): entry k, i is the share of line k's flow that line i takes when k is lost."""
+
     def flow_mw(self, injection_mw: Floats) -> Floats:
         """(batch, lines) flows from (batch, buses) injections."""
 
@@ -45,15 +53,16 @@ def overload_mw(grid: Grid, flow_mw: Floats) -> Floats:
 
 def total_overload_mw(grid: Grid, flow_mw: Floats, tolerance_mw: float) -> Floats:
     """The sum of the overloads that exceed the tolerance."""
-    return total_outside(flow_mw, _per_row(grid.flow_min_mw), _per_row(grid.flow_max_mw), tolerance_mw)
+    return total_outside(flow_mw, per_row(grid.flow_min_mw), per_row(grid.flow_max_mw), tolerance_mw)
 
 
 def loading(grid: Grid, flow_mw: Floats) -> Floats:
     """Signed flow as a share of its limit: 1 at `flow_max_mw`, -1 at `flow_min_mw`, 0 if unlimited."""
-    return _loading(flow_mw, _per_row(grid.flow_min_mw), _per_row(grid.flow_max_mw))
+    return _loading(flow_mw, per_row(grid.flow_min_mw), per_row(grid.flow_max_mw))
 
 
-def _per_row(limit_mw: Floats) -> Floats:
+def per_row(limit_mw: Floats) -> Floats:
+    """A grid's array about lines, with a leading axis: the batch, or 1."""
     return limit_mw[None] if limit_mw.ndim == 1 else limit_mw
 
 

@@ -5,14 +5,18 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gridzoo.core.batch import Bools, Floats, Ints
 from gridzoo.core.errors import InputError
 from gridzoo.core.rows import used_columns
 from gridzoo.grid.fleet import Fleet
+from gridzoo.grid.outages import find_bridges, outage_factors
 
 if TYPE_CHECKING:
     from gridzoo.grid.power_flow import PowerFlow
+
+MAX_N1_LINES = 10_000  # the LODFs of that many take 0.8 GB
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,6 +87,36 @@ class Network:
         """(lines, buses): the flow per MW injected at a bus and taken out at its island's reference."""
         return self.power_flow.ptdf
 
+    @cached_property
+    def bridges(self) -> Ints:
+        """The lines whose loss splits an island."""
+        closed = np.isfinite(self.reactance_pu)
+        return np.flatnonzero(find_bridges(self.n_buses, self.from_bus[None], self.to_bus[None], closed[None]))
+
+    @cached_property
+    def outages(self) -> Ints:
+        """The lines in service that are not bridges."""
+        return np.setdiff1d(np.flatnonzero(np.isfinite(self.reactance_pu)), self.bridges)
+
+    @cached_property
+    def lodf(self) -> Floats:
+        """Entry k, i is the share of line k's flow that line i takes when k is lost. 0 unless k is in `outages`."""
+        if self.n_lines > MAX_N1_LINES:
+            raise InputError(f"{self.name} has {self.n_lines:,} lines, and N-1 has a limit of {MAX_N1_LINES:,}")
+        can_fail = np.isin(np.arange(self.n_lines), self.outages)
+        lodf = outage_factors(self.ptdf.T.copy()[None], self.from_bus[None], self.to_bus[None], can_fail[None])[0]
+        if not (np.abs(lodf) < 1e9).all():
+            raise InputError(f"{self.name} has no DC power flow after some outage: its reactances then cancel")
+        lodf.flags.writeable = False
+        return lodf
+
+    def checked_loads(self, load_mw: ArrayLike | None) -> Floats:
+        """The case's own load, or the given (buses,) or (batch, buses) one with isolated buses at 0."""
+        if load_mw is None:
+            return self.load_mw
+        loads_mw = checked_vectors("load_mw", load_mw, self.n_buses)
+        return loads_mw if self.bus_in_service.all() else loads_mw * self.bus_in_service
+
     def flow_mw(self, injection_mw: Floats) -> Floats:
         """The DC power flow for (buses,) or (batch, buses) net injections."""
         flow_mw = self.power_flow.flow_mw(injection_mw)
@@ -128,6 +162,19 @@ class Network:
         for message, found in faults.items():
             if found.any():
                 raise InputError(message.format(f"{found.argmax() + 1} of {len(found)}"))
+
+
+def checked_vectors(name: str, values: ArrayLike, length: int) -> Floats:
+    """One vector of finite numbers, or a batch of them."""
+    try:
+        array = np.asarray(values, dtype=np.float64, order="C")
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be an array of numbers") from None
+    if array.ndim not in (1, 2) or array.shape[-1] != length or array.size == 0:
+        raise InputError(f"{name} must have shape ({length},) or (batch, {length}), not {array.shape}")
+    if np.count_nonzero(np.isfinite(array)) < array.size:
+        raise InputError(f"{name} holds NaN or infinity")
+    return array
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:

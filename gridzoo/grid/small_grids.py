@@ -7,6 +7,7 @@ import numpy as np
 from gridzoo.core.batch import Batch, Bools, Floats, Ints
 from gridzoo.core.compiled import compiled
 from gridzoo.core.draws import Draws
+from gridzoo.grid.outages import find_bridges, outage_factors
 from gridzoo.core.rows import pick
 
 
@@ -28,6 +29,17 @@ class SmallGrids(Batch):
     @property
     def island(self) -> Ints:
         return np.zeros(self.bus_factors.shape[1], dtype=np.int64)
+
+    @property
+    def outages(self) -> Ints:
+        """Every line. Padding and bridges have LODFs of 0, so their loss asks for nothing more."""
+        return np.arange(self.from_bus.shape[1])
+
+    @property
+    def lodf(self) -> Floats:
+        closed = self.reactance_pu < np.inf
+        can_fail = closed ^ find_bridges(self.bus_factors.shape[1], self.from_bus, self.to_bus, closed)
+        return outage_factors(self.bus_factors, self.from_bus, self.to_bus, can_fail)
 
     def flow_mw(self, injection_mw: Floats) -> Floats:
         return _flows(injection_mw, self.bus_factors)
@@ -60,18 +72,49 @@ class Topologies(Batch):
         return SmallGrids(self.n_buses, self.from_bus, self.to_bus, reactance_pu, -limit_mw, limit_mw, factors)
 
 
-def random_topologies(draws: Draws, n_buses: Ints, extra_lines: Ints, max_buses: int, max_lines: int) -> Topologies:
-    """A random tree, and `extra_lines` more between pairs that it leaves unjoined, up to `max_lines` in all."""
-    low_bus, high_bus = np.triu_indices(max_buses, 1)
-    parent = draws.integers(0, np.arange(max_buses) - 1, max_buses)  # each bus joins an earlier one
-    priority = draws.uniform(0, 1, len(low_bus))
-    priority -= parent[:, high_bus] == low_bus
-    priority += 2 * (high_bus >= n_buses[:, None])
-    n_lines = np.minimum(n_buses - 1 + extra_lines, n_buses * (n_buses - 1) // 2)
-    has_line = np.arange(max_lines) < n_lines[:, None]
-    # Pairs are listed in order of bus, with the padding last.
-    pair = np.sort(np.where(has_line, priority.argsort(axis=1)[:, :max_lines], len(low_bus)), axis=1)
-    return Topologies(n_buses, np.append(low_bus, 0)[pair], np.append(high_bus, 0)[pair], has_line)
+def random_topologies(
+    draws: Draws, n_buses: Ints, extra_lines: Ints, max_buses: int, max_lines: int, has_bridges: bool = True
+) -> Topologies:
+    """A random tree, and `extra_lines` more between pairs that it leaves unjoined, up to `max_lines` in all.
+
+    Without `has_bridges`, the tree is a path through the buses in random order, and the first extra line closes
+    it into a ring. Lines are listed in order of bus.
+    """
+    if has_bridges:
+        first, second = np.arange(max_buses)[None], draws.integers(0, np.arange(max_buses) - 1, max_buses)
+    else:
+        first = random_buses(draws, n_buses, max_buses)
+        second = pick(first, (np.arange(max_buses) + 1) % n_buses[:, None])
+    n_lines = np.minimum(n_buses - 1 + extra_lines, np.minimum(n_buses * (n_buses - 1) // 2, max_lines))
+    chances = draws.uniform(0, 1, max_buses * (max_buses - 1) // 2)
+    from_bus, to_bus = _join(n_buses, n_lines, first, second, chances, max_lines)
+    return Topologies(n_buses, from_bus, to_bus, np.arange(max_lines) < n_lines[:, None])
+
+
+@compiled
+def _join(n_buses: Ints, n_lines: Ints, first: Ints, second: Ints, chances: Floats, max_lines: int) -> tuple[Ints, Ints]:
+    """Join each `first` bus to its `second`, and fill up to `n_lines` with an even choice of the other pairs."""
+    from_bus, to_bus = np.zeros((2, len(n_buses), max_lines), dtype=np.int64)
+    is_fixed = np.empty((first.shape[1], first.shape[1]), dtype=np.bool_)
+    for row, size in enumerate(n_buses):
+        is_fixed[:] = False
+        wanted, unseen = n_lines[row], size * (size - 1) // 2
+        for index in range(size):
+            start, stop = first[min(row, len(first) - 1), index], second[row, index]
+            if start != stop:
+                is_fixed[min(start, stop), max(start, stop)] = True
+                wanted, unseen = wanted - 1, unseen - 1
+        line = 0
+        for start in range(size):
+            for stop in range(start + 1, size):
+                is_joined = is_fixed[start, stop]
+                if not is_joined:  # selection sampling: take a pair with chance wanted / unseen
+                    is_joined = chances[row, unseen - 1] * unseen < wanted
+                    wanted, unseen = wanted - is_joined, unseen - 1
+                if is_joined:
+                    from_bus[row, line], to_bus[row, line] = start, stop
+                    line += 1
+    return from_bus, to_bus
 
 
 def random_buses(draws: Draws, n_buses: Ints, max_buses: int) -> Ints:

@@ -62,7 +62,7 @@ class Problem:
 def make_problem(env_id: str, seed: int | None = None, instance: Instance | None = None, **options: Any) -> Problem:
     """The given `instance`, or the one that the environment plays after `reset(seed=seed)`."""
     task = make_task(env_id, **options)
-    if not isinstance(task, AnswerableTask):
-        raise InputError(f"{env_id} takes more than one reply")
+    if not (isinstance(task, AnswerableTask) and task.takes_one_reply):
+        raise InputError(f"{env_id}, with these options, cannot be answered in one reply")
     draws = episode_draws(task, as_seeds([seed]), 0)
     return Problem(task, task.draw(draws) if instance is None else task.load(instance, draws))

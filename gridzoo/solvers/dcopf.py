@@ -10,7 +10,7 @@ from gridzoo.core.batch import Floats
 from gridzoo.core.errors import InputError, unknown_name
 from gridzoo.core.rows import total
 from gridzoo.grid.cases import Case, load_case
-from gridzoo.grid.network import Network
+from gridzoo.grid.limits import LineLimits, OutageLimits, checked_factor
 from gridzoo.solvers.dispatch import optimal_dispatch
 from gridzoo.solvers.lp import Solver
 
@@ -35,35 +35,27 @@ class DcopfResult:
         return {"status": "optimal" if self.feasible else "infeasible", **numbers}
 
 
-def solve_dcopf(network: Case, load_mw: ArrayLike | None = None, *, solver: Solver = "auto") -> DcopfResult:
-    """The least-cost dispatch and its prices, for the case's own load, a (buses,) vector or (batch, buses)."""
+def solve_dcopf(network: Case, load_mw: ArrayLike | None = None, *, solver: Solver = "auto", emergency_factor: float | None = None) -> DcopfResult:
+    """The least-cost dispatch and its prices, for the case's own load, a (buses,) vector or (batch, buses).
+
+    With an `emergency_factor`, flows must also stay within that many times their limits after the loss of any
+    one line of `network.outages`. `mu` is then the price of each line's intact flow, over all those limits.
+    """
     network = load_case(network)
     if solver not in get_args(Solver):
         raise unknown_name("solver", solver, get_args(Solver))
-    given_mw = _checked_loads(network, network.load_mw if load_mw is None else load_mw)
+    given_mw = network.checked_loads(load_mw)
     loads_mw, fleet, quadratic_cost = np.atleast_2d(given_mw), network.fleet, network.quadratic_cost
-    if solver == "highs" and network.n_buses >= _MIN_SPARSE_BUSES and not quadratic_cost.any():
+    limits = LineLimits(network) if emergency_factor is None else OutageLimits(network, checked_factor(emergency_factor))
+    if solver == "highs" and emergency_factor is None and network.n_buses >= _MIN_SPARSE_BUSES and not quadratic_cost.any():
         from gridzoo.solvers.angles import dispatch_in_angles  # scipy.optimize is slow to import
 
         best = dispatch_in_angles(network, loads_mw)
     else:
-        best = optimal_dispatch(network, fleet[None], loads_mw, solver, quadratic_cost)
+        best = optimal_dispatch(limits, fleet[None], loads_mw, solver, quadratic_cost)
     cost, lmp = fleet.cost(best.dispatch_mw), best.lmp(network)
     if quadratic_cost.any():
         cost += total(quadratic_cost * (best.dispatch_mw - fleet.pmin_mw) ** 2)
     if given_mw.ndim == 2:
         return DcopfResult(best.feasible, cost, best.dispatch_mw, best.flow_mw, lmp, best.mu)
     return DcopfResult(bool(best.feasible[0]), float(cost[0]), best.dispatch_mw[0], best.flow_mw[0], lmp[0], best.mu[0])
-
-
-def _checked_loads(network: Network, load_mw: ArrayLike) -> Floats:
-    try:
-        loads_mw = np.asarray(load_mw, dtype=np.float64)
-    except (TypeError, ValueError):
-        raise InputError("load_mw must be an array of numbers") from None
-    if loads_mw.ndim not in (1, 2) or loads_mw.shape[-1] != network.n_buses or loads_mw.size == 0:
-        n_buses = network.n_buses
-        raise InputError(f"load_mw must have shape ({n_buses},) or (batch, {n_buses}), not {loads_mw.shape}")
-    if not np.isfinite(loads_mw).all():
-        raise InputError("load_mw holds NaN or infinity")
-    return loads_mw if network.bus_in_service.all() else loads_mw * network.bus_in_service

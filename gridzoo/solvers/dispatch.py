@@ -1,7 +1,7 @@
-"""Least-cost dispatch of a batch, as rows of the one LP: a balance per island, and a limit per line.
+"""Least-cost dispatch of a batch, as rows of the one LP: a balance per island, and the limits on flows.
 
 The variables are the units' segments. Flows are shift factors times those, plus the flow with every
-unit at its minimum. On a large grid few lines ever bind, so a line's row joins only once it is violated.
+unit at its minimum. On a large grid few limits ever bind, so a limit's row joins only once it is violated.
 """
 
 from dataclasses import dataclass
@@ -11,13 +11,14 @@ import numpy as np
 from gridzoo.core.batch import Batch, Bools, Floats, Ints, concatenate
 from gridzoo.core.rows import total, total_by_group, used_columns
 from gridzoo.grid.fleet import Fleet
-from gridzoo.grid.interface import Grid, overload_mw
+from gridzoo.grid.interface import Grid, overload_mw, total_overload_mw
+from gridzoo.grid.limits import LineLimits, OutageLimits, Rows
 from gridzoo.solvers import lp, quadratic
 from gridzoo.solvers.lp import Solver
 from gridzoo.solvers.program import FEASIBILITY_TOLERANCE, LinearProgram
 
-_MAX_EAGER_ENTRIES = 10_000  # lines x variables up to which every row is in the LP from the start
-_MIN_NEW_LINES = 100  # a problem may add this many lines in a round, or as many as are watched already
+_MAX_EAGER_ENTRIES = 10_000  # rows x variables up to which every row is in the LP from the start
+_MIN_NEW_ROWS = 100  # a round may add this many rows, or as many as are watched already
 _CHUNK_ENTRIES = 1_000_000  # problems x (lines + variables) solved together, which bounds scratch memory
 
 
@@ -54,79 +55,101 @@ def economic_dispatch(fleet: Fleet, load_mw: Floats, solver: Solver) -> Floats:
 
 
 def optimal_dispatch(
-    grid: Grid, fleet: Fleet, load_mw: Floats, solver: Solver, quadratic_cost: Floats | None = None
+    limits: LineLimits, fleet: Fleet, load_mw: Floats, solver: Solver, quadratic_cost: Floats | None = None
 ) -> Dispatch:
     """`load_mw` is (batch, buses), and `fleet` has as many rows or one."""
     curvature = np.zeros(fleet.segment_mw.shape[1:])
     if quadratic_cost is not None:
         curvature[:, 0] = quadratic_cost
-    n_lines = grid.flow_max_mw.shape[-1]
-    if isinstance(grid, Batch) or n_lines * np.count_nonzero(fleet.segment_mw[0]) <= _MAX_EAGER_ENTRIES:
-        return _solve_watching(grid, fleet, load_mw, solver, curvature, slice(None))
+    n_variables = max(np.count_nonzero(fleet.segment_mw[0]), 1)
+    if isinstance(limits.grid, Batch) and isinstance(limits, OutageLimits):
+        intact_rows = np.tile(np.arange(limits.n_lines), (len(load_mw), 1))
+        return _solve_each_lazily(limits, fleet, load_mw, solver, curvature, intact_rows)
+    if isinstance(limits.grid, Batch) or limits.n_rows * n_variables <= _MAX_EAGER_ENTRIES:
+        return _solve_watching(limits, fleet, load_mw, solver, curvature, limits.all_rows())
 
-    # The first, small chunks find most of the lines that matter, so that later ones solve only once.
+    # The first, small chunks find most of the rows that matter, so that later ones solve only once.
     watched: Ints = np.empty(0, dtype=np.int64)
     chunks: list[Dispatch] = []
     start = 0
     while start < len(load_mw):
-        rows = slice(start, start + min(1 + 7 * start, 1 + _CHUNK_ENTRIES // (n_lines + curvature.size)))
-        chunk, watched = _solve_lazily(grid, _rows_of(fleet, rows), load_mw[rows], solver, curvature, watched)
+        most = _CHUNK_ENTRIES // (limits.n_lines + curvature.size + len(watched))
+        part = slice(start, start + 1 + min(7 * start, most))
+        chunk, watched = _solve_lazily(limits, _part_of(fleet, part), load_mw[part], solver, curvature, watched)
         chunks.append(chunk)
-        start = rows.stop
+        start = part.stop
     return concatenate(chunks)
 
 
-def _rows_of(fleet: Fleet, rows: Ints | slice) -> Fleet:
-    return fleet if len(fleet) == 1 else fleet[rows]
+def _part_of(fleet: Fleet, problems: Ints | slice) -> Fleet:
+    return fleet if len(fleet) == 1 else fleet[problems]
+
+
+def _solve_each_lazily(
+    limits: OutageLimits, fleet: Fleet, load_mw: Floats, solver: Solver, curvature: Floats, watched: Ints
+) -> Dispatch:
+    """For small grids, which each watch their own rows: one that is insecure adds every line's tightest."""
+    result = _solve_watching(limits, fleet, load_mw, solver, curvature, watched)
+    values_mw, rows = limits.tightest(result.flow_mw)
+    insecure = np.flatnonzero(total_overload_mw(limits.grid, values_mw, 2 * FEASIBILITY_TOLERANCE))
+    if len(insecure) == 0:
+        return result
+    watched = np.hstack([watched[insecure], rows[insecure]])
+    again = _solve_each_lazily(limits.of_instances(insecure), fleet[insecure], load_mw[insecure], solver, curvature, watched)
+    return result.with_rows(insecure, again)
 
 
 def _solve_lazily(
-    grid: Grid, fleet: Fleet, load_mw: Floats, solver: Solver, curvature: Floats, watched: Ints
+    limits: LineLimits, fleet: Fleet, load_mw: Floats, solver: Solver, curvature: Floats, watched: Ints
 ) -> tuple[Dispatch, Ints]:
-    result = _solve_watching(grid, fleet, load_mw, solver, curvature, watched)
-    pending, flow_mw = np.arange(len(load_mw)), result.flow_mw
+    """For one network, whose problems share the rows that they watch."""
+    result = latest = _solve_watching(limits, fleet, load_mw, solver, curvature, watched)
+    pending = np.arange(len(load_mw))
     while True:
-        excess_mw = overload_mw(grid, flow_mw)
-        excess_mw[:, watched] = 0
-        violating = (excess_mw > FEASIBILITY_TOLERANCE).any(axis=1)
-        if not violating.any():
+        values_mw, rows = limits.tightest(latest.flow_mw)
+        excess_mw = overload_mw(limits.grid, values_mw)
+        problem, line = np.nonzero(excess_mw > FEASIBILITY_TOLERANCE)
+        is_new = ~np.isin(rows[problem, line], watched)
+        problem, line = problem[is_new], line[is_new]
+        if len(problem) == 0:
             return result, watched
-        pending, excess_mw = pending[violating], excess_mw[violating]
-        n_new = min(max(_MIN_NEW_LINES, len(watched)), excess_mw.shape[1])
-        worst = np.argpartition(-excess_mw, n_new - 1)[:, :n_new]
-        watched = np.union1d(watched, worst[np.take_along_axis(excess_mw, worst, 1) > FEASIBILITY_TOLERANCE])
-        again = _solve_watching(grid, _rows_of(fleet, pending), load_mw[pending], solver, curvature, watched)
-        result, flow_mw = result.with_rows(pending, again), again.flow_mw
+        violated = rows[problem, line][(-excess_mw[problem, line]).argsort()]
+        worst_first = violated[np.sort(np.unique(violated, return_index=True)[1])]
+        watched = np.union1d(watched, worst_first[: max(_MIN_NEW_ROWS, len(watched))])
+        pending = pending[np.unique(problem)]
+        latest = _solve_watching(limits, _part_of(fleet, pending), load_mw[pending], solver, curvature, watched)
+        result = result.with_rows(pending, latest)
 
 
 def _solve_watching(
-    grid: Grid, fleet: Fleet, load_mw: Floats, solver: Solver, curvature: Floats, lines: Ints | slice
+    limits: LineLimits, fleet: Fleet, load_mw: Floats, solver: Solver, curvature: Floats, rows: Rows
 ) -> Dispatch:
-    """The optimum under the limits of `lines` alone."""
-    n_buses, island = load_mw.shape[1], grid.island
+    """The optimum under these `rows` of the limits alone."""
+    grid, n_buses = limits.grid, load_mw.shape[1]
+    island = grid.island
     n_islands = int(island.max()) + 1
     width_mw = fleet.segment_mw.reshape(len(fleet), -1)
     movable = used_columns(width_mw) if width_mw.any() else np.zeros(1, dtype=np.int64)
     unit_bus = fleet.bus if isinstance(grid, Batch) else fleet.bus[:1]
     segment_bus = unit_bus[:, movable // fleet.segment_mw.shape[2]]
 
+    def injection_mw(output_mw: Floats) -> Floats:
+        return total_by_group(output_mw, fleet.bus, n_buses) - load_mw
+
     def rows_at(injection_mw: Floats) -> Floats:
         surplus_mw = total_by_group(injection_mw, island[None], n_islands)
-        return np.concatenate([surplus_mw, grid.flow_mw(injection_mw)[:, lines]], axis=1)
+        return np.concatenate([surplus_mw, limits.values(rows, grid.flow_mw(injection_mw))], axis=1)
 
-    def row_bound(flow_mw: Floats) -> Floats:
-        flow_mw = np.atleast_2d(flow_mw)[:, lines]
-        return np.concatenate([np.zeros((len(flow_mw), n_islands)), flow_mw], axis=1)
-
+    row_lower, row_upper = (np.hstack([np.zeros((len(mw), n_islands)), mw]) for mw in limits.bounds(rows))
     in_island = island[segment_bus][..., None] == np.arange(n_islands)
     program = LinearProgram(
-        cost=fleet.segment_price.reshape(len(fleet), -1)[:, movable],
+        cost=fleet.segment_price.reshape(len(fleet), -1).take(movable, axis=1),
         lower=np.zeros((1, len(movable))),
-        upper=width_mw[:, movable],
-        columns=np.concatenate([in_island, grid.shift_factors(lines, segment_bus)], axis=2),
-        offset=rows_at(total_by_group(fleet.pmin_mw, fleet.bus, n_buses) - load_mw),
-        row_lower=row_bound(grid.flow_min_mw),
-        row_upper=row_bound(grid.flow_max_mw),
+        upper=width_mw.take(movable, axis=1),
+        columns=np.concatenate([in_island, limits.shift_factors(rows, segment_bus)], axis=2),
+        offset=rows_at(injection_mw(fleet.pmin_mw)),
+        row_lower=row_lower,
+        row_upper=row_upper,
     )
     solution = quadratic.solve(program, curvature.ravel()[movable], solver)
 
@@ -134,13 +157,11 @@ def _solve_watching(
     if len(movable) < width_mw.shape[1]:
         segment_output_mw = np.zeros((len(load_mw), width_mw.shape[1]))
         segment_output_mw[:, movable] = solution.x
-    dispatch_mw = fleet.output_mw(segment_output_mw)
-    flow_mw, mu = solution.row_value[:, n_islands:], solution.dual[:, n_islands:]
-    np.subtract(0, mu, out=mu)  # a dual is the change in cost as a limit rises, and mu is the saving
-    if not isinstance(lines, slice):
-        flow_mw = grid.flow_mw(total_by_group(dispatch_mw, fleet.bus, n_buses) - load_mw)
-        watched_mu, mu = mu, np.zeros(flow_mw.shape)
-        mu[:, lines] = watched_mu
+    dispatch_mw, row_prices = fleet.output_mw(segment_output_mw), solution.dual[:, n_islands:]
+    np.subtract(0, row_prices, out=row_prices)  # a dual is the change in cost as a limit rises, and mu the saving
+    mu = limits.line_prices(rows, row_prices)
+    rows_are_lines = isinstance(rows, slice)
+    flow_mw = solution.row_value[:, n_islands:] if rows_are_lines else grid.flow_mw(injection_mw(dispatch_mw))
     infeasible = np.flatnonzero(~solution.feasible)
     dispatch_mw[infeasible] = flow_mw[infeasible] = mu[infeasible] = np.nan
     return Dispatch(solution.feasible, dispatch_mw, flow_mw, solution.dual[:, :n_islands], mu)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gridzoo.core.batch import Batch, Bools, Floats, Ints
+from gridzoo.core.compiled import compiled
 from gridzoo.core.draws import Draws
 
 OPTIMAL, INFEASIBLE, UNDECIDED = 0, 1, 2
@@ -50,13 +51,27 @@ class LinearProgram(NamedTuple):
         n_variables, n_rows = self.columns.shape[1:]
         default_cost_noise, upper_noise, row_noise = _fixed_noise(n_variables, n_rows)
         noise = default_cost_noise if cost_noise is None else 1e-8 * cost_noise
-        is_equality = self.row_lower == self.row_upper
+        row_lower, row_upper = _nudged_rows(self.row_lower, self.row_upper, row_noise)
         return self._replace(
             cost=self.cost + (1 + np.abs(self.cost)) * noise,
             upper=self.upper + (self.upper > self.lower) * upper_noise,
-            row_lower=self.row_lower + np.where(is_equality, row_noise / 4, -row_noise),
-            row_upper=self.row_upper + np.where(is_equality, row_noise / 4, row_noise),
+            row_lower=row_lower,
+            row_upper=row_upper,
         )
+
+
+@compiled
+def _nudged_rows(lower: Floats, upper: Floats, noise: Floats) -> tuple[Floats, Floats]:
+    """Equalities rise by a quarter of the noise, and other rows widen by all of it."""
+    count, n_rows = max(len(lower), len(upper)), lower.shape[1]
+    new_lower, new_upper = np.empty((count, n_rows)), np.empty((count, n_rows))
+    for index in range(count):
+        low, high = lower[min(index, len(lower) - 1)], upper[min(index, len(upper) - 1)]
+        for row in range(n_rows):
+            is_equality = low[row] == high[row]
+            new_lower[index, row] = low[row] + noise[0, row] * (0.25 if is_equality else -1.0)
+            new_upper[index, row] = high[row] + noise[0, row] * (0.25 if is_equality else 1.0)
+    return new_lower, new_upper
 
 
 @cache

@@ -24,24 +24,26 @@ class Grade(NamedTuple):
 
 
 class AnswerableTask(Task[AnyState]):
-    """An answer is an array with a leading batch axis, in whatever form `grade` wants."""
+    """An answer is a batch, in whatever form `grade` wants."""
+
+    takes_one_reply = True  # False where the options hide something that the answer needs
 
     @abstractmethod
-    def grade(self, state: AnyState, answer: Floats) -> Grade: ...
+    def grade(self, state: AnyState, answer: Any) -> Grade: ...
 
     @abstractmethod
-    def reference_answer(self, state: AnyState) -> Floats: ...
+    def reference_answer(self, state: AnyState) -> Any: ...
 
     @abstractmethod
     def reply_format(self, instance: Instance) -> str:
         """The shape of the JSON object that answers the statement."""
 
     @abstractmethod
-    def read_reply(self, state: AnyState, reply: dict[str, Any]) -> Floats:
+    def read_reply(self, state: AnyState, reply: dict[str, Any]) -> Any:
         """The answer for a batch of one. Raises `InputError` if the reply is malformed."""
 
     @abstractmethod
-    def write_reply(self, state: AnyState, answer: Floats) -> dict[str, Any]: ...
+    def write_reply(self, state: AnyState, answer: Any) -> dict[str, Any]: ...
 
     def scored(self, *parts: np.ndarray, **measures: np.ndarray) -> Info:
         """A `Grade.result` from the rubric's parts in order, less "format", which a well-formed answer has."""

@@ -82,6 +82,10 @@ class Task(ABC, Generic[AnyState]):
     def step(self, state: AnyState, action: np.ndarray) -> Transition[AnyState]:
         """`action` is inside its space. A finished episode may be stepped, and that result is not read."""
 
+    def notes(self) -> dict[str, Any]:
+        """What the task worked out from its options, and that a report should state."""
+        return {}
+
     @staticmethod
     def block_size_for(numbers_each: int) -> int:
         """A `block_size` whose largest array stays near two million numbers."""

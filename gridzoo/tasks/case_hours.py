@@ -43,6 +43,7 @@ class CaseHours:
     def __init__(self, options: CaseOptions) -> None:
         assert options.case is not None
         case, self.stress = load_case(options.case), STRESS[options.difficulty]
+        self.case = case
         self.network = replace(case.with_limits_scaled(self.stress.line_rating), reference_bus=0)
         self.fleet = _offers(case)
         profile = load_profile(options.profile)
@@ -50,8 +51,9 @@ class CaseHours:
         lowest_share = profile.demand_share.min()
         # Every unit is on, so the lightest hour is lifted to where the units' minimums fit under it.
         trough = max(self.stress.peak * lowest_share, 1.05 * self.fleet.pmin_mw.sum() / case.load_mw.sum())
-        peak = max(self.stress.peak, min(trough, 1.0))
-        self._levels = np.interp(share, [lowest_share, 1], [min(trough, peak), peak])
+        self.peak = max(self.stress.peak, min(trough, 1.0))
+        self.trough = min(trough, self.peak)
+        self._levels = np.interp(share, [lowest_share, 1], [self.trough, self.peak])
 
     @property
     def fleet_shape(self) -> tuple[int, ...]:

@@ -4,7 +4,8 @@ import numpy as np
 
 from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.rows import largest, pick, total
-from gridzoo.grid.interface import Grid, loading, overload_mw
+from gridzoo.grid.interface import loading, overload_mw
+from gridzoo.grid.limits import LineLimits
 from gridzoo.tasks.base import as_observation
 from gridzoo.tasks.scenario import Scenario
 from gridzoo.tasks.set_points import cheapest_first, set_points
@@ -19,7 +20,7 @@ class WorstLines:
         self._n_lines = n_lines
         self.size = 5 * n_units + n_lines * (1 + n_units) + self._DETAILED * (1 + 3 * n_units)
 
-    def observe(self, scenario: Scenario, grid: Grid) -> tuple[Floats, Ints]:
+    def observe(self, scenario: Scenario, limits: LineLimits) -> tuple[Floats, Ints]:
         """The observation, and the order of the units in it."""
         fleet, order = scenario.fleet, cheapest_first(scenario.fleet)
         output_mw, marginal = scenario.merit_order()
@@ -28,12 +29,13 @@ class WorstLines:
         mean_price = np.maximum(np.abs(fleet.cost(output_mw))[:, None] / demand_mw, 1)
         premium = (pick(price, order) - pick(price, marginal)) / mean_price * present
 
-        flow_mw = grid.flow_mw(scenario.injection_mw(output_mw))
+        grid = scenario.grid
+        flow_mw, rows = limits.tightest(scenario.flow_mw(output_mw))
         all_excess_mw = overload_mw(grid, flow_mw)
         worst = largest(all_excess_mw, min(self._n_lines, flow_mw.shape[1]))
         excess_mw, line_loading = pick(all_excess_mw, worst), pick(loading(grid, flow_mw), worst)
         # The flow, in its own direction, per MW that a unit takes over from the marginal one.
-        factors = grid.line_factors(worst, fleet.bus) * np.sign(line_loading.round(9))[:, None]
+        factors = limits.row_factors(pick(rows, worst), fleet.bus) * np.sign(line_loading.round(9))[:, None]
         factors = (pick(factors, order) - pick(factors, marginal)) * present[..., None]
         if missing := self._n_lines - worst.shape[1]:
             excess_mw = np.pad(excess_mw, [(0, 0), (0, missing)], constant_values=-np.inf)
@@ -65,20 +67,20 @@ class WatchedLines:
 
     _MIN_LOADING, _MAX_LINES = 0.8, 64
 
-    def __init__(self, sample: Scenario, grid: Grid, price: Floats) -> None:
+    def __init__(self, sample: Scenario, limits: LineLimits, price: Floats) -> None:
         """`sample` holds the hours that choose the lines, and `price` the case's own first prices."""
         outputs_mw = sample.merit_order()[0], sample.proportional_mw()
-        flow_mw = np.concatenate([grid.flow_mw(sample.injection_mw(output_mw)) for output_mw in outputs_mw])
-        highest = np.abs(loading(grid, flow_mw)).max(axis=0).round(6)
+        flow_mw = np.concatenate([limits.tightest(sample.flow_mw(output_mw))[0] for output_mw in outputs_mw])
+        highest = np.abs(loading(sample.grid, flow_mw)).max(axis=0).round(6)
         ranked = (-highest).argsort(kind="stable")[: self._MAX_LINES]
         self.lines = np.sort(ranked[highest[ranked] >= self._MIN_LOADING])
         self._price, self._demand_mw = price, total(sample.demand_mw).mean()
         self.size = 1 + 2 * len(price) + len(self.lines)
 
-    def observe(self, scenario: Scenario, grid: Grid) -> tuple[Floats, Ints]:
+    def observe(self, scenario: Scenario, limits: LineLimits) -> tuple[Floats, Ints]:
         fleet, output_mw = scenario.fleet, scenario.merit_order()[0]
         order = np.tile(np.arange(output_mw.shape[1]), (len(output_mw), 1))
-        line_loading = loading(grid, grid.flow_mw(scenario.injection_mw(output_mw)))
+        line_loading = loading(scenario.grid, limits.tightest(scenario.flow_mw(output_mw))[0])
         observation = as_observation(
             5 * (total(scenario.demand_mw) / self._demand_mw - 0.9),
             set_points(output_mw, order, fleet.pmin_mw, fleet.pmax_mw),

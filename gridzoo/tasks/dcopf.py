@@ -10,6 +10,7 @@ from gridzoo.core.draws import Draws
 from gridzoo.core.errors import InputError, validated
 from gridzoo.core.rows import total
 from gridzoo.grid.interface import loading
+from gridzoo.grid.limits import LineLimits
 from gridzoo.solvers.dispatch import optimal_dispatch
 from gridzoo.tasks.answerable import CLEAR_OVERPAYMENT, Grade, cost_gap
 from gridzoo.tasks.base import Instance
@@ -61,7 +62,7 @@ class DCOPF(GridDispatch):
 
     def _solved(self, scenario: Scenario) -> OpfHour:
         fleet = scenario.fleet
-        best = optimal_dispatch(scenario.grid, fleet, scenario.load_mw, self.options.solver)
+        best = optimal_dispatch(LineLimits(scenario.grid), fleet, scenario.load_mw, self.options.solver)
         congested = np.abs(loading(scenario.grid, best.flow_mw)) >= 0.98 - 1e-9
         return OpfHour(scenario, best.dispatch_mw, fleet.cost(best.dispatch_mw), dearest_price(fleet), congested)
 

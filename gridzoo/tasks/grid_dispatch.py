@@ -10,7 +10,8 @@ import numpy as np
 from gridzoo.core.batch import Batch, Floats, Ints
 from gridzoo.core.draws import Draws
 from gridzoo.core.rows import total, total_outside
-from gridzoo.grid.interface import Grid, total_overload_mw
+from gridzoo.grid.interface import total_overload_mw
+from gridzoo.grid.limits import LineLimits
 from gridzoo.tasks import sampling, unit_format
 from gridzoo.tasks.answerable import IMBALANCE, OUT_OF_RANGE, TOLERANCE_MW, AnswerableTask, Grade
 from gridzoo.tasks.base import Info, Instance, State, Transition, action_box, observation_box
@@ -35,6 +36,10 @@ class SolvedHour(Batch):
     optimal_mw: Floats  # (batch, units)
     optimal_cost: Floats  # NaN where there is no feasible dispatch
     dearest_price: Floats
+
+    def limits(self) -> LineLimits:
+        """Every limit on flows that the task sets."""
+        return LineLimits(self.scenario.grid)
 
     def check(self, output_mw: Floats) -> tuple[Info, Floats, Floats]:
         """The faults of a dispatch on the intact grid, its cost with penalties, and its flows."""
@@ -76,19 +81,18 @@ class GridDispatch(AnswerableTask[HourState]):
         else:
             self.hours = CaseHours(self.options)
             # The same sample at every difficulty and split, so that they share one observation.
-            stressed = CaseHours(self.options.model_copy(update={"difficulty": "hard", "split": "train"}))
-            n_limits = self.limits(stressed.sample(1)).flow_max_mw.shape[-1]
-            self.block_size = self.block_size_for(n_limits)
+            stressed = CaseHours(CaseOptions(case=self.hours.case, difficulty="hard"))
+            self.block_size = self.block_size_for(stressed.network.n_lines)
             sample = stressed.sample(min(256, self.block_size))
-            self.view = WatchedLines(sample, self.limits(sample), stressed.fleet.segment_price[0, :, 0])
+            self.view = WatchedLines(sample, self.watched_limits(sample), stressed.fleet.segment_price[0, :, 0])
             # One grid can be learned to a gap ten times smaller, which the score alone would hardly tell.
             self._weights = RewardWeights(score=0.3, gap=20.0, violation=30.0)
         self.observation_space = observation_box(self.view.size)
         self.action_space = action_box(self.hours.fleet_shape[0])
 
-    def limits(self, scenario: Scenario) -> Grid:
-        """Every flow that the task limits."""
-        return scenario.grid
+    def watched_limits(self, scenario: Scenario) -> LineLimits:
+        """The limits by which a case's observation chooses its lines."""
+        return LineLimits(scenario.grid)
 
     @abstractmethod
     def propose(self, draws: Draws) -> tuple[Any, Filters]:
@@ -98,7 +102,7 @@ class GridDispatch(AnswerableTask[HourState]):
         return self.start(sampling.draw_accepted(draws, self.propose))
 
     def start(self, hour: SolvedHour) -> HourState:
-        observation, order = self.view.observe(hour.scenario, self.limits(hour.scenario))
+        observation, order = self.view.observe(hour.scenario, hour.limits())
         return HourState(observation, hour, order)
 
     def step(self, state: HourState, action: Floats) -> Transition[HourState]:

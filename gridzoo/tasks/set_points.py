@@ -71,13 +71,14 @@ def set_points(output_mw: Floats, order: Ints, low_mw: Floats, high_mw: Floats) 
 def merit_order(fleet: Fleet, unit_island: Ints, demand_mw: Floats) -> tuple[Floats, Ints]:
     """Fill each island's demand from its cheapest segments. Also gives the dearest unit that was raised."""
     order = fleet.segment_price.reshape(len(fleet), -1).argsort(axis=1, kind="stable")
-    return _fill_in_order(order, fleet.pmin_mw, fleet.segment_mw, unit_island, demand_mw)
+    return fill_in_order(order, fleet.pmin_mw, fleet.segment_mw, unit_island, demand_mw)
 
 
 @compiled
-def _fill_in_order(
+def fill_in_order(
     order: Ints, pmin_mw: Floats, segment_mw: Floats, unit_island: Ints, demand_mw: Floats
 ) -> tuple[Floats, Ints]:
+    """`merit_order`, for segments that `order` has already sorted."""
     count, n_units, n_segments = segment_mw.shape
     output_mw, missing_mw, last_unit = pmin_mw.copy(), demand_mw.copy(), np.zeros(count, dtype=np.int64)
     for row in range(count):

@@ -1,0 +1,17 @@
+env: gridzoo/MultiperiodDispatch-v0
+steps: 5_000_000
+hyperparameters:
+  n_steps: 32
+  batch_size: 2048
+  n_epochs: 4
+  learning_rate: 2e-3
+  final_learning_rate: 0
+  gamma: 1.0
+  gae_lambda: 0.8
+  net_arch: [80, 80]
+  activation: silu
+  final_log_std: -2.5
+
+when:
+  lstm:
+    steps: 1_500_000

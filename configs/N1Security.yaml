@@ -1,0 +1,21 @@
+env: gridzoo/N1Security-v0
+steps: 4_500_000
+val_episodes: 4000
+hyperparameters:
+  n_steps: 32
+  batch_size: 2048
+  n_epochs: 4
+  learning_rate: 2e-3
+  final_learning_rate: 0
+  net_arch: [80, 80, 80]
+  value_net_arch: [64, 64]
+  activation: silu
+  final_log_std: -3
+
+when:
+  case:
+    steps: 1_500_000
+    val_episodes: 1000
+    hyperparameters: {n_steps: 16, batch_size: 1024, n_epochs: 3, net_arch: [64, 64], final_log_std: null}
+  lstm:
+    steps: 500_000

@@ -1,0 +1,197 @@
+"""Sets of limits on a grid's flows: each line's own, or those and one for each line after each outage.
+
+A limit is a *row*: a linear function of the intact flows that must stay inside one line's normal range.
+"""
+
+from copy import copy
+
+import numpy as np
+
+from gridzoo.core.batch import Floats, Ints
+from gridzoo.core.compiled import compiled
+from gridzoo.core.errors import InputError
+from gridzoo.core.rows import pick
+from gridzoo.grid.interface import Grid, per_row
+
+Rows = Ints | slice
+
+
+class LineLimits:
+    """Row i is line i."""
+
+    def __init__(self, grid: Grid) -> None:
+        self.grid = grid
+        self.n_lines = grid.flow_max_mw.shape[-1]
+
+    @property
+    def n_rows(self) -> int:
+        return self.n_lines
+
+    def all_rows(self) -> Rows:
+        return slice(None)
+
+    def bounds(self, rows: Rows) -> tuple[Floats, Floats]:
+        """(batch or 1, rows) each: the least and the most that a row's value may be."""
+        lines = np.arange(self.n_lines)[rows]
+        return per_row(self.grid.flow_min_mw).take(lines, axis=1), per_row(self.grid.flow_max_mw).take(lines, axis=1)
+
+    def values(self, rows: Rows, flow_mw: Floats) -> Floats:
+        """(batch, rows), from (batch, lines) flows."""
+        return flow_mw[:, rows]
+
+    def shift_factors(self, rows: Rows, buses: Ints) -> Floats:
+        """(batch or 1, k, rows): each row's value per MW injected at (batch or 1, k) `buses`."""
+        return self.grid.shift_factors(rows, buses)
+
+    def row_factors(self, rows: Ints, buses: Ints) -> Floats:
+        """`shift_factors` for (batch, j) `rows`, which differ by instance."""
+        return self.grid.line_factors(rows, buses)
+
+    def tightest(self, flow_mw: Floats) -> tuple[Floats, Ints]:
+        """(batch, lines) each: the value of each line's row with the least room, and that row."""
+        return flow_mw, np.broadcast_to(np.arange(self.n_lines), flow_mw.shape)
+
+    def line_prices(self, rows: Rows, row_prices: Floats) -> Floats:
+        """(batch, lines): the price of each line's intact flow, from the shadow prices of `rows`."""
+        if isinstance(rows, slice):
+            return row_prices
+        mu = np.zeros((len(row_prices), self.n_lines))
+        mu[:, rows] = row_prices
+        return mu
+
+
+class OutageLimits(LineLimits):
+    """Row `(k + 1) * lines + i` is line i's flow after the loss of line k, over the emergency factor.
+
+    On a batch of small grids, `rows` may be (batch, j), with each instance's own.
+    """
+
+    def __init__(self, grid: Grid, emergency_factor: float, outages: Ints | None = None) -> None:
+        super().__init__(grid)
+        self.emergency_factor = float(emergency_factor)
+        self.outages = grid.outages if outages is None else outages
+        lodf = grid.lodf
+        self._lodf = lodf if lodf.ndim == 3 else lodf[None]
+
+    @property
+    def n_rows(self) -> int:
+        return self.n_lines + len(self.outages) * (self.n_lines - 1)
+
+    def all_rows(self) -> Ints:
+        lines, lost = np.arange(self.n_lines), np.append(-1, self.outages)[:, None]
+        return ((lost + 1) * self.n_lines + lines)[lines != lost]
+
+    def of_instances(self, instances: Ints) -> "OutageLimits":
+        """The limits of some of a batch of small grids."""
+        part = copy(self)
+        part.grid, part._lodf = self.grid[instances], self._lodf[instances]  # type: ignore[index]
+        return part
+
+    def bounds(self, rows: Rows) -> tuple[Floats, Floats]:
+        lines = self.line_of(rows)
+        if lines.ndim == 1:
+            return super().bounds(lines)
+        return pick(self.grid.flow_min_mw, lines), pick(self.grid.flow_max_mw, lines)
+
+    def line_of(self, rows: Rows) -> Ints:
+        return np.asarray(rows) % self.n_lines
+
+    def outage_of(self, rows: Rows) -> Ints:
+        """-1 for a row of the intact grid."""
+        return np.asarray(rows) // self.n_lines - 1
+
+    def values(self, rows: Rows, flow_mw: Floats) -> Floats:
+        return self._apply(_per_instance(rows), flow_mw[:, None])[:, 0]
+
+    def shift_factors(self, rows: Rows, buses: Ints) -> Floats:
+        return self.row_factors(_per_instance(rows), buses)
+
+    def row_factors(self, rows: Ints, buses: Ints) -> Floats:
+        return self._apply(rows, self.grid.shift_factors(slice(None), buses))
+
+    def tightest(self, flow_mw: Floats, with_intact: bool = True) -> tuple[Floats, Ints]:
+        low_mw, high_mw = per_row(self.grid.flow_min_mw), per_row(self.grid.flow_max_mw)
+        flow_mw = np.ascontiguousarray(flow_mw)
+        return _tightest(flow_mw, low_mw, high_mw, self._lodf, self.outages, self.emergency_factor, with_intact)
+
+    def line_prices(self, rows: Rows, row_prices: Floats) -> Floats:
+        rows = _per_instance(rows)
+        return _spread(row_prices, self.line_of(rows), self.outage_of(rows), self._lodf, self.emergency_factor)
+
+    def _apply(self, rows: Ints, per_line: Floats) -> Floats:
+        lines, outages = self.line_of(rows), self.outage_of(rows)
+        return _combine(np.ascontiguousarray(per_line), lines, outages, self._lodf, self.emergency_factor)
+
+
+def _per_instance(rows: Rows) -> Ints:
+    return np.atleast_2d(np.asarray(rows))
+
+
+def checked_factor(emergency_factor: float) -> float:
+    if not (isinstance(emergency_factor, int | float) and 1 <= emergency_factor < np.inf):
+        raise InputError(f"the emergency factor must be a number from 1 up, not {emergency_factor!r}")
+    return emergency_factor
+
+
+@compiled
+def _combine(per_line: Floats, lines: Ints, outages: Ints, lodf: Floats, factor: float) -> Floats:
+    """(batch, k, rows) from (batch, k, lines), for (batch or 1, rows) lines and outages."""
+    count, depth, _ = per_line.shape
+    values, scale = np.empty((count, depth, lines.shape[1])), 1 / factor
+    for row in range(count):
+        own, grid = min(row, len(lines) - 1), min(row, len(lodf) - 1)
+        for index in range(lines.shape[1]):
+            line, lost = np.uint64(lines[own, index]), np.uint64(max(outages[own, index], 0))  # no wraparound
+            weight, share = (1.0, 0.0) if outages[own, index] < 0 else (scale, lodf[grid, lost, line])
+            for layer in range(depth):
+                values[row, layer, index] = weight * (per_line[row, layer, line] + share * per_line[row, layer, lost])
+    return values
+
+
+@compiled
+def _spread(row_prices: Floats, lines: Ints, outages: Ints, lodf: Floats, factor: float) -> Floats:
+    """The transpose of `_combine`."""
+    mu = np.zeros((len(row_prices), lodf.shape[2]))
+    for row in range(len(mu)):
+        own = min(row, len(lines) - 1)
+        for index in range(lines.shape[1]):
+            price, line, lost = row_prices[row, index], lines[own, index], outages[own, index]
+            if price != 0:
+                mu[row, line] += price if lost < 0 else price / factor
+                if lost >= 0:
+                    mu[row, lost] += price / factor * lodf[min(row, len(lodf) - 1), lost, line]
+    return mu
+
+
+@compiled
+def _tightest(
+    flow_mw: Floats, low_mw: Floats, high_mw: Floats, lodf: Floats, outages: Ints, factor: float, with_intact: bool
+) -> tuple[Floats, Ints]:
+    """Keeps, for each line, the value farthest from the middle of its range. Within 1e-7 MW, the first wins."""
+    count, n_lines = flow_mw.shape
+    values, rows = np.empty((count, n_lines)), np.empty((count, n_lines), dtype=np.int64)
+    middle, distance, scale = np.empty(n_lines), np.empty(n_lines), 1 / factor
+    for row in range(count):
+        flow, worst, limits, grid = flow_mw[row], rows[row], min(row, len(low_mw) - 1), min(row, len(lodf) - 1)
+        for line in range(n_lines):
+            low, high = low_mw[limits, line], high_mw[limits, line]
+            middle[line] = (low + high) / 2 if high - low < np.inf else 0.0
+            worst[line] = -1
+            distance[line] = abs(flow[line] - middle[line]) if with_intact else -1.0
+        for lost in outages:
+            lost_mw = flow[lost]
+            own_distance, distance[lost] = distance[lost], np.inf  # a lost line has no limit
+            for line in range(n_lines):
+                after = (flow[line] + lodf[grid, lost, line] * lost_mw) * scale
+                is_tighter = abs(after - middle[line]) > distance[line] + 1e-7
+                distance[line] = abs(after - middle[line]) if is_tighter else distance[line]
+                worst[line] = lost if is_tighter else worst[line]
+            distance[lost] = own_distance
+        for line in range(n_lines):
+            lost = worst[line]
+            if lost >= 0:
+                values[row, line] = (flow[line] + lodf[grid, lost, line] * flow[lost]) * scale
+            else:
+                values[row, line] = flow[line] if with_intact else middle[line]
+            rows[row, line] = (lost + 1) * n_lines + line
+    return values, rows

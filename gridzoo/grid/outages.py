@@ -1,0 +1,77 @@
+"""The loss of one line: which losses split a grid, and where the others send their flow. Written for batches."""
+
+import numpy as np
+
+from gridzoo.core.batch import Bools, Floats, Ints
+from gridzoo.core.compiled import compiled
+
+
+@compiled
+def find_bridges(n_buses: int, from_bus: Ints, to_bus: Ints, closed: Bools) -> Bools:
+    """(batch, lines): the closed lines that lie on no loop, by depth-first search for low links.
+
+    Line i has two ends, 2i and 2i + 1, and each bus keeps a linked list of the ends that leave it.
+    """
+    count, n_lines = from_bus.shape
+    is_bridge = np.zeros((count, n_lines), dtype=np.bool_)
+    far_bus, next_end = np.empty((2, 2 * n_lines), dtype=np.int64)
+    first_end, found_at, low_link, came_by = np.empty((4, n_buses), dtype=np.int64)
+    for row in range(count):
+        for bus in range(n_buses):
+            first_end[bus], found_at[bus] = -1, -1
+        for line in range(n_lines):
+            if closed[row, line]:
+                start, stop = from_bus[row, line], to_bus[row, line]
+                far_bus[2 * line], next_end[2 * line], first_end[start] = stop, first_end[start], 2 * line
+                far_bus[2 * line + 1], next_end[2 * line + 1], first_end[stop] = start, first_end[stop], 2 * line + 1
+        clock = 0
+        for root in range(n_buses):
+            if found_at[root] >= 0:
+                continue
+            bus, found_at[root], low_link[root], came_by[root] = root, clock, clock, -2
+            while bus != root or first_end[bus] >= 0:
+                end = first_end[bus]
+                if end < 0:  # this bus is finished, so go back along the line that led here
+                    parent = far_bus[came_by[bus] ^ 1]
+                    is_bridge[row, came_by[bus] // 2] = low_link[bus] > found_at[parent]
+                    low_link[parent] = min(low_link[parent], low_link[bus])
+                    bus = parent
+                    continue
+                first_end[bus], neighbour = next_end[end], far_bus[end]
+                if found_at[neighbour] < 0:
+                    clock += 1
+                    bus, found_at[neighbour], low_link[neighbour], came_by[neighbour] = neighbour, clock, clock, end
+                elif end // 2 != came_by[bus] // 2:
+                    low_link[bus] = min(low_link[bus], found_at[neighbour])
+    return is_bridge
+
+
+@compiled
+def outage_factors(bus_factors: Floats, from_bus: Ints, to_bus: Ints, can_fail: Bools) -> Floats:
+    """(batch, outages, lines) LODFs: the share of a lost line's flow that each line takes, and -1 for its own.
+
+    With h the flows of 1 MW sent between the lost line's ends, LODF = h / (1 - its own h). Other rows are 0.
+    """
+    count, _, n_lines = bus_factors.shape
+    lodf = np.zeros((count, n_lines, n_lines))
+    for row in range(count):
+        for lost in range(n_lines):
+            if can_fail[row, lost]:
+                start, stop = from_bus[row, lost], to_bus[row, lost]
+                scale = 1 / (1 - bus_factors[row, start, lost] + bus_factors[row, stop, lost])
+                for line in range(n_lines):
+                    lodf[row, lost, line] = scale * (bus_factors[row, start, line] - bus_factors[row, stop, line])
+                lodf[row, lost, lost] = -1.0
+    return lodf
+
+
+@compiled
+def post_outage_flows(flow_mw: Floats, lodf: Floats, outages: Ints) -> Floats:
+    """(batch, outages, lines) flows on one network, whose `lodf` is (lines, lines)."""
+    after_mw = np.empty((len(flow_mw), len(outages), flow_mw.shape[1]))
+    for row in range(len(flow_mw)):
+        for index, lost in enumerate(outages):
+            lost_mw = flow_mw[row, lost]
+            for line in range(flow_mw.shape[1]):
+                after_mw[row, index, line] = flow_mw[row, line] + lodf[lost, line] * lost_mw
+    return after_mw

@@ -1,0 +1,74 @@
+"""The N-1 screen: every flow of a dispatch after the loss of each line."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gridzoo.core.batch import Floats, Ints
+from gridzoo.core.errors import InputError
+from gridzoo.core.rows import total_by_group
+from gridzoo.grid.cases import Case, load_case
+from gridzoo.grid.interface import loading
+from gridzoo.grid.network import Network, checked_vectors
+from gridzoo.grid.outages import post_outage_flows
+
+MAX_SCREEN_GB = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Screen:
+    """For a batch of dispatches, each array about flows gains a leading axis."""
+
+    network: Network
+    flow_mw: Floats  # (lines,), on the intact grid
+    post_outage_flow_mw: Floats  # (outages, lines)
+
+    @property
+    def outages(self) -> Ints:
+        """The lines whose loss is screened."""
+        return self.network.outages
+
+    @property
+    def bridges(self) -> Ints:
+        """The lines left out, because their loss splits the grid."""
+        return self.network.bridges
+
+    @cached_property
+    def loading(self) -> Floats:
+        """(outages, lines): the size of each flow as a share of its line's normal limit."""
+        after_mw = self.post_outage_flow_mw
+        shares = np.abs(loading(self.network, after_mw.reshape(-1, after_mw.shape[-1]))).reshape(after_mw.shape)
+        shares[..., np.arange(len(self.outages)), self.outages] = 0
+        return shares
+
+    def worst_outages(self, count: int) -> list[dict[str, float]]:
+        """For one dispatch: the outages that load a line most, worst first, each with that line."""
+        lines = self.loading.argmax(axis=1)
+        worst = (-self.loading.max(axis=1).round(9)).argsort(kind="stable")[:count]
+        return [
+            {
+                "outage": int(self.outages[index]),
+                "line": int(lines[index]),
+                "flow_mw": float(self.post_outage_flow_mw[index, lines[index]]),
+                "loading": float(self.loading[index, lines[index]]),
+            }
+            for index in worst
+        ]
+
+
+def screen_n1(network: Case, dispatch_mw: ArrayLike, load_mw: ArrayLike | None = None) -> Screen:
+    """Screen (units,) or (batch, units) outputs. Each island's reference bus absorbs any imbalance."""
+    network = load_case(network)
+    outputs_mw, loads_mw = checked_vectors("dispatch_mw", dispatch_mw, network.n_units), network.checked_loads(load_mw)
+    if outputs_mw.ndim == loads_mw.ndim == 2 and len(outputs_mw) != len(loads_mw):
+        raise InputError(f"there are {len(outputs_mw)} dispatches for {len(loads_mw)} loads")
+    supply_mw = total_by_group(outputs_mw.reshape(-1, network.n_units), network.fleet.bus[None], network.n_buses)
+    flow_mw = network.flow_mw(supply_mw - loads_mw)
+    if flow_mw.nbytes * len(network.outages) > MAX_SCREEN_GB * 1e9:
+        raise InputError(f"the screen would pass the limit of {MAX_SCREEN_GB} GB: give it a smaller batch")
+    after_mw = post_outage_flows(flow_mw, network.lodf, network.outages)
+    if outputs_mw.ndim == loads_mw.ndim == 1:
+        return Screen(network, flow_mw[0], after_mw[0])
+    return Screen(network, flow_mw, after_mw)
