@@ -48,3 +48,4 @@ register("gridzoo/EconomicDispatch-v0", "gridzoo.tasks.economic_dispatch:Economi
 register("gridzoo/DCOPF-v0", "gridzoo.tasks.dcopf:DCOPF")
 register("gridzoo/N1Security-v0", "gridzoo.tasks.n1_security:N1Security")
 register("gridzoo/MultiperiodDispatch-v0", "gridzoo.tasks.multiperiod_dispatch:MultiperiodDispatch")
+register("gridzoo/NodalPricing-v0", "gridzoo.tasks.nodal_pricing:NodalPricing")

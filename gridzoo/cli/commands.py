@@ -32,17 +32,26 @@ def list_environments() -> None:
 
 @app.command()
 def solve(
-    case: Annotated[str, typer.Argument(help="A bundled name or a MATPOWER file.")], as_json: AsJson = False
+    case: Annotated[str, typer.Argument(help="A bundled name or a MATPOWER file.")],
+    n1: Annotated[bool, typer.Option("--n1", help="Also survive the loss of any one line.")] = False,
+    factor: Annotated[
+        float | None, typer.Option(help="Emergency limits over normal ones. Implies --n1. Default: 1.2.")
+    ] = None,
+    as_json: AsJson = False,
 ) -> None:
     """Solve a case's DC-OPF. Exits 1 if it is infeasible."""
     from gridzoo import load_case, solve_dcopf
+    from gridzoo.cli.solve import print_dcopf
+    from gridzoo.solvers.security import DEFAULT_EMERGENCY_FACTOR, security_report
 
     network = load_case(case)
-    result = solve_dcopf(network)
+    factor = DEFAULT_EMERGENCY_FACTOR if n1 and factor is None else factor
+    result = solve_dcopf(network, emergency_factor=factor)
+    security = None if factor is None else security_report(network, result, factor)
     if as_json:
-        print(json.dumps(result.summary()))
+        print(json.dumps(result.summary() | (security or {})))
     else:
-        tables.print_dcopf(network, result)
+        print_dcopf(network, result, security)
     raise typer.Exit(0 if result.feasible else 1)
 
 

@@ -9,8 +9,6 @@ from rich.table import Table
 
 if TYPE_CHECKING:
     from gridzoo.experiments.report import Report
-    from gridzoo.grid.network import Network
-    from gridzoo.solvers.dcopf import DcopfResult
     from gridzoo.tasks.base import Task
 
 _MAX_ROWS = 30
@@ -26,56 +24,42 @@ def print_environments(tasks: "Mapping[str, type[Task[Any]]]", cases: Sequence[s
 
 
 def print_reports(env_id: str, options: Mapping[str, Any], reports: "Sequence[Report]") -> None:
-    def percent(share: float | None, digits: int) -> str:
-        return "-" if share is None else f"{share:.{digits}%}"
-
-    settings = ", ".join(f"{key}={value}" for key, value in ({"split": "test"} | dict(options)).items())
-    print(f"{env_id}, {settings}, {len(reports[0].scores):,} episodes\n")
-    rows = [
-        (
-            report.policy + " *" * report.graded_as_reply,
-            f"{report.mean_score:.3f}",
-            "{:.3f}-{:.3f}".format(*report.interval),
-            percent(report.feasible_share, 1),
-            percent(report.mean_gap, 2),
-            percent(report.worst_gap, 2),
-        )
-        for report in reports
-    ]
-    _print_table(["policy", "score", "95% interval", "feasible", "mean gap", "worst gap"], rows)
-    print("\nGaps are to the optimal cost, over the feasible episodes.")
-    if any(report.graded_as_reply for report in reports):
-        print("* Graded as a reply, since no action can express it.")
-
-
-def print_dcopf(network: "Network", result: "DcopfResult") -> None:
-    print(f"{network.name}: {network.n_buses} buses, {network.n_lines} lines, {network.n_units} units")
-    if not result.feasible:
-        fleet = network.fleet
-        print(
-            f"infeasible: no dispatch meets the load of {network.load_mw.sum():,.1f} MW within the limits of "
-            f"the lines and the units, which give {fleet.pmin_mw.sum():,.1f} to {fleet.pmax_mw.sum():,.1f} MW"
-        )
-        return
-    print(f"optimal: {result.cost:,.2f} $/h")
-    ids, fleet = network.bus_ids, network.fleet
-    units = [
-        (unit + 1, ids[fleet.bus[unit]], result.dispatch_mw[unit], fleet.pmin_mw[unit], fleet.pmax_mw[unit])
-        for unit in fleet.working_units()
-    ]
-    _print_first(["unit", "bus", "output MW", "min MW", "max MW"], units)
-    _print_first(["bus", "load MW", "price $/MWh"], list(zip(ids, network.load_mw, result.lmp, strict=True)))
-    binding = [
-        (line + 1, ids[network.from_bus[line]], ids[network.to_bus[line]], result.flow_mw[line], result.mu[line])
-        for line in (abs(result.mu) > 1e-9).nonzero()[0]
-    ]
-    _print_first(["binding line", "from", "to", "flow MW", "mu $/MWh"], binding)
+    first, names = reports[0], [report.policy + " *" * report.graded_as_reply for report in reports]
+    notes = {key: value for key, value in first.notes.items() if not isinstance(value, list)}
+    settings = ", ".join(f"{key}={value}" for key, value in ({"split": "test"} | dict(options) | notes).items())
+    print(f"{env_id}, {settings}, {len(first.scores):,} episodes\n")
+    columns = {
+        "policy": names,
+        "score": [f"{report.mean_score:.3f}" for report in reports],
+        "95% interval": ["{:.3f}-{:.3f}".format(*report.interval) for report in reports],
+    }
+    if first.feasible_share is None:
+        columns["median"] = [f"{report.median_score:.3f}" for report in reports]
+    else:
+        columns["feasible"] = [f"{report.feasible_share:.1%}" for report in reports]
+        columns["mean gap"] = ["-" if each.mean_gap is None else f"{each.mean_gap:.2%}" for each in reports]
+        columns["worst gap"] = ["-" if each.worst_gap is None else f"{each.worst_gap:.2%}" for each in reports]
+    _print_table(list(columns), zip(*columns.values(), strict=True))
+    if first.by_class:
+        print("\nMean / median score by class:\n")
+        headers = [f"{name} ({scores['share']:.0%})" for name, scores in first.by_class.items()]
+        cells = [
+            ["{mean:.3f} / {median:.3f}".format(**each) for each in report.by_class.values()] for report in reports
+        ]
+        _print_table(["policy", *headers], [[name, *row] for name, row in zip(names, cells, strict=True)])
+    footnotes = [f"{key}: {value}" for key, value in first.notes.items() if key not in notes]
+    footnotes += ["Gaps are to the optimal cost, over the feasible episodes."] * ("feasible" in columns)
+    footnotes += ["* Graded as a reply, since no action can express it."] * any(
+        each.graded_as_reply for each in reports
+    )
+    print("", *footnotes, sep="\n")
 
 
-def _print_first(headers: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+def print_first(headers: Sequence[str], rows: Sequence[Sequence[Any]], text_columns: int = 1) -> None:
+    """The start of a table that may be long, or nothing if it is empty."""
     if rows:
         print()
-        _print_table(headers, rows[:_MAX_ROWS], text_columns=0)
+        _print_table(headers, rows[:_MAX_ROWS], text_columns)
     if len(rows) > _MAX_ROWS:
         print(f"and {len(rows) - _MAX_ROWS:,} more: --json gives them all")
 

@@ -74,3 +74,13 @@ def largest(values: Floats, count: int) -> Ints:
             if place < count:
                 columns[row, place] = column
     return columns
+
+
+@compiled
+def place(values: Floats, index: Ints) -> Floats:
+    """The inverse of `pick`, for an `index` that is a permutation of each row."""
+    placed = np.empty(values.shape)
+    for row in range(len(values)):
+        for column in range(values.shape[1]):
+            placed[row, index[row, column]] = values[row, column]
+    return placed

@@ -88,7 +88,7 @@ def play(task: Task[Any], policy: Policy, name: str, episodes: int, seed: int = 
         else:
             batches.append(_play_out(slots, _actor(task, policy, episode_draws(task, as_seeds(seeds), 0))))
     results = {key: np.concatenate([batch[key] for batch in batches]) for key in batches[0]}
-    return Report(name, results, tuple(task.rubric), as_reply)
+    return Report(name, results, tuple(task.rubric), task.classes(results), task.notes(), as_reply)
 
 
 def _play_out(slots: Slots, act: Actor) -> Info:

@@ -1,11 +1,12 @@
 """How a policy did over a set of episodes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from gridzoo.core.batch import Floats
+from gridzoo.core.batch import Bools, Floats
 from gridzoo.tasks.base import Info
 
 
@@ -14,6 +15,8 @@ class Report:
     policy: str
     results: Info  # per episode: "return", and all that `info` holds at its end
     part_names: tuple[str, ...]
+    classes: Mapping[str, Bools]  # the episodes of each kind that the task tells apart
+    notes: Mapping[str, Any]  # what the task worked out from its options
     graded_as_reply: bool = False  # a baseline that no action can express
 
     def __repr__(self) -> str:
@@ -26,6 +29,19 @@ class Report:
     @property
     def mean_score(self) -> float:
         return float(self.scores.mean())
+
+    @property
+    def median_score(self) -> float:
+        return float(np.median(self.scores))
+
+    @property
+    def by_class(self) -> dict[str, dict[str, float]]:
+        """The share, mean score and median score of each class that occurs."""
+        return {
+            name: {"share": float(is_in.mean()), "mean": float(scores.mean()), "median": float(np.median(scores))}
+            for name, is_in in self.classes.items()
+            if len(scores := self.scores[is_in])
+        }
 
     @property
     def interval(self) -> tuple[float, float]:
@@ -58,5 +74,6 @@ class Report:
 
     def summary(self) -> dict[str, Any]:
         """Everything but the episodes, ready for JSON."""
-        names = ("mean_score", "interval", "feasible_share", "mean_gap", "worst_gap", "parts", "graded_as_reply")
+        names = ["mean_score", "median_score", "interval", "feasible_share", "mean_gap", "worst_gap", "parts"]
+        names += ["by_class", "notes", "graded_as_reply"]
         return {"policy": self.policy, "episodes": len(self.scores)} | {name: getattr(self, name) for name in names}

@@ -60,6 +60,21 @@ class Fleet(Batch):
             len(segment_output_mw), -1
         )
 
+    def segments_as_units(self, min_units: int) -> "Fleet":
+        """A unit for each segment that has a width. The first of each keeps the minimum output and its cost."""
+        n_segments = self.segment_mw.shape[2]
+        if n_segments == 1:
+            return self
+        is_first = np.arange(self.segment_mw[0].size) % n_segments == 0
+        width_mw, price = self.segment_mw.reshape(len(self), -1, 1), self.segment_price.reshape(len(self), -1, 1)
+        bus, present, pmin_mw, cost = (
+            each.repeat(n_segments, axis=1) for each in (self.bus, self.present, self.pmin_mw, self.cost_at_pmin)
+        )
+        present, pmin_mw = present & (is_first | (width_mw[..., 0] > 0)), pmin_mw * is_first
+        fleet = Fleet(bus, present, pmin_mw, pmin_mw + width_mw[..., 0], cost * is_first, width_mw, price)
+        kept = (~present[0]).argsort(kind="stable")[: max(min_units, int(present[0].sum()))]
+        return fleet.map_arrays(lambda array: array.take(kept, axis=1))
+
     def with_prices_scaled(self, factor: Floats) -> "Fleet":
         """The same units, with each one's whole cost curve multiplied by its `factor`."""
         return replace(

@@ -7,8 +7,8 @@ import numpy as np
 from gridzoo.core.batch import Batch, Bools, Floats, Ints
 from gridzoo.core.compiled import compiled
 from gridzoo.core.draws import Draws
-from gridzoo.grid.outages import find_bridges, outage_factors
 from gridzoo.core.rows import pick
+from gridzoo.grid.outages import find_bridges, outage_factors
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +65,11 @@ class Topologies(Batch):
     to_bus: Ints
     has_line: Bools
 
+    def with_random_directions(self, draws: Draws) -> "Topologies":
+        turned = draws.uniform(0, 1, self.has_line.shape[1]) < 0.5
+        ends = np.where(turned, self.to_bus, self.from_bus), np.where(turned, self.from_bus, self.to_bus)
+        return Topologies(self.n_buses, *ends, self.has_line)
+
     def with_lines(self, max_buses: int, reactance_pu: Floats, limit_mw: Floats) -> SmallGrids:
         reactance_pu = np.where(self.has_line, reactance_pu, np.inf)
         limit_mw = np.where(self.has_line, limit_mw, np.inf)
@@ -92,7 +97,9 @@ def random_topologies(
 
 
 @compiled
-def _join(n_buses: Ints, n_lines: Ints, first: Ints, second: Ints, chances: Floats, max_lines: int) -> tuple[Ints, Ints]:
+def _join(
+    n_buses: Ints, n_lines: Ints, first: Ints, second: Ints, chances: Floats, max_lines: int
+) -> tuple[Ints, Ints]:
     """Join each `first` bus to its `second`, and fill up to `n_lines` with an even choice of the other pairs."""
     from_bus, to_bus = np.zeros((2, len(n_buses), max_lines), dtype=np.int64)
     is_fixed = np.empty((first.shape[1], first.shape[1]), dtype=np.bool_)

@@ -6,8 +6,8 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gridzoo.core.batch import Floats
-from gridzoo.core.errors import InputError, unknown_name
+from gridzoo.core.batch import Floats, Ints
+from gridzoo.core.errors import unknown_name
 from gridzoo.core.rows import total
 from gridzoo.grid.cases import Case, load_case
 from gridzoo.grid.limits import LineLimits, OutageLimits, checked_factor
@@ -27,15 +27,37 @@ class DcopfResult:
     flow_mw: Floats  # per line, positive from -> to
     lmp: Floats  # per bus, $/MWh: the price at the island's reference bus - ptdf.T @ mu
     mu: Floats  # per line, $/MWh: positive when the limit binds from -> to
+    island: Ints  # per bus, for the whole batch
+    island_price: Floats  # per island, $/MWh at its reference bus
+
+    @property
+    def energy_price(self) -> Floats:
+        """Per bus: the part of `lmp` that its whole island shares."""
+        return self.island_price[..., self.island]
+
+    @property
+    def congestion_price(self) -> Floats:
+        """Per bus: the rest of `lmp`."""
+        return self.lmp - self.energy_price
+
+    def binding_lines(self) -> list[int]:
+        """Of one optimum: the lines with a shadow price."""
+        return np.flatnonzero(np.abs(self.mu) > 1e-9).tolist()
 
     def summary(self) -> dict[str, Any]:
         """One optimum, ready for JSON. Where it is infeasible, its numbers are None."""
-        names = ("cost", "dispatch_mw", "flow_mw", "lmp", "mu")
+        names = ("cost", "dispatch_mw", "flow_mw", "lmp", "energy_price", "congestion_price", "mu")
         numbers = {name: np.asarray(getattr(self, name)).tolist() if self.feasible else None for name in names}
-        return {"status": "optimal" if self.feasible else "infeasible", **numbers}
+        return {
+            "status": "optimal" if self.feasible else "infeasible",
+            **numbers,
+            "binding_lines": self.binding_lines(),
+        }
 
 
-def solve_dcopf(network: Case, load_mw: ArrayLike | None = None, *, solver: Solver = "auto", emergency_factor: float | None = None) -> DcopfResult:
+def solve_dcopf(
+    network: Case, load_mw: ArrayLike | None = None, *, solver: Solver = "auto", emergency_factor: float | None = None
+) -> DcopfResult:
     """The least-cost dispatch and its prices, for the case's own load, a (buses,) vector or (batch, buses).
 
     With an `emergency_factor`, flows must also stay within that many times their limits after the loss of any
@@ -46,8 +68,15 @@ def solve_dcopf(network: Case, load_mw: ArrayLike | None = None, *, solver: Solv
         raise unknown_name("solver", solver, get_args(Solver))
     given_mw = network.checked_loads(load_mw)
     loads_mw, fleet, quadratic_cost = np.atleast_2d(given_mw), network.fleet, network.quadratic_cost
-    limits = LineLimits(network) if emergency_factor is None else OutageLimits(network, checked_factor(emergency_factor))
-    if solver == "highs" and emergency_factor is None and network.n_buses >= _MIN_SPARSE_BUSES and not quadratic_cost.any():
+    limits = (
+        LineLimits(network) if emergency_factor is None else OutageLimits(network, checked_factor(emergency_factor))
+    )
+    if (
+        solver == "highs"
+        and emergency_factor is None
+        and network.n_buses >= _MIN_SPARSE_BUSES
+        and not quadratic_cost.any()
+    ):
         from gridzoo.solvers.angles import dispatch_in_angles  # scipy.optimize is slow to import
 
         best = dispatch_in_angles(network, loads_mw)
@@ -57,5 +86,8 @@ def solve_dcopf(network: Case, load_mw: ArrayLike | None = None, *, solver: Solv
     if quadratic_cost.any():
         cost += total(quadratic_cost * (best.dispatch_mw - fleet.pmin_mw) ** 2)
     if given_mw.ndim == 2:
-        return DcopfResult(best.feasible, cost, best.dispatch_mw, best.flow_mw, lmp, best.mu)
-    return DcopfResult(bool(best.feasible[0]), float(cost[0]), best.dispatch_mw[0], best.flow_mw[0], lmp[0], best.mu[0])
+        return DcopfResult(
+            best.feasible, cost, best.dispatch_mw, best.flow_mw, lmp, best.mu, network.island, best.energy_price
+        )
+    numbers = best.dispatch_mw[0], best.flow_mw[0], lmp[0], best.mu[0]
+    return DcopfResult(bool(best.feasible[0]), float(cost[0]), *numbers, network.island, best.energy_price[0])

@@ -95,7 +95,9 @@ def _solve_each_lazily(
     if len(insecure) == 0:
         return result
     watched = np.hstack([watched[insecure], rows[insecure]])
-    again = _solve_each_lazily(limits.of_instances(insecure), fleet[insecure], load_mw[insecure], solver, curvature, watched)
+    again = _solve_each_lazily(
+        limits.of_instances(insecure), fleet[insecure], load_mw[insecure], solver, curvature, watched
+    )
     return result.with_rows(insecure, again)
 
 

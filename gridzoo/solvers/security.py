@@ -1,6 +1,6 @@
-"""Why a case cannot be made N-1 secure, and what it would take."""
+"""How secure a case is: its worst outages, or those that cannot be secured and what that would take."""
 
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,16 +9,23 @@ from gridzoo.grid.fleet import Fleet
 from gridzoo.grid.interface import loading
 from gridzoo.grid.limits import LineLimits, OutageLimits
 from gridzoo.grid.network import Network
+from gridzoo.grid.screen import screen_n1
+from gridzoo.solvers.dcopf import DcopfResult
 from gridzoo.solvers.dispatch import Dispatch, optimal_dispatch
 
 DEFAULT_EMERGENCY_FACTOR = 1.2
 
 
-@dataclass(frozen=True, eq=False)
-class Insecurity:
-    alone: list[int]  # outages that no dispatch secures, even one at a time
-    together: list[int]  # outages that must also be given up before all the others can be secured at once
-    smallest_factor: float  # the emergency factor that would secure them all
+def security_report(network: Network, result: DcopfResult, emergency_factor: float) -> dict[str, Any]:
+    """For the `result` of a secure solve at the case's own load: its worst outages, or why there is none."""
+    report: dict[str, Any] = {"emergency_factor": emergency_factor, "bridges": network.bridges.tolist()}
+    if result.feasible:
+        return report | {"worst_outages": screen_n1(network, result.dispatch_mw).worst_outages(10)}
+    factor = smallest_secure_factor(network, network.fleet[None], network.load_mw[None])
+    if factor == np.inf:
+        return report
+    alone, together = _unsecurable_outages(network, emergency_factor)
+    return report | {"unsecurable_outages": alone, "conflicting_outages": together, "smallest_factor": factor}
 
 
 def smallest_secure_factor(network: Network, fleet: Fleet, load_mw: Floats) -> float:
@@ -36,8 +43,8 @@ def smallest_secure_factor(network: Network, fleet: Fleet, load_mw: Floats) -> f
     return secure / 100
 
 
-def explain_insecurity(network: Network, emergency_factor: float) -> Insecurity:
-    """For a case that is feasible at its own load, but not secure."""
+def _unsecurable_outages(network: Network, emergency_factor: float) -> tuple[list[int], list[int]]:
+    """Those that no dispatch secures even alone, and those that must also go before the rest can be secured."""
     fleet, load_mw = network.fleet[None], network.load_mw[None]
 
     def solve(outages: list[int]) -> Dispatch:
@@ -57,8 +64,7 @@ def explain_insecurity(network: Network, emergency_factor: float) -> Insecurity:
                 continue
             best = joint
         secured.append(outage)
-    factor = smallest_secure_factor(network, fleet, load_mw)
-    return Insecurity(alone, together, factor)
+    return alone, together
 
 
 def _worst_loading(network: Network, dispatch: Dispatch, outages: Ints) -> float:

@@ -87,6 +87,11 @@ class Task(ABC, Generic[AnyState]):
         return {}
 
     @staticmethod
+    def classes(results: Info) -> Mapping[str, Bools]:
+        """The kinds of episode whose scores a report should give apart."""
+        return {}
+
+    @staticmethod
     def block_size_for(numbers_each: int) -> int:
         """A `block_size` whose largest array stays near two million numbers."""
         return max(1, min(Task.block_size, 2_000_000 // max(numbers_each, 1)))
@@ -107,5 +112,7 @@ def action_box(n_entries: int) -> spaces.Box:
 
 def as_observation(*features: np.ndarray) -> Floats:
     """Features with a leading batch axis, side by side and inside `observation_box`."""
-    flat = np.concatenate([feature.reshape(len(feature), -1) for feature in features], axis=1, dtype=np.float32)
+    flat = np.concatenate(
+        [feature.reshape(len(feature), feature[0].size) for feature in features], axis=1, dtype=np.float32
+    )
     return flat.clip(-OBSERVATION_LIMIT, OBSERVATION_LIMIT, out=flat)

@@ -20,8 +20,8 @@ class WorstLines:
         self._n_lines = n_lines
         self.size = 5 * n_units + n_lines * (1 + n_units) + self._DETAILED * (1 + 3 * n_units)
 
-    def observe(self, scenario: Scenario, limits: LineLimits) -> tuple[Floats, Ints]:
-        """The observation, and the order of the units in it."""
+    def observe(self, scenario: Scenario, limits: LineLimits, line_order: Ints | None = None) -> tuple[Floats, Ints]:
+        """The observation, and the order of the units in it. A `line_order` chooses the lines by another measure."""
         fleet, order = scenario.fleet, cheapest_first(scenario.fleet)
         output_mw, marginal = scenario.merit_order()
         marginal, present, price = marginal[:, None], pick(fleet.present, order), fleet.segment_price[..., 0]
@@ -32,7 +32,8 @@ class WorstLines:
         grid = scenario.grid
         flow_mw, rows = limits.tightest(scenario.flow_mw(output_mw))
         all_excess_mw = overload_mw(grid, flow_mw)
-        worst = largest(all_excess_mw, min(self._n_lines, flow_mw.shape[1]))
+        n_shown = min(self._n_lines, flow_mw.shape[1])
+        worst = largest(all_excess_mw, n_shown) if line_order is None else line_order[:, :n_shown]
         excess_mw, line_loading = pick(all_excess_mw, worst), pick(loading(grid, flow_mw), worst)
         # The flow, in its own direction, per MW that a unit takes over from the marginal one.
         factors = limits.row_factors(pick(rows, worst), fleet.bus) * np.sign(line_loading.round(9))[:, None]

@@ -77,14 +77,20 @@ class GridInstance(Schema):
         return Scenario.on(network, fleet, np.array([self.loads_mw]))
 
 
+def real_sizes(scenario: Scenario) -> tuple[int, int]:
+    """The buses and lines of a batch of one, without padding."""
+    grid = scenario.grid
+    if isinstance(grid, Network):
+        return grid.n_buses, grid.n_lines
+    return int(grid.n_buses[0]), int(np.isfinite(grid.reactance_pu).sum())
+
+
 def describe_scenario(scenario: Scenario) -> Instance:
     """The `GridInstance` of a batch of one."""
     grid, fleet = scenario.grid, scenario.fleet
     columns = [grid.from_bus, grid.to_bus, grid.reactance_pu, grid.flow_min_mw, grid.flow_max_mw]
-    if isinstance(grid, Network):
-        n_buses, columns = grid.n_buses, [*columns, grid.shift_mw]
-    else:
-        n_buses, columns = int(grid.n_buses[0]), [column[grid.reactance_pu < np.inf] for column in columns]
+    n_buses, n_lines = real_sizes(scenario)
+    columns = [*columns, grid.shift_mw] if isinstance(grid, Network) else [each[0, :n_lines] for each in columns]
     units = describe_fleet(fleet, "cost_per_mwh", "p_min_mw", "p_max_mw")
     return {
         "n_buses": n_buses,

@@ -135,7 +135,13 @@ class MultiperiodDispatch(AnswerableTask[DayState]):
         return self._state(day, period, np.zeros(day.optimal_mw.shape), window, period > 0, names)
 
     def _state(
-        self, day: Day, period: Ints, schedule_mw: Floats, window: tuple[Floats, Floats], has_failed: Bools, names: tuple[str, ...]
+        self,
+        day: Day,
+        period: Ints,
+        schedule_mw: Floats,
+        window: tuple[Floats, Floats],
+        has_failed: Bools,
+        names: tuple[str, ...],
     ) -> DayState:
         load_mw = day.load_mw[np.arange(len(period)), np.minimum(period, day.periods - 1)]
         myopic_mw, size = day.merit_order(*window, load_mw), observation_size(*day.optimal_mw.shape[:0:-1])

@@ -62,9 +62,15 @@ class N1Security(GridDispatch):
         "reference": lambda state: state.action_for(state.hour.optimal_mw),
     }
     generated: ClassVar = {
-        "easy": RandomHours((4, 5), (3, 3), max_lines=8, tight_chance=0.4, tight_limit=(0.3, 0.5), mesh=(2, 2), has_bridges=False),
-        "medium": RandomHours((4, 8), (3, 4), max_lines=13, tight_chance=0.72, tight_limit=(0.15, 0.25), mesh=(2, 2), has_bridges=False),
-        "hard": RandomHours((8, 12), (4, 4), max_lines=19, tight_chance=0.8, tight_limit=(0.15, 0.35), mesh=(5, 2), has_bridges=False),
+        "easy": RandomHours(
+            (4, 5), (3, 3), max_lines=8, tight_chance=0.4, tight_limit=(0.3, 0.5), mesh=(2, 2), has_bridges=False
+        ),
+        "medium": RandomHours(
+            (4, 8), (3, 4), max_lines=13, tight_chance=0.72, tight_limit=(0.15, 0.25), mesh=(2, 2), has_bridges=False
+        ),
+        "hard": RandomHours(
+            (8, 12), (4, 4), max_lines=19, tight_chance=0.8, tight_limit=(0.15, 0.35), mesh=(5, 2), has_bridges=False
+        ),
     }
     lines_shown = 6
 

@@ -25,6 +25,7 @@ class RandomHours:
     # (a, b): from a to buses / 2 + b lines beyond the tree. None: each other pair is joined with chance 0.25.
     mesh: tuple[int, int] | None = None
     has_bridges: bool = True
+    directed: bool = False  # whether a line may run from a later bus to an earlier one
     max_units: int = 4
     capacity: tuple[float, float] = (1.3, 2.0)  # times the load
     most_pmin: float = 0.15  # of pmax
@@ -40,6 +41,7 @@ class RandomHours:
         n_buses = draws.integers(*self.buses)
         extra_lines = self._extra_lines(draws, n_buses)
         topologies = random_topologies(draws, n_buses, extra_lines, max_buses, n_lines, self.has_bridges)
+        topologies = topologies.with_random_directions(draws) if self.directed else topologies
         is_loaded = random_buses(draws, n_buses, max_buses) < (2 * n_buses // 3)[:, None]
         load_mw = draws.uniform(20, 120, max_buses).round(self.mw_decimals) * is_loaded
         demand_mw = total(load_mw)[:, None]
