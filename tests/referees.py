@@ -41,6 +41,24 @@ def instance_opf(instance):
     )
 
 
+def instance_costs(instance, loads_mw):
+    """The optimal cost for each row of loads, from one LP that holds a copy of the grid for each."""
+    flow, laplacian, placement = instance_matrices(instance)
+    units, copies = instance["generators"], sparse.eye_array(len(loads_mw))
+    price = [unit["cost_per_mwh"] for unit in units] + [0] * (len(laplacian) - 1)
+    rows = np.hstack([np.zeros((len(flow), len(units))), flow[:, 1:]])
+    result = linprog(
+        price * len(loads_mw),
+        A_ub=sparse.kron(copies, np.vstack([rows, -rows])),
+        b_ub=[line["limit_mw"] for line in instance["lines"]] * 2 * len(loads_mw),
+        A_eq=sparse.kron(copies, np.hstack([placement, -laplacian[:, 1:]])),
+        b_eq=loads_mw.ravel(),
+        bounds=([(unit["p_min_mw"], unit["p_max_mw"]) for unit in units] + [(None, None)] * (len(laplacian) - 1))
+        * len(loads_mw),
+    )
+    return result.x.reshape(len(loads_mw), -1) @ price
+
+
 def program_by_highs(program, index):
     """The optimal cost of one problem of a `LinearProgram`, or None."""
     cost, lower, upper, columns, offset, row_lower, row_upper = (array[index % len(array)] for array in program)

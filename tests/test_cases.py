@@ -3,6 +3,7 @@
 import copy
 import json
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -67,13 +68,17 @@ def test_statements_that_would_be_lost_are_refused(tmp_path, code, cause):
         (LOAD_ROW, "3\t1\tNaN\t", "bus 3 of 3 has a load"),
         ("1\t2\t0\t0.1", "1\t2\t0\t0", "branch 1 of 3 has zero reactance"),
         ("\t80\t", "\t-80\t", "branch 2 has a negative rating"),
-        ("0\t1\t-360", "0\t2\t-360", "status 2"),
+        ("0\t1\t-360", "0\t2\t-360", "2 as its status"),
         ("200\t0;\n\t2", "200\t250;\n\t2", "unit 1 of 2 has a minimum output above"),
         (CHEAP_COST, "2 0 0 3 -0.01 10 0;", "unit 1 of 2 has a concave quadratic"),
         (CHEAP_COST, "2 0 0 4 0.001 0 10 0;", "degree 3"),
         (CHEAP_COST, "1 0 0 3 0 0 100 2000 200 3000;", "concave piecewise"),
         (CHEAP_COST, "1 0 0 2 0 0 0 2000;", "rising output"),
-        (CHEAP_COST, "3 0 0 3 0 10 0;", "unknown cost model"),
+        (CHEAP_COST, "3 0 0 3 0 10 0;", "3 as its cost model"),
+        (CHEAP_COST, "2 0 0 3 0 0 10 0;", "not what it counts"),
+        (CHEAP_COST, "2 0 0 2.5 0 10 0;", "2.5 as its count"),
+        ("2\t0\t0\t0\t0\t1\t100\t1", "2.7 0 0 0 0 1 100 1", "2.7 as its bus"),
+        ("100\t1\t200", "100 NaN 200", "NaN as its status"),
         ("mpc.gencost", "mpc.other", "no generator costs"),
         ("= 100;", "= 0;", "(?i)base ?_?mva"),
     ],
@@ -99,6 +104,8 @@ def test_unsupported_data_is_refused_by_name(tmp_path, old, new, cause):
         (CHEAP_COST, "1 0 0 2 20 200 50 500;"),
         ("1\t200\t0;", "1\tInf\t0;"),
         ("-360\t360", "0\t0"),
+        ("';\nmpc.baseMVA", "'; mpc.baseMVA"),
+        (CHEAP_COST, "1 0 0 3 0 0 33.33 333.33 200 2000;"),
     ],
 )
 def test_other_spellings_give_the_plain_answer(tmp_path, old, new):
@@ -133,3 +140,29 @@ def test_a_network_cannot_change_under_its_factorisation():
     with pytest.raises(ValueError, match="read-only"):
         network.reactance_pu[0] = 1
     assert solve_dcopf(pickle.loads(pickle.dumps(network))).cost == solve_dcopf(copy.deepcopy(network)).cost == cost
+
+
+def test_a_variant_whose_fields_disagree_is_refused():
+    network = load_case("case5_pjm")
+    for change, cause in [
+        ({"fleet": replace(network.fleet, pmax_mw=network.fleet.pmax_mw / 2)}, "do not span"),
+        ({"fleet": replace(network.fleet, present=np.arange(5) > 0)}, "not present"),
+        ({"quadratic_cost": -np.ones(5)}, "concave"),
+        ({"load_mw": np.ones(4)}, r"load_mw must be a NumPy array of shape \(5,\)"),
+    ]:
+        with refused(cause):
+            replace(network, **change)
+
+
+@pytest.mark.parametrize("name", ["quadratic", "piecewise"])
+@pytest.mark.parametrize("limits", [[(20, 70), (60, 300)], [(0, 40), (110, 200)]])
+def test_new_unit_limits_equal_an_edited_file(tmp_path, name, limits):
+    source, edited = CHECKS / "cases" / f"{name}.m", tmp_path / "edited.m"
+    edited.write_text(source.read_text().replace("200\t0;", "{} {};").format(*np.ravel(np.flip(limits, 1))))
+    result = solve_dcopf(load_case(source).with_unit_limits(*np.transpose(limits)))
+    assert_close([result.cost, *result.lmp], [solve_dcopf(edited).cost, *solve_dcopf(edited).lmp])
+
+
+def test_an_opened_phase_shifter_carries_nothing():
+    network = load_case(CHECKS / "cases" / "phase_shift.m")
+    assert_close(solve_dcopf(replace(network, reactance_pu=np.array([0.1, np.inf, 0.1]))).flow_mw, [150, 0, 150])

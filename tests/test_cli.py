@@ -37,6 +37,34 @@ def test_solve(run):
     assert "17,479.90 $/h" in run("solve", "case5_pjm")[1]
 
 
+def test_solve_splits_each_price_and_names_the_binding_lines(run):
+    answer = json.loads(run("solve", CHECKS / "cases" / "plain.m", "--json")[1])
+    assert_close([answer["energy_price"], answer["congestion_price"]], [[10, 10, 10], [0, 20, 40]])
+    assert answer["binding_lines"] == [1]
+    assert "2 (1 to 3)" in run("solve", CHECKS / "cases" / "plain.m")[1]
+
+
+def test_solve_n1_by_hand(run):
+    # Losing line 2-3 sends all 150 MW down line 1-3, whatever the dispatch, and 150 / 80 = 1.875.
+    path = CHECKS / "cases" / "plain.m"
+    code, out, _ = run("solve", path, "--n1", "--json")
+    answer = json.loads(out)
+    assert (code, answer["unsecurable_outages"], answer["smallest_factor"]) == (1, [2], 1.88)
+    assert "3 (2 to 3)" in run("solve", path, "--n1")[1]
+    code, out, _ = run("solve", path, "--factor", 2, "--json")
+    assert code == 0
+    assert json.loads(out)["worst_outages"][0] == pytest.approx(
+        {"outage": 2, "line": 1, "flow_mw": 150, "loading": 1.875}
+    )
+    assert "187.5%" in run("solve", path, "--factor", 2)[1]
+
+
+def test_eval_reports_classes_and_notes(run):
+    assert all(word in run("eval", "NodalPricing")[1] for word in ("median", "two or more", "band-clipped *"))
+    out = run("eval", "N1Security", "--set", "case=case14_ieee", "--episodes", 5)[1]
+    assert "emergency_factor=" in out and "excluded_outages: [13]" in out
+
+
 def test_an_infeasible_case_exits_1(run):
     path = CHECKS / "cases" / "too_much_load.m"
     code, out, _ = run("solve", path, "--json")
@@ -62,6 +90,8 @@ def test_train_then_eval(run):
     ("command", "cause"),
     [
         ("solve absent.m", "absent.m: No such file"),
+        ("solve case5_pjm --factor 0.5", "from 1 up"),
+        ("solve ~absent.m", "No such file"),
         ("solve .", "directory"),
         ("solve [red]x", "'[red]x'"),
         ("eval DCOPFF", "did you mean 'DCOPF'"),

@@ -186,3 +186,23 @@ def test_a_small_given_instance_plays():
     env = gymnasium.make(OPF).unwrapped
     assert env.reset(options={"instance": TRIANGLE})[0] in env.observation_space
     assert env.step(env.baseline_action("reference"))[4]["total_cost"] == pytest.approx(2700)
+
+
+@pytest.mark.parametrize("env_id", [OPF, "gridzoo/N1Security-v0", "gridzoo/NodalPricing-v0"])
+def test_one_bus_with_no_lines_plays(env_id):
+    env = gymnasium.make(env_id).unwrapped
+    env.reset(
+        options={"instance": {"n_buses": 1, "lines": [], "generators": TRIANGLE["generators"][:1], "loads_mw": [50]}}
+    )
+    assert env.step(env.baseline_action("reference"))[4]["score"] == 1
+
+
+def test_an_instance_of_another_grid_is_refused_on_a_case():
+    with refused("does not fit this environment's case"):
+        gymnasium.make(OPF, case="case118_ieee").reset(options={"instance": TRIANGLE})
+
+
+def test_chords_follow_the_load_when_a_maximum_is_only_a_placeholder(tmp_path):
+    case = edited_case(tmp_path, ("\t200\t", "\t9999\t"), ("3\t0\t10", "3\t0.1\t10"))
+    unit = gridzoo.make_problem(OPF, seed=0, case=case, difficulty="easy").instance["generators"][0]
+    assert_close([list(each.values()) for each in unit["segments"]], [[65, 16.5], [130, 29.5], [9999, 42.5]])

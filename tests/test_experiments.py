@@ -53,6 +53,8 @@ def test_more_episodes_extend_the_same_series():
         ({"policy": 3}, "a policy is"),
         ({"policy": lambda observations: observations}, "shape"),
         ({"policy": "random", "episodes": 0}, "episodes"),
+        ({"policy": "random", "seed": None}, "seed"),
+        ({"policy": "random", "profile": "rts_gmlc"}, "profile needs a case"),
         ({"policy": "random", "dificulty": "hard"}, "did you mean 'difficulty'"),
         ({"policy": "random", "difficulty": "extreme"}, "'easy', 'medium' or 'hard', not 'extreme'"),
     ],
@@ -64,12 +66,15 @@ def test_bad_evaluations(arguments, cause):
 
 def test_settings_beat_the_file_and_the_file_beats_the_tuned_config(tmp_path):
     path = tmp_path / "run.yaml"
-    path.write_text("env: DCOPF\nsteps: 1e5\nseed: 1\noptions:\nhyperparameters: {learning_rate: 3e-4, n_epochs: 2}\n")
+    path.write_text(
+        "env: DCOPF\nsteps: 1e5\nseed: 1\nn_envs: 010\noptions:\nhyperparameters: {learning_rate: 3e-4, n_epochs: 2}\n"
+    )
     config, tuned = (
         resolve_config(path, {"seed": 2, "n_epochs": 7, "options.case": "case5_pjm"}),
         resolve_config("DCOPF", {"case": "case5_pjm"}),
     )
     assert (config.steps, config.seed, config.options) == (100_000, 2, {"case": "case5_pjm"})
+    assert config.n_envs == 10
     assert config.hyperparameters == tuned.hyperparameters.model_copy(update={"learning_rate": 3e-4, "n_epochs": 7})
     assert tuned.hyperparameters != resolve_config("DCOPF").hyperparameters
 
@@ -83,7 +88,11 @@ def test_settings_beat_the_file_and_the_file_beats_the_tuned_config(tmp_path):
         ("env: DCOPF\noptions: {split: test}", "split cannot be set"),
         ("env: DCOPF\nseed: 1\nseed: 2", "line 3: 'seed' is given twice"),
         ("env: DCOPF\nwhen: {lsmt: {seed: 1}}", "did you mean 'lstm'"),
+        ("env: DCOPF\nwhen: {lstm: {stepz: 1}}", "did you mean 'steps'"),
+        ("env: DCOPF\nwhen: {ppo: {options: {split: test}}}", "decides the conditions"),
         ("env: DCOPF\nsteps: -1", "steps"),
+        ("env: DCOPF\nsteps: yes", "true or false"),
+        ("env: DCOPF\nsteps: 1:30", "not '1:30'"),
         ("env: DCOF", "did you mean 'DCOPF'"),
         ("steps: 5", "env is missing"),
         ("- DCOPF", "must be a mapping"),

@@ -17,11 +17,13 @@ from stable_baselines3.common.env_checker import check_env as check_sb3_env
 import gridzoo
 from gridzoo.registry import TASKS, short_name, task_class
 from gridzoo.solvers import lp
+from gridzoo.tasks import nodal_pricing
 from gridzoo.tasks.answerable import AnswerableTask
 from tests.helpers import assert_close, refused
 
 PINNED_FILE = Path(__file__).with_name("pinned_rollouts.json")
 RANDOM_SCORE_LIMIT = {"gridzoo/EconomicDispatch-v0": 0.96}
+OTHER_OPTIONS = {"gridzoo/MultiperiodDispatch-v0": [{"forecast_noise": 0.1}]}
 
 
 def variants():
@@ -29,8 +31,8 @@ def variants():
         settings = [{"difficulty": difficulty} for difficulty in ("easy", "medium", "hard")]
         if "case" in task_class(env_id).options_schema.model_fields:
             settings += [{"case": "case118_ieee"}, {"case": "case24_ieee_rts", "difficulty": "hard"}]
-        for options in settings:
-            yield pytest.param((env_id, options), id="-".join([short_name(env_id), *options.values()]))
+        for options in settings + OTHER_OPTIONS.get(env_id, []):
+            yield pytest.param((env_id, options), id="-".join([short_name(env_id), *map(str, options.values())]))
 
 
 @pytest.fixture(params=list(variants()))
@@ -92,7 +94,9 @@ def test_2_the_reference_scores_1_and_no_infeasible_play_earns_more(variant):
     task = task_class(env_id)
     for name in set(task.baseline_names()) - set(task.reply_baselines):
         results = gridzoo.evaluate(env_id, name, episodes=500, **options).results
-        assert (results["return"] <= reference.results["return"] + 1e-6)[~results["feasible"]].all()
+        assert (results["return"] <= reference.results["return"] + 1e-6)[
+            ~results.get("feasible", results["score"] == 1)
+        ].all()
 
 
 def test_2_nor_does_play_that_strays_a_little_from_the_reference(env):
@@ -102,7 +106,7 @@ def test_2_nor_does_play_that_strays_a_little_from_the_reference(env):
         assert infos[-1]["score"] == pytest.approx(1, abs=1e-5)
         noise = rng.normal(0, 0.05, env.action_space.shape)
         _, rewards, infos = episode(env, lambda _: env.baseline_action("reference") + noise, seed=seed)  # noqa: B023
-        assert infos[-1]["feasible"] or rewards.sum() < best.sum()
+        assert not any(info["cost"] for info in infos) or rewards.sum() < best.sum()
 
 
 @pytest.mark.parametrize("difficulty", ["easy", "medium", "hard"])
@@ -124,6 +128,7 @@ def test_3_and_4_a_different_optimum_changes_nothing_that_the_agent_sees(env, mo
     honest, honest_references = list(map(seen, instances)), list(map(reference, instances))
     solve = lp.solve
     monkeypatch.setattr(lp, "solve", lambda program, *rest: solve(program._replace(cost=-program.cost), *rest))
+    monkeypatch.setattr(nodal_pricing, "one_right_answer", lambda *_: {})  # a false optimum would fail its filters
     assert list(map(reference, instances)) != honest_references
     assert list(map(seen, instances)) == honest
 
@@ -219,10 +224,10 @@ def test_an_instance_replays_through_json_and_as_text(variant, env):
         drawn = episode(env, scripted(env), seed=seed)
         instance = json.loads(json.dumps(env.instance, allow_nan=False))
         assert_same_episode(episode(env, scripted(env), seed=seed, options={"instance": instance}), drawn)
-        if isinstance(env.task, AnswerableTask):
+        if isinstance(env.task, AnswerableTask) and env.task.takes_one_reply:
             problem = gridzoo.make_problem(variant[0], seed=seed, **variant[1])
             assert problem.instance == instance
-            assert problem.grade(problem.reference_reply).score == pytest.approx(1, abs=1e-8)
+            assert problem.grade(problem.reference_reply).score == 1
 
 
 def test_6_extreme_play_stays_inside_the_spaces(variant):
@@ -283,8 +288,9 @@ def with_loads_scaled(instance, factor):
 
 def test_8_a_load_that_no_dispatch_can_serve_is_named_and_loses_nothing(env):
     """A task that is scored against an optimum has no score for it, so it refuses the instance."""
-    expected = episode(env, scripted(env), seed=2)
     env.reset(seed=2)
+    twin = copy.deepcopy(env)
     with refused("no dispatch"):
         env.reset(seed=9, options={"instance": with_loads_scaled(env.instance, 50)})
-    assert_close(env.step(scripted(env)(0))[1], expected[1][0])
+    assert_close(env.step(scripted(env)(0))[1], twin.step(scripted(env)(0))[1])
+    assert_close(env.reset()[0], twin.reset()[0])

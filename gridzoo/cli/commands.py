@@ -11,6 +11,7 @@ import typer
 from gridzoo import __version__, registry
 from gridzoo.cli import tables
 from gridzoo.core.errors import InputError, MissingExtraError, SolverError
+from gridzoo.core.paths import user_path
 
 app = typer.Typer(
     help=f"gridzoo {__version__}: graded power-grid environments on one exact DC-OPF kernel.",
@@ -102,14 +103,14 @@ def train(
 
 
 def _parsed(settings: list[str] | None) -> dict[str, Any]:
-    from gridzoo.experiments.config import parse_yaml
+    from gridzoo.experiments.yaml_files import parse_yaml
 
     parsed = {}
     for setting in settings or ():
         key, equals, value = setting.partition("=")
         if not equals:
             raise InputError(f"--set takes KEY=VALUE, not {setting!r}")
-        is_file = Path(value).suffix and Path(value).expanduser().exists()
+        is_file = Path(value).suffix and user_path(value).exists()
         parsed[key.strip()] = value if is_file else parse_yaml(value, f"--set {key}")
     return parsed
 

@@ -27,11 +27,11 @@ def print_dcopf(network: Network, result: DcopfResult, n1: dict[str, Any] | None
             f"the lines and the units, which give {fleet.pmin_mw.sum():,.1f} to {fleet.pmax_mw.sum():,.1f} MW"
         )
     if n1:
-        rows = [
+        worst = [
             (_named(network, each["outage"]), _named(network, each["line"]), each["flow_mw"], f"{each['loading']:.1%}")
             for each in n1.get("worst_outages", ())
         ]
-        print_first(["worst outage", "most loaded line", "flow MW", "of its limit"], rows, text_columns=2)
+        print_first(["worst outage", "most loaded line", "flow MW", "of its limit"], worst, text_columns=2)
         print_first(["left out, as its loss splits the grid"], [[_named(network, line)] for line in n1["bridges"]])
 
 

@@ -1,5 +1,7 @@
 """Counter-based random numbers: each row of a batch has its own stream, whatever the batch."""
 
+import secrets
+from collections.abc import Sequence
 from hashlib import blake2b
 from math import prod
 
@@ -8,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.compiled import compiled
+from gridzoo.core.errors import InputError
 
 Keys = NDArray[np.uint64]
 _GOLDEN_STEP = np.uint64(0x9E3779B97F4A7C15)
@@ -46,6 +49,16 @@ class Draws:
     def integers(self, low: int | Ints, high: int | Ints, *shape: int) -> Ints:
         """Whole numbers from `low` to `high`, both included."""
         return low + (self.uniform(0, 1, *shape) * (high - low + 1)).astype(np.int64)
+
+
+def as_seeds(seeds: Sequence[int | None] | np.ndarray) -> Keys:
+    """Slot seeds as 64-bit words. `None` takes one from the operating system."""
+    if isinstance(seeds, np.ndarray) and seeds.dtype == np.uint64:
+        return seeds
+    for seed in seeds:
+        if seed is not None and not (isinstance(seed, int | np.integer) and seed >= 0):
+            raise InputError(f"a seed must be a whole number from 0 up, not {seed!r}")
+    return np.array([secrets.randbits(62) if seed is None else int(seed) % 2**64 for seed in seeds], np.uint64)
 
 
 def hash_to_seed(label: object) -> int:

@@ -47,10 +47,12 @@ class Schema(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, given: Any) -> Any:
+    def _refuse_unknown_keys_and_stray_booleans(cls, given: Any) -> Any:
         for key in given if isinstance(given, dict) else ():
             if key not in cls.model_fields:
                 raise unknown_name("key", key, cls.model_fields)
+            if isinstance(given[key], bool) and cls.model_fields[key].annotation is not bool:
+                raise InputError(f"{key} cannot be true or false")
         return given
 
 

@@ -9,7 +9,7 @@ from gridzoo.core.compiled import compiled
 def pick(values: np.ndarray, index: Ints) -> np.ndarray:
     """`values[b, index[b, k]]`."""
     count, width = values.shape[:2]
-    flat_index = index + np.arange(0, count * width, width)[:, None]
+    flat_index = index + width * np.arange(count)[:, None]
     return values.reshape(count * width, *values.shape[2:]).take(flat_index, axis=0)
 
 

@@ -25,7 +25,6 @@ class Slots:
         self._stream = EpisodeStream(task, count)
         self._state: Any = None
         self._is_given = False  # whether the slots play an instance that the user gave
-        self._action_shape = (count, *(task.action_space.shape or ()))
 
     @property
     def state(self) -> Any:
@@ -57,18 +56,36 @@ class Slots:
         instance = (options or {}).get("instance")
         if len(slots) < len(self.every) and (instance is not None or self._is_given or self._state is None):
             raise InputError("reset every slot together the first time, and before and after a given instance")
+        if seed is None and instance is None:
+            return self.restart(slots)
+        seeds = self._each_seed(seed)
+        given = None if instance is None else self._loaded(instance, seeds[0])  # if refused, nothing has changed
         if seed is not None:
-            seeds = seed if isinstance(seed, Sequence | np.ndarray) else [seed + i for i in range(len(self.every))]
-            if len(seeds) != len(self.every):
-                raise InputError(f"there are {len(seeds)} seeds for {len(self.every)} environments")
             seeded = [slot for slot in slots if seeds[slot] is not None]
             self._stream.seed(np.array(seeded, dtype=np.int64), [seeds[slot] for slot in seeded])
-        if instance is None:
+        if given is None:
             return self.restart(slots)
-        given = self.task.load(instance, self._stream.upcoming_draws()[:1])
-        if given.observation.shape[1:] != self.task.observation_space.shape:
-            raise InputError("instance: it does not fit this environment's spaces, as it has other units or lines")
         self._state, self._is_given = given[np.zeros(len(slots), dtype=np.int64)], True
+
+    def _each_seed(self, seed: int | Sequence[int | None] | None) -> Sequence[int | None]:
+        count = len(self.every)
+        seeds = (
+            [None] * count
+            if seed is None
+            else range(seed, seed + count)
+            if isinstance(seed, int | np.integer)
+            else seed
+        )
+        if not isinstance(seeds, Sequence | np.ndarray) or len(seeds) != count:
+            raise InputError(f"seed must be a whole number, or a list of {count}")
+        return seeds
+
+    def _loaded(self, instance: Instance, seed: int | None) -> Any:
+        draws = self._stream.upcoming_draws()[:1] if seed is None else self.task.episode_draws([seed])
+        given = self.task.load(instance, draws)
+        if given.observation.shape[1:] != (*self.task.agent_axis, *self.task.observation_space.shape):
+            raise InputError("instance: it does not fit this environment's spaces, as it has other units or lines")
+        return given
 
     def restart(self, slots: Ints) -> None:
         """Start the next episode in each of `slots`."""
@@ -78,22 +95,8 @@ class Slots:
         else:
             self._state = self._state.with_rows(slots, fresh)
 
-    def checked(self, actions: Any) -> np.ndarray:
-        """`actions` inside their space, or an `InputError`."""
-        try:
-            array = np.asarray(actions, dtype=np.float64, order="C")
-        except (TypeError, ValueError):
-            raise InputError("an action must be an array of numbers") from None
-        if array.shape != self._action_shape:
-            given = array.shape[1:] if len(self.every) == 1 == len(np.atleast_1d(array)) else array.shape
-            wanted = self._action_shape[1:] if given != array.shape else self._action_shape
-            raise InputError(f"the action has shape {given}, and must have shape {wanted}")
-        if np.count_nonzero(np.isnan(array)):
-            raise InputError("the action holds NaN")
-        return np.minimum(np.maximum(array, -1.0), 1.0)
-
     def step(self, actions: Any) -> Transition[Any]:
-        transition = self.task.step(self.state, self.checked(actions))
+        transition = self.task.step(self.state, self.task.checked(actions, len(self.every)))
         self._state = transition.state
         return transition
 

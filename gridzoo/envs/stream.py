@@ -1,6 +1,5 @@
 """Each slot's endless series of episodes, drawn ahead in blocks."""
 
-import secrets
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,22 +7,8 @@ import numpy as np
 
 from gridzoo.core.batch import Ints, concatenate
 from gridzoo.core.compiled import compiled
-from gridzoo.core.draws import Draws
-from gridzoo.core.errors import InputError
+from gridzoo.core.draws import Draws, as_seeds
 from gridzoo.tasks.base import Task
-
-
-def episode_draws(task: Task[Any], seeds: np.ndarray, numbers: Ints | int) -> Draws:
-    """The streams of episode `numbers` of the slots with these `seeds`, in the task's split."""
-    return Draws.named(task.options.split, len(seeds)).branch(seeds).branch(numbers)
-
-
-def as_seeds(seeds: Sequence[int | None]) -> np.ndarray:
-    """Slot seeds as 64-bit words. `None` takes one from the operating system."""
-    for seed in seeds:
-        if seed is not None and not (isinstance(seed, int | np.integer) and seed >= 0):
-            raise InputError(f"a seed must be a whole number from 0 up, not {seed!r}")
-    return np.array([secrets.randbits(62) if seed is None else int(seed) % 2**64 for seed in seeds], np.uint64)
 
 
 class EpisodeStream:
@@ -48,7 +33,7 @@ class EpisodeStream:
         self._forget_block()
 
     def upcoming_draws(self) -> Draws:
-        return episode_draws(self._task, self._seeds, self._next)
+        return self._task.episode_draws(self._seeds, self._next)
 
     def take(self, slots: Ints) -> Any:
         """The start of the next episode in each of `slots`."""
@@ -69,7 +54,7 @@ class EpisodeStream:
         depth = max(1, min(2 * self._depth, self._task.block_size // n_slots))
         numbers = self._next + (np.arange(depth)[:, None] - self._next) % depth
         stale = np.flatnonzero((numbers >= self._drawn_until) | (depth != self._depth))
-        draws = episode_draws(self._task, self._seeds[stale % n_slots], numbers.ravel()[stale])
+        draws = self._task.episode_draws(self._seeds[stale % n_slots], numbers.ravel()[stale])
         size = self._task.block_size
         fresh = concatenate([self._task.draw(draws[at : at + size]) for at in range(0, len(stale), size)])
         self._block = fresh if len(stale) == numbers.size else self._block.with_rows(stale, fresh)

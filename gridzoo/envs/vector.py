@@ -70,7 +70,7 @@ class TaskVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         info: Info
         result: Info
         if any_was_over and was_over.all():
-            slots.checked(actions)
+            self.task.checked(actions, self.num_envs)
             reward, done, info, result = np.zeros(self.num_envs), truncated.copy(), {}, {}
         else:
             _, reward, done, info, result = slots.step(actions)

@@ -1,21 +1,19 @@
 """A run's settings: the tuned file for its environment, then the user's file, then single settings."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-import yaml
 from pydantic import Field, PositiveInt
 
 from gridzoo.core.errors import InputError, Schema, unknown_name, validated
+from gridzoo.experiments.yaml_files import read_yaml
 from gridzoo.registry import full_id, short_name, task_class
 from gridzoo.tasks.base import Difficulty
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the tuned files inside the package, and a checkout beside it.
 TUNED_FOLDER = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
-MAX_CONFIG_BYTES = 1_000_000
 
 Algo = Literal["ppo", "lstm"]
 
@@ -64,33 +62,42 @@ def resolve_config(source: str | Path | Mapping[str, Any], settings: Mapping[str
     is_file = isinstance(source, str | Path) and Path(source).suffix.lower() in (".yaml", ".yml")
     subject = str(source) if is_file else "config"
     given = dict(source) if isinstance(source, Mapping) else read_yaml(Path(source)) if is_file else {"env": source}
-    if "env" not in given:
+    if not given.get("env"):
         raise InputError(f"{subject}: env is missing")
     env_id = full_id(str(given["env"]))
     tuned_file = TUNED_FOLDER / f"{short_name(env_id)}.yaml"
     layers = [read_yaml(tuned_file) if tuned_file.exists() else {}, given, _nested(env_id, settings or {})]
-    known_conditions = [*get_args(Algo), *get_args(Difficulty), *task_class(env_id).options_schema.model_fields]
+    schema = task_class(env_id).options_schema
+    blocks = [_conditional_blocks(layer.pop("when", None), env_id, subject) for layer in layers]
 
-    def merge(conditions: list[str]) -> dict[str, Any]:
+    def merge(conditions: set[str]) -> RunConfig:
         merged: dict[str, Any] = {}
-        for layer in layers:
-            variants: Any = layer.get("when", {})
-            if not (isinstance(variants, dict) and all(isinstance(part, dict) for part in variants.values())):
-                raise InputError(f"{subject}: when must map conditions to settings")
-            for word in {word for name in variants for word in str(name).split()} - set(known_conditions):
-                raise unknown_name(f"condition in {subject}", word, known_conditions)
-            applied = [part for name, part in variants.items() if set(str(name).split()) <= set(conditions)]
-            for part in [layer, *applied]:
+        for layer, conditional in zip(layers, blocks, strict=True):
+            for part in [layer, *(block for words, block in conditional if words <= conditions)]:
                 merged = _merged(merged, part)
-        merged.pop("when", None)
-        return merged | {"env": env_id}
+        return validated(RunConfig, merged | {"env": env_id}, subject)
 
-    plain = validated(RunConfig, merge([]), subject)
-    options = validated(task_class(env_id).options_schema, plain.options, f"{subject}: options")
+    plain = merge(set())
+    options = validated(schema, plain.options, f"{subject}: options")
     if "split" in plain.options:
         raise InputError("split cannot be set: a run trains on train, is selected on val and is scored on test")
-    chosen = [name for name, value in plain.options.items() if value not in (None, False)]
-    return validated(RunConfig, merge([plain.algo, options.difficulty, *chosen]), subject)
+    return merge({plain.algo, options.difficulty, *(name for name, value in plain.options.items() if value)})
+
+
+def _conditional_blocks(when: Any, env_id: str, subject: str) -> list[tuple[set[str], dict[str, Any]]]:
+    """Each block of settings, and the words that must all hold for it. All are checked, whether they hold or not."""
+    if when is None:
+        return []
+    if not (isinstance(when, dict) and all(isinstance(block, dict) for block in when.values())):
+        raise InputError(f"{subject}: when must map conditions to settings")
+    known = [*get_args(Algo), *get_args(Difficulty), *task_class(env_id).options_schema.model_fields]
+    for condition, block in when.items():
+        for word in set(str(condition).split()) - set(known):
+            raise unknown_name(f"condition in {subject}", word, known)
+        for key in block.keys() & {"env", "algo", "options"}:
+            raise InputError(f"{subject}: when: {condition}: {key} decides the conditions, so it cannot depend on them")
+        validated(RunConfig, block | {"env": env_id}, f"{subject}: when: {condition}")
+    return [(set(str(condition).split()), block) for condition, block in when.items()]
 
 
 def _nested(env_id: str, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -117,40 +124,3 @@ def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
             value = merged[key] | (value or {})
         merged[key] = value
     return merged
-
-
-class _Loader(yaml.SafeLoader):
-    """Builds plain data only, reads 3e-4 as a number, and refuses a key that is given twice."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
-
-
-_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), "-+0123456789")
-
-
-def parse_yaml(text: str | bytes, subject: str) -> Any:
-    try:
-        return yaml.load(text, _Loader)
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{subject}{line}: {error.problem}") from None
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
-        raise InputError(f"{subject}: not readable as YAML: {str(error).splitlines()[0]}") from None
-
-
-def read_yaml(path: Path) -> dict[str, Any]:
-    try:
-        if path.stat().st_size > MAX_CONFIG_BYTES:
-            raise InputError(f"{path}: a config may hold at most {MAX_CONFIG_BYTES:,} bytes")
-        content = parse_yaml(path.read_bytes(), str(path))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    if not isinstance(content, dict):
-        raise InputError(f"{path}: a config must be a mapping of keys to values")
-    return content

@@ -10,7 +10,6 @@ import numpy as np
 from gridzoo.core.draws import Draws
 from gridzoo.core.errors import InputError, unknown_name
 from gridzoo.envs.slots import Slots
-from gridzoo.envs.stream import as_seeds, episode_draws
 from gridzoo.experiments.report import Report
 from gridzoo.experiments.run_folder import RunFolder
 from gridzoo.registry import full_id, make_task, task_class
@@ -75,8 +74,9 @@ def _run_folder(env_id: str, policy: Policy) -> RunFolder | None:
 
 def play(task: Task[Any], policy: Policy, name: str, episodes: int, seed: int = 0) -> Report:
     """The report of a baseline's name, a model or a function."""
-    if not (isinstance(episodes, int | np.integer) and episodes >= 1):
-        raise InputError(f"episodes must be a whole number from 1 up, not {episodes!r}")
+    for meaning, value, least in (("episodes", episodes, 1), ("seed", seed, 0)):
+        if not (isinstance(value, int | np.integer) and value >= least):
+            raise InputError(f"{meaning} must be a whole number from {least} up, not {value!r}")
     as_reply = isinstance(policy, str) and policy in task.reply_baselines
     batch_size, batches = min(task.block_size, _MAX_BATCH), []
     for first in range(seed, seed + episodes, batch_size):
@@ -86,7 +86,7 @@ def play(task: Task[Any], policy: Policy, name: str, episodes: int, seed: int = 
         if as_reply:
             batches.append(task.reply_baselines[policy](task, slots.state))
         else:
-            batches.append(_play_out(slots, _actor(task, policy, episode_draws(task, as_seeds(seeds), 0))))
+            batches.append(_play_out(slots, _actor(task, policy, task.episode_draws(seeds))))
     results = {key: np.concatenate([batch[key] for batch in batches]) for key in batches[0]}
     return Report(name, results, tuple(task.rubric), task.classes(results), task.notes(), as_reply)
 

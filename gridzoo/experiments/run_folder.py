@@ -13,7 +13,9 @@ from typing import Any
 import yaml
 
 from gridzoo.core.errors import InputError, validated
-from gridzoo.experiments.config import RunConfig, read_yaml
+from gridzoo.core.paths import user_path
+from gridzoo.experiments.config import RunConfig
+from gridzoo.experiments.yaml_files import read_yaml
 
 FORMAT_VERSION = 1
 _PACKAGES = ("gridzoo", "gymnasium", "numba", "numpy", "scipy", "torch", "stable-baselines3", "sb3-contrib")
@@ -21,7 +23,7 @@ _PACKAGES = ("gridzoo", "gymnasium", "numba", "numpy", "scipy", "torch", "stable
 
 class RunFolder:
     def __init__(self, path: str | Path) -> None:
-        self.path = Path(path).expanduser()
+        self.path = user_path(path)
         self.config_file = self.path / "config.yaml"
         self.versions_file = self.path / "versions.json"
         self.curve_file = self.path / "curve.csv"

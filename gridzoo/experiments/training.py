@@ -10,6 +10,7 @@ from rich.progress import Progress, TimeElapsedColumn
 
 from gridzoo.core.draws import Draws
 from gridzoo.core.errors import needs_extra
+from gridzoo.core.paths import user_path
 from gridzoo.experiments.config import RunConfig
 from gridzoo.experiments.evaluation import compare, play
 from gridzoo.experiments.models import new_model
@@ -58,9 +59,9 @@ def train(config: RunConfig, out: str | Path, overwrite: bool = False, progress:
 def _with_absolute_paths(config: RunConfig) -> RunConfig:
     """So that the run folder finds its case from anywhere."""
     paths = {
-        key: str(Path(value).expanduser().resolve())
+        key: str(user_path(value).resolve())
         for key, value in config.options.items()
-        if isinstance(value, str | Path) and Path(value).expanduser().is_file()
+        if isinstance(value, str | Path) and Path(value).suffix and user_path(value).is_file()
     }
     return config.model_copy(update={"options": config.options | paths})
 

@@ -3,7 +3,7 @@
 import re
 
 from gridzoo.core.errors import InputError
-from gridzoo.grid.matpower import BR_STATUS
+from gridzoo.grid.matpower import BR_STATUS, BUS_I, BUS_TYPE, COST, F_BUS, GEN_BUS, GEN_STATUS, MODEL, NCOST, T_BUS
 
 # After a value, ' is a transpose and opens no string.
 _STRING = r"""(?<![\w)\]}.'])'[^'\n]*'|"[^"\n]*\""""
@@ -15,22 +15,31 @@ _LITERAL = re.compile(r"\[[^\]]*\]|\{[^}]*\}|''|[-+]?[\d.]+(?:[eE][-+]?\d+)?")
 # powerio applies these, or reports that it could not.
 _CONVERSION = re.compile(r"mpc\.(\w+)\s*\(.*=.*", re.DOTALL)
 _HARMLESS = re.compile(r"(?!mpc\b)\w+\s*=[^=].*|\[[^\]]*\]\s*=\s*idx_\w+|define_constants", re.DOTALL)
+# powerio would round or default any other value in these.
+_CODED_COLUMNS = {
+    "bus": {BUS_I: ("number", r"\d+"), BUS_TYPE: ("type", "[1-4]")},
+    "gen": {GEN_BUS: ("bus", r"\d+"), GEN_STATUS: ("status", r"-?\d+")},
+    "branch": {F_BUS: ("from bus", r"\d+"), T_BUS: ("to bus", r"\d+"), BR_STATUS: ("status, not 0 or 1", "[01]")},
+    "gencost": {MODEL: ("cost model", "[12]"), NCOST: ("count of cost terms", r"\d+")},
+}
 _UNMODELLED_FIELDS = {"A": "extra constraints", "N": "extra costs"}
 
 
 def guarded(text: str) -> str:
-    """The case without its comments and continuation marks, if all of it will be read."""
-    code = _without_comments(text)
-    bare = re.sub(_STRING, "''", code)
-    statements = [(found.start(), found[0].strip()) for found in _STATEMENT.finditer(bare) if found[0].strip()]
+    """The case's statements, one to a line and without comments or strings, if all of it will be read."""
+    code = re.sub(_STRING, "''", _without_comments(text))
+    statements = [(found.start(), found[0].strip()) for found in _STATEMENT.finditer(code) if found[0].strip()]
     if statements and re.match(r"function\b", statements[0][1]):
         statements = statements[1 : -1 if statements[-1][1] in ("end", "endfunction") else None]
     assigned: set[str] = set()
-    for start, statement in statements:
+    kept = []
+    for start, continued in statements:
+        statement = re.sub(r"\.\.\..*\n", " ", continued)
         if fault := _fault(statement, assigned):
-            line = bare.count("\n", 0, start) + 1
+            line = code.count("\n", 0, start) + 1
             raise InputError(f"line {line}: {fault}")
-    return re.sub(rf"({_STRING})|\.\.\..*\n", r"\1 ", code) if "..." in code else code
+        kept.append(f"{statement};\n")
+    return "".join(kept)
 
 
 def _without_comments(text: str) -> str:
@@ -54,7 +63,7 @@ def _fault(statement: str, assigned: set[str]) -> str | None:
             return f"mpc.{name} adds {_UNMODELLED_FIELDS[name]}, which are not modelled"
         if not _LITERAL.fullmatch(value):
             return f"mpc.{name} is not a plain number or a closed table, and arithmetic is not evaluated"
-        return _table_fault(name, value) if name in ("bus", "gen", "branch") else None
+        return _table_fault(name, value) if name in _CODED_COLUMNS else None
     conversion = _CONVERSION.fullmatch(statement)
     if (conversion and conversion[1] in assigned) or _HARMLESS.fullmatch(statement):
         return None
@@ -62,12 +71,23 @@ def _fault(statement: str, assigned: set[str]) -> str | None:
 
 
 def _table_fault(name: str, table: str) -> str | None:
-    text = re.sub(r"\.\.\..*\n|,", " ", table[1:-1])
-    rows = [cells for row in re.split(r"[;\n]", text) if (cells := row.split())]
+    rows = [cells for row in re.split(r"[;\n]", table[1:-1].replace(",", " ")) if (cells := row.split())]
+    is_ragged = len(set(map(len, rows))) > 1
     for number, cells in enumerate(rows, start=1):
-        if len(cells) != len(rows[0]):
+        for column, (meaning, pattern) in _CODED_COLUMNS[name].items():
+            if column < len(cells) and not re.fullmatch(pattern, _as_whole(cells[column])):
+                return f"row {number} of mpc.{name} has {cells[column]} as its {meaning}"
+        if is_ragged and name == "gencost":  # cost rows may differ in length, if each holds just what it counts
+            if len(cells) <= NCOST or len(cells) != COST + float(cells[NCOST]) * (3 - float(cells[MODEL])):
+                return f"row {number} of mpc.gencost has {len(cells)} values, which is not what it counts"
+        elif len(cells) != len(rows[0]):
             return f"row {number} of mpc.{name} has {len(cells)} values, and row 1 has {len(rows[0])}"
-        status = cells[BR_STATUS] if name == "branch" and len(cells) > BR_STATUS else "1"
-        if not re.fullmatch(r"[01](\.0*)?([eE][-+]?0+)?", status):
-            return f"row {number} of mpc.branch has status {status}, which must be 0 or 1"
     return None
+
+
+def _as_whole(cell: str) -> str:
+    """A whole number in plain digits, however it was written. Anything else is left as it is."""
+    try:
+        return str(int(float(cell))) if float(cell).is_integer() else cell
+    except ValueError:
+        return cell

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from gridzoo.core.errors import InputError, unknown_name
+from gridzoo.core.paths import user_path
 from gridzoo.grid.case_guard import guarded
 from gridzoo.grid.matpower import network_from_tables
 from gridzoo.grid.network import Network
@@ -36,7 +37,7 @@ def load_case(case: Case) -> Network:
         return case
     if case in BUNDLED_CASES:
         return _bundled(case)
-    path = Path(case).expanduser()
+    path = user_path(case)
     if not path.suffix and len(path.parts) == 1 and not path.exists():
         raise unknown_name("case", str(case), BUNDLED_CASES)
     try:

@@ -67,11 +67,10 @@ class Fleet(Batch):
             return self
         is_first = np.arange(self.segment_mw[0].size) % n_segments == 0
         width_mw, price = self.segment_mw.reshape(len(self), -1, 1), self.segment_price.reshape(len(self), -1, 1)
-        bus, present, pmin_mw, cost = (
-            each.repeat(n_segments, axis=1) for each in (self.bus, self.present, self.pmin_mw, self.cost_at_pmin)
-        )
-        present, pmin_mw = present & (is_first | (width_mw[..., 0] > 0)), pmin_mw * is_first
-        fleet = Fleet(bus, present, pmin_mw, pmin_mw + width_mw[..., 0], cost * is_first, width_mw, price)
+        owner = self.map_arrays(lambda array: array.repeat(n_segments, axis=1))
+        present, pmin_mw = owner.present & (is_first | (width_mw[..., 0] > 0)), owner.pmin_mw * is_first
+        cost = owner.cost_at_pmin * is_first
+        fleet = Fleet(owner.bus, present, pmin_mw, pmin_mw + width_mw[..., 0], cost, width_mw, price)
         kept = (~present[0]).argsort(kind="stable")[: max(min_units, int(present[0].sum()))]
         return fleet.map_arrays(lambda array: array.take(kept, axis=1))
 

@@ -19,6 +19,7 @@ REF, ISOLATED = 3, 4
 PW_LINEAR, POLYNOMIAL = 1, 2
 
 UNLIMITED_UNIT_MW = 1e6  # stands for a Pmax of Inf
+_PRICE_ROUNDING = 1e-3  # the share by which a piecewise price may fall and not count as concave
 
 
 def network_from_tables(name: str, tables: Mapping[str, Any]) -> Network:
@@ -96,10 +97,8 @@ def _fleet(gen: Floats, gencost: Floats, bus: Ints, present: Bools) -> tuple[Fle
                 c2, c1, c0 = _convex_quadratic(numbers[:count])
                 quadratic_cost[unit], cost_at_pmin[unit] = c2, c2 * low_mw**2 + c1 * low_mw + c0
                 widths_mw, prices = np.array([high_mw - low_mw]), np.array([c1 + 2 * c2 * low_mw])
-            elif model == PW_LINEAR:
-                cost_at_pmin[unit], widths_mw, prices = _convex_segments(numbers[: 2 * count], low_mw, high_mw)
             else:
-                raise InputError(f"an unknown cost model, {model:g}")
+                cost_at_pmin[unit], widths_mw, prices = _convex_segments(numbers[: 2 * count], low_mw, high_mw)
         except InputError as error:
             raise InputError(f"unit {unit + 1} of {len(gen)} has {error}") from None
         segment_mw[unit, : len(prices)] = widths_mw
@@ -125,8 +124,13 @@ def _convex_segments(points: Floats, pmin_mw: float, pmax_mw: float) -> tuple[fl
     if len(output_mw) < 2 or not (np.diff(output_mw) > 0).all():
         raise InputError("a piecewise cost that lacks two or more points of rising output")
     prices = np.diff(cost) / np.diff(output_mw)
-    if (np.diff(prices) < -1e-9 * np.abs(prices[1:])).any():
+    if (np.diff(prices) < -_PRICE_ROUNDING * np.abs(prices[1:])).any():
         raise InputError("a concave piecewise cost, whose price falls: only convex costs are solved")
+    if (np.diff(prices) < 0).any():  # a straight line whose points were rounded: pool its prices
+        from scipy.optimize import isotonic_regression
+
+        prices = isotonic_regression(prices, weights=np.diff(output_mw)).x
+        cost = cost[0] + np.append(0, np.cumsum(prices * np.diff(output_mw)))
     edges_mw = np.concatenate([[pmin_mw], output_mw[1:-1].clip(pmin_mw, pmax_mw), [pmax_mw]])
     cost_at_pmin = np.max(cost[:-1] + prices * (pmin_mw - output_mw[:-1]))  # convex: the highest line
-    return float(cost_at_pmin), np.diff(edges_mw), np.maximum.accumulate(prices)
+    return float(cost_at_pmin), np.diff(edges_mw), prices

@@ -42,6 +42,12 @@ class Network:
     quadratic_cost: Floats  # $/MW^2h: a unit costs its offer plus this times (output - pmin)^2
 
     def __post_init__(self) -> None:
+        self._check_shapes()
+        # An open line carries nothing, whatever its phase shifter or its angle limits.
+        is_open = np.isinf(self.reactance_pu)
+        object.__setattr__(self, "shift_mw", np.where(is_open, 0.0, self.shift_mw))
+        object.__setattr__(self, "flow_min_mw", np.where(is_open & (self.flow_min_mw > 0), -np.inf, self.flow_min_mw))
+        object.__setattr__(self, "flow_max_mw", np.where(is_open & (self.flow_max_mw < 0), np.inf, self.flow_max_mw))
         for field in fields(self):
             value = getattr(self, field.name)
             if isinstance(value, np.ndarray | Fleet):
@@ -145,6 +151,31 @@ class Network:
             return None
         return self.shift_mw - self.power_flow.flow_mw(self.power_flow.incidence.T @ self.shift_mw)
 
+    def _check_shapes(self) -> None:
+        lengths = {
+            "load_mw bus_in_service": self.n_buses,
+            "to_bus reactance_pu shift_mw flow_min_mw flow_max_mw": self.n_lines,
+            "quadratic_cost": self.n_units,
+        }
+        for names, length in lengths.items():
+            for name in names.split():
+                if not isinstance(getattr(self, name), np.ndarray) or getattr(self, name).shape != (length,):
+                    raise InputError(f"{name} must be a NumPy array of shape ({length},)")
+
+    def with_unit_limits(self, pmin_mw: ArrayLike | None = None, pmax_mw: ArrayLike | None = None) -> "Network":
+        """The same cost curves between new limits. Limits of 0 and 0 take a unit out of service."""
+        old = self.fleet
+        low_mw, high_mw = (
+            own if given is None else checked_vectors("a unit's limit", given, self.n_units) * old.present
+            for own, given in ((old.pmin_mw, pmin_mw), (old.pmax_mw, pmax_mw))
+        )
+        inner_mw = old.pmin_mw[:, None] + old.segment_mw.cumsum(axis=1)[:, :-1]
+        edges_mw = np.column_stack([low_mw, inner_mw.clip(low_mw[:, None], high_mw[:, None]), high_mw])
+        present, moved_mw = old.present & ((low_mw != 0) | (high_mw != 0) | (old.pmax_mw == 0)), low_mw - old.pmin_mw
+        cost = (old.unit_cost(low_mw) + self.quadratic_cost * moved_mw**2) * present
+        price = old.segment_price + (2 * self.quadratic_cost * moved_mw)[:, None]
+        return replace(self, fleet=Fleet(old.bus, present, low_mw, high_mw, cost, np.diff(edges_mw), price))
+
     def _check_numbers(self) -> None:
         fleet = self.fleet
         costs = np.column_stack([fleet.cost_at_pmin, fleet.segment_price, self.quadratic_cost])
@@ -158,6 +189,12 @@ class Network:
             "unit {} has a limit that is not a finite number": ~np.isfinite(fleet.range_mw),
             "unit {} has a minimum output above its maximum": fleet.range_mw < 0,
             "unit {} has a cost that is not a finite number": ~np.isfinite(costs).all(axis=1),
+            "unit {} has a concave cost": (self.quadratic_cost < 0) | (np.diff(fleet.segment_price) < 0).any(axis=1),
+            "unit {} has segments that do not span its range: use `with_unit_limits`": ~np.isclose(
+                fleet.segment_mw.sum(axis=1), fleet.range_mw
+            ),
+            "unit {} is not present, yet has a range: use `with_unit_limits`": ~fleet.present
+            & ((fleet.pmin_mw != 0) | (fleet.pmax_mw != 0)),
         }
         for message, found in faults.items():
             if found.any():

@@ -85,6 +85,7 @@ def random_topologies(
     Without `has_bridges`, the tree is a path through the buses in random order, and the first extra line closes
     it into a ring. Lines are listed in order of bus.
     """
+    first: Ints
     if has_bridges:
         first, second = np.arange(max_buses)[None], draws.integers(0, np.arange(max_buses) - 1, max_buses)
     else:

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 from gridzoo.core.errors import InputError
-from gridzoo.envs.stream import as_seeds, episode_draws
 from gridzoo.llm.replies import last_json_object
 from gridzoo.registry import make_task
 from gridzoo.tasks.answerable import AnswerableTask
@@ -64,5 +63,5 @@ def make_problem(env_id: str, seed: int | None = None, instance: Instance | None
     task = make_task(env_id, **options)
     if not (isinstance(task, AnswerableTask) and task.takes_one_reply):
         raise InputError(f"{env_id}, with these options, cannot be answered in one reply")
-    draws = episode_draws(task, as_seeds([seed]), 0)
+    draws = task.episode_draws([seed])
     return Problem(task, task.draw(draws) if instance is None else task.load(instance, draws))

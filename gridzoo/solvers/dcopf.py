@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gridzoo.core.batch import Floats, Ints
-from gridzoo.core.errors import unknown_name
+from gridzoo.core.errors import InputError, unknown_name
 from gridzoo.core.rows import total
 from gridzoo.grid.cases import Case, load_case
 from gridzoo.grid.limits import LineLimits, OutageLimits, checked_factor
@@ -46,6 +46,8 @@ class DcopfResult:
 
     def summary(self) -> dict[str, Any]:
         """One optimum, ready for JSON. Where it is infeasible, its numbers are None."""
+        if self.lmp.ndim > 1:
+            raise InputError("a summary is of one optimum, and this is a batch")
         names = ("cost", "dispatch_mw", "flow_mw", "lmp", "energy_price", "congestion_price", "mu")
         numbers = {name: np.asarray(getattr(self, name)).tolist() if self.feasible else None for name in names}
         return {

@@ -61,7 +61,7 @@ def optimal_dispatch(
     curvature = np.zeros(fleet.segment_mw.shape[1:])
     if quadratic_cost is not None:
         curvature[:, 0] = quadratic_cost
-    n_variables = max(np.count_nonzero(fleet.segment_mw[0]), 1)
+    n_variables = max(int(np.count_nonzero(fleet.segment_mw[0])), 1)
     if isinstance(limits.grid, Batch) and isinstance(limits, OutageLimits):
         intact_rows = np.tile(np.arange(limits.n_lines), (len(load_mw), 1))
         return _solve_each_lazily(limits, fleet, load_mw, solver, curvature, intact_rows)

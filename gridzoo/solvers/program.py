@@ -48,16 +48,35 @@ class LinearProgram(NamedTuple):
         Each equality (a load) rises by less than any upper bound does. So a unit that is exactly full
         still sets the price, and a dearer one does not. `cost_noise`, in [0, 1), picks among equal offers.
         """
-        n_variables, n_rows = self.columns.shape[1:]
-        default_cost_noise, upper_noise, row_noise = _fixed_noise(n_variables, n_rows)
-        noise = default_cost_noise if cost_noise is None else 1e-8 * cost_noise
-        row_lower, row_upper = _nudged_rows(self.row_lower, self.row_upper, row_noise)
-        return self._replace(
-            cost=self.cost + (1 + np.abs(self.cost)) * noise,
-            upper=self.upper + (self.upper > self.lower) * upper_noise,
-            row_lower=row_lower,
-            row_upper=row_upper,
-        )
+        default_cost_noise, upper_noise, row_noise = _fixed_noise(*self.columns.shape[1:])
+        noise = default_cost_noise if cost_noise is None else cost_noise
+        cost, upper = _nudged_variables(self.cost, self.lower, self.upper, noise, upper_noise)
+        rows = _nudged_rows(self.row_lower, self.row_upper, row_noise)
+        return LinearProgram(cost, self.lower, upper, self.columns, self.offset, *rows)
+
+
+@compiled
+def _nudged_variables(
+    cost: Floats, lower: Floats, upper: Floats, cost_noise: Floats, upper_noise: Floats
+) -> tuple[Floats, Floats]:
+    """Costs rise by up to 1e-8 of their size, and the upper bounds of variables that can move by their noise."""
+    size = cost.shape[1]
+    new_cost, new_upper = (
+        np.empty((max(len(cost), len(cost_noise)), size)),
+        np.empty((max(len(lower), len(upper)), size)),
+    )
+    for index in range(len(new_cost)):
+        own, noisy = min(index, len(cost) - 1), min(index, len(cost_noise) - 1)
+        for column in range(size):
+            new_cost[index, column] = (
+                cost[own, column] + 1e-8 * (1 + abs(cost[own, column])) * cost_noise[noisy, column]
+            )
+    for index in range(len(new_upper)):
+        low, high = min(index, len(lower) - 1), min(index, len(upper) - 1)
+        for column in range(size):
+            can_move = upper[high, column] > lower[low, column]
+            new_upper[index, column] = upper[high, column] + can_move * upper_noise[0, column]
+    return new_cost, new_upper
 
 
 @compiled
@@ -80,7 +99,7 @@ def _fixed_noise(n_variables: int, n_rows: int) -> tuple[Floats, Floats, Floats]
         return Draws.named(name, 1).uniform(low, high, count)
 
     return (
-        noise("cost ties", 0, 1e-8, n_variables),
+        noise("cost ties", 0, 1, n_variables),
         noise("bound ties", 1e-7, 2e-7, n_variables),
         noise("row ties", 1e-7, 2e-7, n_rows),
     )

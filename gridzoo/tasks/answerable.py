@@ -62,14 +62,14 @@ class AnswerableTask(Task[AnyState]):
 
 @compiled
 def _weigh(parts: Floats, weights: tuple[float, ...]) -> tuple[Floats, Floats]:
-    """All parts, and the score. It counts the marks lost, so that full marks are exactly 1."""
+    """All parts, and the score. Rounding crumbs are dropped, so that full marks are exactly 1."""
     table, score = np.ones((len(weights), parts.shape[1])), np.ones(parts.shape[1])
     for part in range(1, len(weights)):
         for row in range(len(score)):
             table[part, row] = parts[part - 1, row]
             score[row] -= weights[part] * (1 - table[part, row])
     for row in range(len(score)):
-        score[row] = np.rint(score[row] * 1e12) / 1e12
+        score[row] = 1.0 if score[row] > 1 - 1e-8 else np.rint(score[row] * 1e12) / 1e12
     return table, score
 
 

@@ -1,16 +1,17 @@
 """What a task is. Adapters, trainers and evaluation know nothing else about one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from gymnasium import spaces
 
-from gridzoo.core.batch import Batch, Bools, Floats
-from gridzoo.core.draws import Draws
-from gridzoo.core.errors import Schema, validated
+from gridzoo.core.batch import Batch, Bools, Floats, Ints
+from gridzoo.core.compiled import compiled
+from gridzoo.core.draws import Draws, as_seeds
+from gridzoo.core.errors import InputError, Schema, validated
 from gridzoo.grid.profiles import Split
 from gridzoo.solvers.lp import Solver
 
@@ -57,6 +58,8 @@ class Task(ABC, Generic[AnyState]):
 
     observation_space: spaces.Box
     action_space: spaces.Space[Any]
+    agent_axis: tuple[int, ...] = ()  # (agents,) in a game, whose observations, actions and rewards have that axis
+    test_episodes = 1000  # how many an evaluation plays, unless told
     block_size = 4096  # how many episodes are best drawn at once
 
     def __init__(self, /, **options: Any) -> None:
@@ -82,6 +85,25 @@ class Task(ABC, Generic[AnyState]):
     def step(self, state: AnyState, action: np.ndarray) -> Transition[AnyState]:
         """`action` is inside its space. A finished episode may be stepped, and that result is not read."""
 
+    def episode_draws(self, seeds: Sequence[int | None] | np.ndarray, numbers: Ints | int = 0) -> Draws:
+        """The streams of episode `numbers` of the slots with these `seeds`, in this task's split."""
+        return Draws.named(self.options.split, len(seeds)).branch(as_seeds(seeds)).branch(numbers)
+
+    def checked(self, actions: Any, count: int) -> np.ndarray:
+        """The actions of `count` episodes inside their space, or an `InputError`."""
+        try:
+            array = np.asarray(actions, dtype=np.float64, order="C")
+        except (TypeError, ValueError):
+            raise InputError("an action must be an array of numbers") from None
+        shape = (count, *self.agent_axis, *(self.action_space.shape or ()))
+        if array.shape != shape:
+            alone = count == 1 and array.shape[:1] == (1,)  # a single environment's user never sees the batch axis
+            raise InputError(f"the action has shape {array.shape[alone:]}, and must have shape {shape[alone:]}")
+        clipped, has_nan = _clip_to_unit(array.reshape(-1))
+        if has_nan:
+            raise InputError("the action holds NaN")
+        return clipped.reshape(shape)
+
     def notes(self) -> dict[str, Any]:
         """What the task worked out from its options, and that a report should state."""
         return {}
@@ -100,6 +122,15 @@ class Task(ABC, Generic[AnyState]):
     def baseline_names(cls) -> list[str]:
         names = ["random", *cls.reply_baselines, *cls.baselines]
         return sorted(names, key=lambda name: name == "reference")
+
+
+@compiled
+def _clip_to_unit(values: Floats) -> tuple[Floats, bool]:
+    clipped, nans = np.empty(len(values)), 0
+    for index in range(len(values)):
+        nans += values[index] != values[index]
+        clipped[index] = min(max(values[index], -1.0), 1.0)
+    return clipped, nans > 0
 
 
 def observation_box(n_features: int) -> spaces.Box:

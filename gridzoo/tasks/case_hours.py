@@ -1,8 +1,10 @@
 """Instances on a fixed case: a level of load from a real day, noise per bus, and jitter on the offers."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
+from pydantic import model_validator
 
 from gridzoo.core.batch import Floats
 from gridzoo.core.draws import Draws
@@ -20,6 +22,12 @@ _CHORDS = 3  # segments that stand for a quadratic cost
 class CaseOptions(Options):
     case: Case | None = None
     profile: BundledProfile = "gb"
+
+    @model_validator(mode="after")
+    def _profile_needs_a_case(self) -> Self:
+        if self.case is None and self.profile != "gb":
+            raise InputError("profile needs a case, since generated instances use no real days")
+        return self
 
 
 @dataclass(frozen=True)
@@ -86,8 +94,12 @@ def _offers(case: Network) -> Fleet:
     if case.load_mw.sum() <= 0:
         raise InputError(f"{case.name} has no load to serve")
     if quadratic_cost.any():
-        segment_mw = fleet.segment_mw.repeat(_CHORDS, axis=1) / _CHORDS
+        # A curved unit's chords span what the load could ask of it, and the last goes on to its maximum.
+        reach_mw = np.where(quadratic_cost > 0, 1.3 * case.load_mw.sum(), np.inf)
+        segment_mw = np.minimum(fleet.segment_mw, reach_mw).repeat(_CHORDS, axis=1) / _CHORDS
         middle_mw = segment_mw.cumsum(axis=1) - segment_mw / 2
         price = fleet.segment_price.repeat(_CHORDS, axis=1) + 2 * quadratic_cost * middle_mw
+        segment_mw[:, _CHORDS - 1] += np.maximum(fleet.segment_mw - reach_mw, 0)[:, 0]
+        price = np.maximum.accumulate(price, axis=1)
         fleet = replace(fleet, segment_mw=segment_mw, segment_price=price)
     return fleet[None]

@@ -41,7 +41,7 @@ class DCOPF(GridDispatch):
         "medium": RandomHours(buses=(4, 8), units=(2, 4), max_lines=18, tight_chance=0.52),
         "hard": RandomHours(buses=(8, 12), units=(4, 4), max_lines=34, tight_chance=0.7, tight_limit=(0.06, 0.25)),
     }
-    lines_shown = 4
+    lines_shown = (4, 0)
 
     def propose(self, draws: Draws) -> tuple[OpfHour, Filters]:
         scenario = self.hours.draw(draws)

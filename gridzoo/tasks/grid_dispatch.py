@@ -68,7 +68,7 @@ class HourState(State):
 class GridDispatch(AnswerableTask[HourState]):
     options_schema = CaseOptions
     generated: ClassVar[Mapping[str, RandomHours]]  # by difficulty
-    lines_shown: ClassVar[int]  # of a generated grid
+    lines_shown: ClassVar[tuple[int, int]]  # of a generated grid: at merit order, and at a proportional split
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
@@ -76,7 +76,7 @@ class GridDispatch(AnswerableTask[HourState]):
         self.view: WorstLines | WatchedLines
         if self.options.case is None:
             self.hours = self.generated[self.options.difficulty]
-            self.view = WorstLines(self.hours.max_units, self.lines_shown)
+            self.view = WorstLines(self.hours.max_units, *self.lines_shown)
             self._weights = RewardWeights(score=1.0, gap=1.0, violation=3.0)
         else:
             self.hours = CaseHours(self.options)

@@ -72,7 +72,7 @@ class N1Security(GridDispatch):
             (8, 12), (4, 4), max_lines=19, tight_chance=0.8, tight_limit=(0.15, 0.35), mesh=(5, 2), has_bridges=False
         ),
     }
-    lines_shown = 6
+    lines_shown = (6, 4)
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
@@ -93,8 +93,8 @@ class N1Security(GridDispatch):
         hour = self._solved(self.hours.draw(draws), self.emergency_factor)
         filters = {"a secure dispatch exists": ~np.isnan(hour.optimal_cost)}
         if self.options.difficulty == "hard" and self.options.case is None:
-            plain = self.grade_hour(hour, _plain_opf_mw(hour.scenario)).result
-            filters["the plain optimum is insecure"] = ~plain["feasible"]
+            filters["the plain optimum is insecure"] = self.grade_hour(hour, _plain_opf_mw(hour.scenario)).violation > 0
+            filters["merit order is insecure"] = self.grade_hour(hour, hour.scenario.merit_order()[0]).violation > 0
         return hour, filters
 
     def load(self, instance: Instance, draws: Draws) -> HourState:

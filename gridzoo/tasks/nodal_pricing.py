@@ -200,7 +200,7 @@ class NodalPricing(AnswerableTask[PricingState]):
             return " ".join(sentence for sentence, broken in grade.faults.items() if broken[0])
         if result["binding_set"][0] < 1:
             return "Consistent, but these are not the binding lines."
-        return f"Consistent, with the right binding lines. Prices are off by {result['price_error'][0]:.2f} $/MWh on average."
+        return f"Consistent, with the right binding lines. Mean price error: {result['price_error'][0]:.2f} $/MWh."
 
     def reference_answer(self, state: PricingState) -> Prices:
         return state.hour.truth

@@ -25,6 +25,9 @@ ENVIRONMENTS = [
     ("EconomicDispatch", {}, 1000),
     ("DCOPF", {}, 100),
     ("DCOPF", {"case": "case118_ieee"}, 75),
+    ("N1Security", {}, 50),
+    ("NodalPricing", {}, 50),
+    ("MultiperiodDispatch", {}, 100),
 ]
 VECTOR_SIZE = 1024
 
@@ -100,6 +103,30 @@ def environments():
     print(f"\nL, one `linprog` DC-OPF on five buses: {np.median(units) * 1e3:.2f} ms")
 
 
+def screen():
+    network, five_buses = gridzoo.load_case("case118_ieee"), gridzoo.load_case("case5_pjm")
+    loads_mw = varied_loads(network, 16)
+    outputs_mw = gridzoo.solve_dcopf(network, loads_mw).dispatch_mw
+    unit = seconds_per_load(linprog_solver(five_buses), varied_loads(five_buses, 64))
+    alone = seconds_each(lambda: gridzoo.screen_n1(network, outputs_mw[0]))
+    batched = seconds_each(lambda: gridzoo.screen_n1(network, outputs_mw, loads_mw)) / 16
+    print(
+        f"\nFull N-1 screens of 118 buses per L: {unit / alone:.0f} alone, {unit / batched:.0f} in batches of 16 (target 50)"
+    )
+
+
+def n1_memory():
+    code = """
+import gymnasium, gridzoo
+envs = gymnasium.make_vec("gridzoo/N1Security-v0", 1024, case="case300_ieee", autoreset_mode="SameStep")
+envs.reset(seed=0)
+for _ in range(8):
+    envs.step(envs.action_space.sample())
+print(next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1])
+"""
+    print(f"\nN1Security on 300 buses, 1,024 environments: {int(in_new_process(code)[1]) / 1e3:.0f} MB at the peak")
+
+
 def in_new_process(code, **variables):
     """Its wall time and what it prints."""
     start = time.perf_counter()
@@ -137,6 +164,8 @@ def start_up():
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (large_case, kernel, environments, start_up)}
+    sections = {
+        section.__name__: section for section in (large_case, kernel, environments, screen, n1_memory, start_up)
+    }
     for chosen in sys.argv[1:] or sections:
         sections[chosen]()
