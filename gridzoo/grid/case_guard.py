@@ -38,7 +38,7 @@ def guarded(text: str) -> str:
         if fault := _fault(statement, assigned):
             line = code.count("\n", 0, start) + 1
             raise InputError(f"line {line}: {fault}")
-        kept.append(f"{statement};\n")
+        kept.append("mpc.version = '2';\n" if statement.startswith("mpc.version") else f"{statement};\n")
     return "".join(kept)
 
 

@@ -195,3 +195,16 @@ def _tightest(
                 values[row, line] = flow[line] if with_intact else middle[line]
             rows[row, line] = (lost + 1) * n_lines + line
     return values, rows
+
+
+@compiled
+def worst_pair(loading: Floats, rows: Ints) -> tuple[Ints, Ints]:
+    """The outage and the line of the most loaded of `OutageLimits.tightest`'s rows. -1 where there is none."""
+    count, n_lines = loading.shape
+    outage, line = np.full(count, -1), np.full(count, -1)
+    for row in range(count):
+        highest = -1.0
+        for column in range(n_lines):
+            if rows[row, column] >= n_lines and abs(loading[row, column]) > highest + 1e-9:
+                highest, outage[row], line[row] = abs(loading[row, column]), rows[row, column] // n_lines - 1, column
+    return outage, line

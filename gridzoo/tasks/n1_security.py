@@ -10,9 +10,8 @@ from pydantic import Field
 from gridzoo.core.batch import Floats
 from gridzoo.core.draws import Draws
 from gridzoo.core.errors import InputError, validated
-from gridzoo.core.rows import largest
 from gridzoo.grid.interface import loading, total_overload_mw
-from gridzoo.grid.limits import LineLimits, OutageLimits
+from gridzoo.grid.limits import LineLimits, OutageLimits, worst_pair
 from gridzoo.grid.network import Network
 from gridzoo.solvers.dispatch import optimal_dispatch
 from gridzoo.solvers.security import DEFAULT_EMERGENCY_FACTOR, smallest_secure_factor
@@ -122,8 +121,7 @@ class N1Security(GridDispatch):
         faults["After their worst outages, lines pass their emergency limits by {:.2f} MW in all."] = later_mw
         violation_mw = now_mw + later_mw
         secure, gap = violation_mw == 0.0, cost_gap(cost, hour.optimal_cost)
-        line = largest(np.abs(loading(grid, scaled_mw)), 1)[:, 0]
-        worst = {"worst_outage": limits.outage_of(rows[np.arange(len(line)), line]), "worst_line": line}
+        worst = dict(zip(("worst_outage", "worst_line"), worst_pair(loading(grid, scaled_mw), rows), strict=True))
         parts = now_mw == 0.0, secure, secure * np.exp(-5.0 * gap)
         return Grade(self.scored(*parts, feasible=secure, gap=gap, total_cost=cost, **worst), faults, violation_mw)
 
