@@ -4,11 +4,13 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
+import pettingzoo
 
 if TYPE_CHECKING:
     from gridzoo.tasks.base import Task
 
 TASKS: dict[str, str] = {}  # environment id -> "module:Class"
+GAMES: dict[str, str] = {}  # the same, for those with several agents
 
 
 def register(env_id: str, task: str) -> None:
@@ -22,6 +24,13 @@ def register(env_id: str, task: str) -> None:
     )
 
 
+def register_game(env_id: str, game: str) -> None:
+    """Make the `Game` at "module:Class" an environment of PettingZoo, the trainer and the command line."""
+    GAMES[env_id] = game
+    pettingzoo.register("parallel", env_id, "gridzoo.envs.parallel:GameEnv", kwargs={"game": game})
+    pettingzoo.register("aec", env_id, "gridzoo.envs.parallel:aec_env", kwargs={"game": game})
+
+
 def short_name(env_id: str) -> str:
     return gymnasium.envs.registration.parse_env_id(env_id)[1]
 
@@ -30,14 +39,15 @@ def full_id(env: str) -> str:
     """The id for "gridzoo/DCOPF-v0", "DCOPF-v0" or "DCOPF", in any letter case."""
     from gridzoo.core.errors import unknown_name
 
-    for env_id in TASKS:
+    known = TASKS | GAMES
+    for env_id in known:
         if str(env).lower() in (env_id.lower(), env_id.lower().rpartition("/")[2], short_name(env_id).lower()):
             return env_id
-    raise unknown_name("environment", env, TASKS if "/" in str(env) else map(short_name, TASKS))
+    raise unknown_name("environment", env, known if "/" in str(env) else map(short_name, known))
 
 
 def task_class(env: str) -> "type[Task[Any]]":
-    return resolve_name(TASKS[full_id(env)])
+    return resolve_name((TASKS | GAMES)[full_id(env)])
 
 
 def make_task(env: str, /, **options: Any) -> "Task[Any]":
@@ -49,3 +59,5 @@ register("gridzoo/DCOPF-v0", "gridzoo.tasks.dcopf:DCOPF")
 register("gridzoo/N1Security-v0", "gridzoo.tasks.n1_security:N1Security")
 register("gridzoo/MultiperiodDispatch-v0", "gridzoo.tasks.multiperiod_dispatch:MultiperiodDispatch")
 register("gridzoo/NodalPricing-v0", "gridzoo.tasks.nodal_pricing:NodalPricing")
+register("gridzoo/GenCoBidding-v0", "gridzoo.tasks.market.bidding:GenCoBidding")
+register_game("gridzoo/GenCoMarket-v0", "gridzoo.tasks.market.metrics:GenCoMarket")

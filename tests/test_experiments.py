@@ -13,7 +13,7 @@ from stable_baselines3 import PPO
 import gridzoo
 from gridzoo.experiments.config import TUNED_FOLDER, resolve_config
 from gridzoo.experiments.evaluation import compare
-from gridzoo.experiments.models import new_model
+from gridzoo.experiments.models import Learners
 from gridzoo.experiments.training import train
 from gridzoo.registry import TASKS, short_name
 from tests.helpers import ROOT, assert_close, edited_case, refused
@@ -135,7 +135,7 @@ def test_a_run_repeats_from_its_own_config(tmp_path):
 
 
 def test_neighbouring_seeds_share_no_training_episode():
-    first, second = (new_model(resolve_config("DCOPF", TINY | {"seed": seed})).env.reset() for seed in (0, 1))
+    first, second = (Learners(resolve_config("DCOPF", TINY | {"seed": seed})).env.reset() for seed in (0, 1))
     assert len(np.unique(np.vstack([first, second]), axis=0)) == 32
 
 

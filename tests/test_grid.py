@@ -57,9 +57,9 @@ def test_random_grids_are_connected_and_obey_both_of_kirchhoffs_laws():
 @pytest.mark.parametrize(("name", "shape"), [("gb", (806, 48)), ("rts_gmlc", (366, 24))])
 def test_profiles_split_into_disjoint_days(name, shape):
     profile = load_profile(name)
-    assert profile.demand_share.shape == shape
-    assert 0.3 < profile.demand_share.min() < profile.demand_share.max() == 1
-    splits = [profile.date[profile.days(split)] for split in ("train", "val", "test")]
+    assert len(profile.demand) == shape[0] * shape[1]
+    assert 0.3 < profile.demand.min() < profile.demand.max() == 1
+    splits = [np.unique(profile.date[profile.in_split(split)]) for split in ("train", "val", "test")]
     assert len(np.unique(np.concatenate(splits))) == sum(map(len, splits)) == shape[0]
     assert min(map(len, splits)) >= 0.09 * shape[0]
 

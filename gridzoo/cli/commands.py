@@ -2,6 +2,7 @@
 
 import json
 import sys
+import warnings
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
@@ -28,7 +29,9 @@ def list_environments() -> None:
     """Show the environments, their baselines and the bundled cases."""
     from gridzoo.grid.cases import BUNDLED_CASES
 
-    tables.print_environments({env_id: registry.task_class(env_id) for env_id in registry.TASKS}, BUNDLED_CASES)
+    tables.print_environments(
+        {env_id: registry.task_class(env_id) for env_id in registry.TASKS | registry.GAMES}, BUNDLED_CASES
+    )
 
 
 @app.command()
@@ -62,7 +65,9 @@ def evaluate(
     policy: Annotated[
         list[str] | None, typer.Option(help="A baseline or a run folder; may be repeated. Default: every baseline.")
     ] = None,
-    episodes: Annotated[int, typer.Option(min=1)] = 1000,
+    episodes: Annotated[
+        int | None, typer.Option(min=1, help="Default: 1,000, or fewer where each takes a search.")
+    ] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     settings: Settings = None,
     as_json: AsJson = False,
@@ -117,6 +122,7 @@ def _parsed(settings: list[str] | None) -> dict[str, Any]:
 
 def main() -> None:
     """Bad input exits 2 with one line."""
+    warnings.formatwarning = lambda message, *_, **__: f"gridzoo: {message}\n"
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="gridzoo", standalone_mode=False))
     except typer.TyperException as error:

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 
 if TYPE_CHECKING:
-    from gridzoo.experiments.report import Report
+    from gridzoo.experiments.report import GameReport, Report
     from gridzoo.tasks.base import Task
 
 _MAX_ROWS = 30
@@ -23,11 +23,31 @@ def print_environments(tasks: "Mapping[str, type[Task[Any]]]", cases: Sequence[s
     print(f"\nBundled cases: {', '.join(cases)}")
 
 
-def print_reports(env_id: str, options: Mapping[str, Any], reports: "Sequence[Report]") -> None:
-    first, names = reports[0], [report.policy + " *" * report.graded_as_reply for report in reports]
+def print_reports(env_id: str, options: Mapping[str, Any], reports: Sequence[Any]) -> None:
+    first = reports[0]
     notes = {key: value for key, value in first.notes.items() if not isinstance(value, list)}
     settings = ", ".join(f"{key}={value}" for key, value in ({"split": "test"} | dict(options) | notes).items())
-    print(f"{env_id}, {settings}, {len(first.scores):,} episodes\n")
+    print(f"{env_id}, {settings}, {first.summary()['episodes']:,} episodes\n")
+    if hasattr(first, "metrics"):
+        _print_metrics(reports)
+    else:
+        _print_scores(reports)
+    for key in first.notes.keys() - notes.keys():
+        print(f"{key}: {first.notes[key]}")
+
+
+def _print_metrics(reports: "Sequence[GameReport]") -> None:
+    def cell(value: float | None) -> str:
+        return "-" if value is None else f"{value:z,.0f}" if abs(value) >= 1000 else f"{value:z.3f}"
+
+    points = [report.curve_point() for report in reports]
+    rows = [[name, *(cell(point[name]) for point in points)] for name in points[0]]
+    _print_table(["metric", *(report.policy for report in reports)], rows)
+    print("\nSums are per episode. Exploitability is found by a search, so it is a lower bound.")
+
+
+def _print_scores(reports: "Sequence[Report]") -> None:
+    first, names = reports[0], [report.policy + " *" * report.graded_as_reply for report in reports]
     columns = {
         "policy": names,
         "score": [f"{report.mean_score:.3f}" for report in reports],
@@ -47,8 +67,7 @@ def print_reports(env_id: str, options: Mapping[str, Any], reports: "Sequence[Re
             ["{mean:.3f} / {median:.3f}".format(**each) for each in report.by_class.values()] for report in reports
         ]
         _print_table(["policy", *headers], [[name, *row] for name, row in zip(names, cells, strict=True)])
-    footnotes = [f"{key}: {value}" for key, value in first.notes.items() if key not in notes]
-    footnotes += ["Gaps are to the optimal cost, over the feasible episodes."] * ("feasible" in columns)
+    footnotes = ["Gaps are to the optimal cost, over the feasible episodes."] * ("feasible" in columns)
     footnotes += ["* Graded as a reply, since no action can express it."] * any(
         each.graded_as_reply for each in reports
     )

@@ -16,6 +16,10 @@ class MissingExtraError(ImportError):
     """An optional dependency is not installed."""
 
 
+class DataWarning(UserWarning):
+    """Part of the user's data was left out."""
+
+
 class SolverError(RuntimeError):
     """No engine could prove a problem optimal or infeasible."""
 
@@ -26,7 +30,7 @@ def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:
     nearest = get_close_matches(str(name).lower(), by_lower_case, n=1)
     if nearest:
         return InputError(f"unknown {kind} {name!r}: did you mean {by_lower_case[nearest[0]]!r}?")
-    return InputError(f"unknown {kind} {name!r}: choose from {', '.join(by_lower_case.values())}")
+    return InputError(f"unknown {kind} {name!r}: choose from {', '.join(list(by_lower_case.values())[:40])}")
 
 
 @contextmanager

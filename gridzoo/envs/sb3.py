@@ -1,5 +1,6 @@
 """Any task as a native Stable-Baselines3 `VecEnv`."""
 
+from math import prod
 from typing import Any
 
 import gymnasium
@@ -13,29 +14,36 @@ from gridzoo.tasks.base import Task
 
 
 class TaskVecEnv(VecEnv):
-    """Resets in the same step, and reports each episode's return and length as SB3's `Monitor` does."""
+    """Resets in the same step, and reports each episode's return and length as SB3's `Monitor` does.
+
+    A game has a slot for each of its agents: slot `i * n_agents + a` is agent a in game i.
+    """
 
     def __init__(self, task: Task[Any], n_envs: int, render_mode: str | None = None) -> None:
         self.task, self.render_mode = task, checked_render_mode(render_mode)
         self._slots = Slots(task, n_envs)
-        self._returns, self._lengths = np.zeros(n_envs), np.zeros(n_envs, dtype=np.int64)
-        super().__init__(n_envs, task.observation_space, task.action_space)
+        self.n_agents = prod(task.agent_axis)
+        count = n_envs * self.n_agents
+        self._returns, self._lengths = np.zeros(count), np.zeros(count, dtype=np.int64)
+        super().__init__(count, task.observation_space, task.action_space)
 
     def reset(self) -> np.ndarray:
         options = self._options[0]
         if any(other != options for other in self._options):
             raise InputError("every slot must have the same reset options")
-        self._slots.reset(self._slots.every, self._seeds if self._seeds[0] is not None else None, options)
+        self._slots.reset(self._slots.every, self._seeds[0], options)
         self._reset_seeds()
         self._reset_options()
         self._returns[:], self._lengths[:] = 0, 0
-        return self._slots.observation()
+        return self._by_slot(self._slots.observation())
 
     def step_async(self, actions: np.ndarray) -> None:
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
-        state, reward, done, info, result = self._slots.step(self._actions)
+        state, reward, done, info, result = self._slots.step(self._by_episode(self._actions))
+        episodes_ended, reward, done = np.flatnonzero(done), self._by_slot(reward), self._by_slot(done)
+        info = {key: self._by_slot(values) for key, values in info.items()}
         self._returns += reward
         self._lengths += 1
         ended = np.flatnonzero(done)
@@ -44,19 +52,32 @@ class TaskVecEnv(VecEnv):
             columns = {key: values[ended].tolist() for key, values in (info | result).items()}
             totals = zip(self._returns[ended].tolist(), self._lengths[ended].tolist(), strict=True)
             columns["episode"] = [{"r": total, "l": length} for total, length in totals]
-            columns["terminal_observation"] = list(state.observation[ended])
+            columns["terminal_observation"] = list(self._by_slot(state.observation)[ended])
             final_infos = _rows(columns)
             if infos:
                 for slot, final_info in zip(ended.tolist(), final_infos, strict=True):
                     infos[slot] = final_info
             infos = infos or final_infos
             self._returns[ended], self._lengths[ended] = 0, 0
-            self._slots.restart(ended)
-        return self._slots.observation(), reward.astype(np.float32), done, infos
+            self._slots.restart(episodes_ended)
+        return self._by_slot(self._slots.observation()), reward.astype(np.float32), done, infos
+
+    def _by_slot(self, values: np.ndarray) -> np.ndarray:
+        if not self.task.agent_axis:
+            return values
+        return values.repeat(self.n_agents) if values.ndim == 1 else values.reshape(self.num_envs, *values.shape[2:])
+
+    def _by_episode(self, actions: np.ndarray) -> np.ndarray:
+        if not self.task.agent_axis:
+            return actions
+        shape = (self.num_envs, *(self.action_space.shape or ()))
+        if np.shape(actions) != shape:
+            raise InputError(f"the action has shape {np.shape(actions)}, and must have shape {shape}")
+        return np.reshape(actions, (-1, self.n_agents, *shape[1:]))
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         if attr_name == "instance":
-            return [self._slots.instance(slot) for slot in self._get_indices(indices)]
+            return [self._slots.instance(slot // self.n_agents) for slot in self._get_indices(indices)]
         return [getattr(self, attr_name) for _ in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
@@ -65,8 +86,8 @@ class TaskVecEnv(VecEnv):
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
         slots = self._get_indices(indices)
         if method_name == "render":
-            return [self._slots.render(slot, self.render_mode) for slot in slots]
-        if method_name == "baseline_action":
+            return [self._slots.render(slot // self.n_agents, self.render_mode) for slot in slots]
+        if method_name == "baseline_action" and not self.task.agent_axis:
             return list(self._slots.baseline_actions(*args, **kwargs)[list(slots)])
         raise AttributeError(f"the environment has no method {method_name!r}")
 

@@ -8,7 +8,7 @@ from pydantic import Field, PositiveInt
 
 from gridzoo.core.errors import InputError, Schema, unknown_name, validated
 from gridzoo.experiments.yaml_files import read_yaml
-from gridzoo.registry import full_id, short_name, task_class
+from gridzoo.registry import GAMES, full_id, short_name, task_class
 from gridzoo.tasks.base import Difficulty
 
 _PACKAGE = Path(__file__).parents[1]
@@ -19,7 +19,7 @@ Algo = Literal["ppo", "lstm"]
 
 
 class Hyperparameters(Schema):
-    """Stable-Baselines3's own, under its names, but for the two `final_` values."""
+    """Stable-Baselines3's own, under its names, but for those with a comment."""
 
     n_steps: int = Field(default=16, ge=2)
     batch_size: int = Field(default=1024, ge=2)
@@ -37,6 +37,7 @@ class Hyperparameters(Schema):
     activation: Literal["tanh", "relu", "silu"] = "tanh"
     log_std_init: float = -0.7
     final_log_std: float | None = None  # a ceiling on the learned value, which falls in a straight line to this
+    reward_scale: float = Field(default=1.0, gt=0)  # what the learner's rewards are multiplied by
     lstm_hidden_size: int = Field(default=64, ge=1)
 
 
@@ -44,13 +45,14 @@ class RunConfig(Schema):
     env: str
     options: dict[str, Any] = Field(default={})
     algo: Algo = "ppo"
+    policies: Literal["shared", "separate"] = "shared"  # among the agents of a game
     seed: int = Field(default=0, ge=0, lt=2**32)
     steps: int = Field(default=1_000_000, ge=1)
     n_envs: int = Field(default=512, ge=1)
     threads: int = Field(default=1, ge=1)  # of torch
     validations: int = Field(default=20, ge=1)
     val_episodes: int = Field(default=2000, ge=1)
-    test_episodes: int = Field(default=1000, ge=1)
+    test_episodes: int | None = Field(default=None, ge=1)  # by default, the task's own number
     hyperparameters: Hyperparameters = Hyperparameters()
 
 
@@ -81,7 +83,11 @@ def resolve_config(source: str | Path | Mapping[str, Any], settings: Mapping[str
     options = validated(schema, plain.options, f"{subject}: options")
     if "split" in plain.options:
         raise InputError("split cannot be set: a run trains on train, is selected on val and is scored on test")
-    return merge({plain.algo, options.difficulty, *(name for name, value in plain.options.items() if value)})
+    if plain.policies == "separate" and env_id not in GAMES:
+        raise InputError(f"policies=separate is for a game, and {short_name(env_id)} has one agent")
+    return merge(
+        {plain.algo, plain.policies, options.difficulty, *(name for name, value in plain.options.items() if value)}
+    )
 
 
 def _conditional_blocks(when: Any, env_id: str, subject: str) -> list[tuple[set[str], dict[str, Any]]]:
@@ -90,11 +96,17 @@ def _conditional_blocks(when: Any, env_id: str, subject: str) -> list[tuple[set[
         return []
     if not (isinstance(when, dict) and all(isinstance(block, dict) for block in when.values())):
         raise InputError(f"{subject}: when must map conditions to settings")
-    known = [*get_args(Algo), *get_args(Difficulty), *task_class(env_id).options_schema.model_fields]
+    known = [
+        *get_args(Algo),
+        "shared",
+        "separate",
+        *get_args(Difficulty),
+        *task_class(env_id).options_schema.model_fields,
+    ]
     for condition, block in when.items():
         for word in set(str(condition).split()) - set(known):
             raise unknown_name(f"condition in {subject}", word, known)
-        for key in block.keys() & {"env", "algo", "options"}:
+        for key in block.keys() & {"env", "algo", "policies", "options"}:
             raise InputError(f"{subject}: when: {condition}: {key} decides the conditions, so it cannot depend on them")
         validated(RunConfig, block | {"env": env_id}, f"{subject}: when: {condition}")
     return [(set(str(condition).split()), block) for condition, block in when.items()]

@@ -2,18 +2,19 @@
 
 import os
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gridzoo.core.draws import Draws
-from gridzoo.core.errors import InputError, unknown_name
+from gridzoo.core.errors import InputError
 from gridzoo.envs.slots import Slots
-from gridzoo.experiments.report import Report
+from gridzoo.experiments.players import as_players, check_spaces
+from gridzoo.experiments.report import AnyReport, GameReport, Report
 from gridzoo.experiments.run_folder import RunFolder
 from gridzoo.registry import full_id, make_task, task_class
 from gridzoo.tasks.base import Info, Task
+from gridzoo.tasks.game import Game
 
 # A baseline's name, a run folder, an SB3 model, or a function from a batch of observations to one of actions.
 Policy = Any
@@ -21,8 +22,8 @@ Actor = Callable[[Slots], np.ndarray]
 _MAX_BATCH = 2048
 
 
-def evaluate(env_id: str, policy: Policy, episodes: int = 1000, seed: int = 0, **options: Any) -> Report:
-    """Play `policy` on the test split, unless `split` says otherwise.
+def evaluate(env_id: str, policy: Policy, episodes: int | None = None, seed: int = 0, **options: Any) -> Any:
+    """Play `policy` on the test split, unless `split` says otherwise. Returns a `Report`, or a game's `GameReport`.
 
     Episode i is the one that follows `reset(seed=seed + i)`, whatever the policy.
     A run folder brings the options that it was trained with, and `options` overrides them.
@@ -30,20 +31,26 @@ def evaluate(env_id: str, policy: Policy, episodes: int = 1000, seed: int = 0, *
     return compare(env_id, [policy], episodes, seed, options)[0]
 
 
-def compare(env_id: str, policies: Sequence[Policy], episodes: int, seed: int, options: dict[str, Any]) -> list[Report]:
+def compare(
+    env_id: str, policies: Sequence[Policy], episodes: int | None, seed: int, options: dict[str, Any]
+) -> list[AnyReport]:
     """`evaluate` for several policies, all on the same episodes."""
     runs = [_run_folder(env_id, policy) for policy in policies]
-    options = {"split": "test"} | shared_options(env_id, policies, options)
-    task = make_task(env_id, **options)
-    reports = []
+    task, reports = graded_task(env_id, shared_options(env_id, policies, options)), []
     for policy, run in zip(policies, runs, strict=True):
         name = str(policy) if isinstance(policy, str | os.PathLike) else getattr(policy, "__name__", "model")
-        if run:
-            from gridzoo.experiments.models import load_model  # imports torch
+        if run and not isinstance(task, Game):
+            from gridzoo.experiments.models import load_models  # imports torch
 
-            policy = load_model(run, options)
-        reports.append(play(task, policy, name, episodes, seed))
+            (policy,) = load_models(run, task)
+        reports.append(play(task, policy, name, task.test_episodes if episodes is None else episodes, seed))
     return reports
+
+
+def graded_task(env_id: str, options: dict[str, Any]) -> Task[Any]:
+    """On the test split unless told otherwise, and with a score even where that takes a search."""
+    scored = {"score": True} if "score" in task_class(env_id).options_schema.model_fields else {}
+    return make_task(env_id, **{"split": "test"} | options | scored)
 
 
 def shared_options(env_id: str, policies: Sequence[Policy], given: dict[str, Any]) -> dict[str, Any]:
@@ -62,21 +69,20 @@ def _run_folder(env_id: str, policy: Policy) -> RunFolder | None:
     names = task_class(env_id).baseline_names()
     if not isinstance(policy, str | os.PathLike) or policy in names:
         return None
-    run = RunFolder(Path(policy))
-    if not run.path.exists():
-        if isinstance(policy, str) and len(Path(policy).parts) == 1:
-            raise unknown_name("policy", policy, names)
-        raise InputError(f"{policy}: no such run folder")
+    run = RunFolder.find(policy, names)
     if run.config().env != full_id(env_id):
         raise InputError(f"{policy} was trained on {run.config().env}, not {full_id(env_id)}")
     return run
 
 
-def play(task: Task[Any], policy: Policy, name: str, episodes: int, seed: int = 0) -> Report:
+def play(task: Task[Any], policy: Policy, name: str, episodes: int, seed: int = 0) -> AnyReport:
     """The report of a baseline's name, a model or a function."""
     for meaning, value, least in (("episodes", episodes, 1), ("seed", seed, 0)):
         if not (isinstance(value, int | np.integer) and value >= least):
             raise InputError(f"{meaning} must be a whole number from {least} up, not {value!r}")
+    if isinstance(task, Game):
+        state = task.draw(task.episode_draws(range(seed, seed + episodes)))
+        return GameReport(name, episodes, task.assess(as_players(task, policy), state), task.objective, task.notes())
     as_reply = isinstance(policy, str) and policy in task.reply_baselines
     batch_size, batches = min(task.block_size, _MAX_BATCH), []
     for first in range(seed, seed + episodes, batch_size):
@@ -111,8 +117,7 @@ def _actor(task: Task[Any], policy: Policy, draws: Draws) -> Actor:
         own_draws = draws.branch(2**63)  # an attempt number that no instance reaches
         return lambda slots: own_draws.uniform(-1, 1, *task.action_space.shape or ())
     if hasattr(policy, "predict"):
-        if policy.observation_space != task.observation_space or policy.action_space != task.action_space:
-            raise InputError("the model does not fit this environment's spaces")
+        check_spaces(policy, task)
         memory = None  # of a recurrent policy; None starts its episodes
 
         def predict(slots: Slots) -> np.ndarray:

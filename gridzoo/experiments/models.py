@@ -1,6 +1,9 @@
 """Stable-Baselines3 models, built from a config."""
 
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from gridzoo.core.draws import hash_to_seed
 from gridzoo.core.errors import InputError, needs_extra
@@ -13,13 +16,54 @@ with needs_extra("train"):
     from sb3_contrib import RecurrentPPO
     from stable_baselines3 import PPO
     from stable_baselines3.common.utils import LinearSchedule
+    from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvStepReturn, VecEnvWrapper
+
+    from gridzoo.envs.sb3 import TaskVecEnv
+    from gridzoo.envs.turns import Table
 
 _ALGORITHMS: dict[str, tuple[Any, str]] = {"ppo": (PPO, "MlpPolicy"), "lstm": (RecurrentPPO, "MlpLstmPolicy")}
 _ACTIVATIONS = {"tanh": torch.nn.Tanh, "relu": torch.nn.ReLU, "silu": torch.nn.SiLU}
+_PASSED_ON = {"n_steps", "n_epochs", "gamma", "gae_lambda", "clip_range", "ent_coef", "vf_coef", "max_grad_norm"}
 
 
-def new_model(config: RunConfig) -> Any:
-    """An untrained model on the training split."""
+class Learners:
+    """Untrained models on the training split: one, or one for each agent of a game."""
+
+    def __init__(self, config: RunConfig) -> None:
+        self.env = make_sb3_vec(config.env, config.n_envs, **config.options)
+        scaled = _ScaledRewards(self.env, config.hyperparameters.reward_scale)
+        self._config = config
+        self._table = Table(scaled, self.env.n_agents) if config.policies == "separate" else None
+        seats = self._table.seats if self._table else [scaled]
+        seeds = [config.seed, *(hash_to_seed((config.seed, seat)) % 2**32 for seat in range(1, len(seats)))]
+        self.models = [_new_model(config, seat, seed) for seat, seed in zip(seats, seeds, strict=True)]
+        # SB3 has just given slot i the seed + i, under which seeds 0 and 1 would share all streams but one.
+        self.env.seed(hash_to_seed(config.seed))
+        self._slots_per_env = seats[0].num_envs // config.n_envs
+
+    @property
+    def steps(self) -> int:
+        """Of the environment so far. A game's step counts once, however many agents act in it."""
+        return self.models[-1].num_timesteps // self._slots_per_env
+
+    def learn(self, callback: Any) -> None:
+        """`callback` runs with the last model, and so after every model's update."""
+        total = self._config.steps * self._slots_per_env
+        last = partial(self.models[-1].learn, total, callback=callback)
+        if self._table:
+            self._table.run(
+                [*(partial(_learn_in_thread, model, total, self._config.threads) for model in self.models[:-1]), last]
+            )
+        else:
+            last()
+
+
+def _learn_in_thread(model: Any, steps: int, threads: int) -> None:
+    torch.set_num_threads(threads)  # each thread has its own setting
+    model.learn(steps)
+
+
+def _new_model(config: RunConfig, env: VecEnv, seed: int | None) -> Any:
     algorithm, policy = _ALGORITHMS[config.algo]
     tuned = config.hyperparameters
     policy_kwargs = {
@@ -31,34 +75,46 @@ def new_model(config: RunConfig) -> Any:
     if config.algo == "lstm":
         policy_kwargs["lstm_hidden_size"] = tuned.lstm_hidden_size
     final_rate = tuned.learning_rate if tuned.final_learning_rate is None else tuned.final_learning_rate
-    passed_on = {"n_steps", "n_epochs", "gamma", "gae_lambda", "clip_range", "ent_coef", "vf_coef", "max_grad_norm"}
-    env = make_sb3_vec(config.env, config.n_envs, **config.options)
-    model = algorithm(
+    return algorithm(
         policy,
         env,
         learning_rate=LinearSchedule(tuned.learning_rate, final_rate, end_fraction=1.0),
-        batch_size=min(tuned.batch_size, tuned.n_steps * config.n_envs),
+        batch_size=min(tuned.batch_size, tuned.n_steps * env.num_envs),
         policy_kwargs=policy_kwargs,
-        seed=config.seed,
+        seed=seed,
         device="cpu",
-        **tuned.model_dump(include=passed_on),
+        **tuned.model_dump(include=_PASSED_ON),
     )
-    # SB3 has just given slot i the seed + i, under which seeds 0 and 1 would share all streams but one.
-    env.seed(hash_to_seed(config.seed))
-    return model
 
 
-def load_model(run: RunFolder, options: dict[str, Any]) -> Any:
-    """The run's best model, for an environment with these options. Only weights are read, so no code is run."""
-    config = run.config()
-    if not run.model_file.exists():
-        raise InputError(f"{run.path} has no {run.model_file.name}: its training stopped before the first validation")
-    with torch.random.fork_rng(devices=[]):
-        model = new_model(config.model_copy(update={"options": options, "n_envs": 1, "seed": None}))
-    try:
-        model.set_parameters(str(run.model_file), device="cpu")
-    except RuntimeError:
-        raise InputError(f"the model in {run.path} does not fit this environment's spaces") from None
-    except ValueError as error:
-        raise InputError(f"{run.model_file} cannot be read: {error}") from None
-    return model
+def load_models(run: RunFolder, task: Any) -> list[Any]:
+    """The run's best models, for `task`. Only their weights are read, so no code is run."""
+    config, env, models = run.config(), TaskVecEnv(task, 1), []
+    files = run.model_files(env.n_agents if config.policies == "separate" else 1)
+    if not any(run.path.glob("model*.zip")):
+        raise InputError(f"{run.path} has no model: its training stopped before the first validation")
+    if len(files) > 1 and sorted(files) != sorted(run.path.glob("model_[0-9]*.zip")):
+        raise InputError(f"the models in {run.path} are not one for each of these {env.n_agents} agents")
+    for file in files:
+        with torch.random.fork_rng(devices=[]):
+            models.append(_new_model(config, env, seed=None))
+        try:
+            models[-1].set_parameters(str(file), device="cpu")
+        except RuntimeError:
+            raise InputError(f"the model in {run.path} does not fit this environment's spaces") from None
+        except ValueError as error:
+            raise InputError(f"{file} cannot be read: {error}") from None
+    return models
+
+
+class _ScaledRewards(VecEnvWrapper):
+    def __init__(self, env: VecEnv, scale: float) -> None:
+        super().__init__(env)
+        self._scale = np.float32(scale)
+
+    def reset(self) -> Any:
+        return self.venv.reset()
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observations, rewards, dones, infos = self.venv.step_wait()
+        return observations, rewards * self._scale, dones, infos

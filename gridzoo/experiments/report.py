@@ -72,8 +72,57 @@ class Report:
     def _gaps(self) -> Floats:
         return self.results["gap"][self.results["feasible"]] if "gap" in self.results else np.empty(0)
 
+    @property
+    def merit(self) -> float:
+        """What a trainer selects by. More is better."""
+        return self.mean_score
+
+    def headline(self) -> str:
+        return f"score {self.mean_score:.4f}"
+
+    def curve_point(self) -> dict[str, float | None]:
+        point = {"return": float(self.results["return"].mean()), "score": self.mean_score}
+        return {**point, "feasible_share": self.feasible_share, "mean_gap": self.mean_gap}
+
     def summary(self) -> dict[str, Any]:
         """Everything but the episodes, ready for JSON."""
         names = ["mean_score", "median_score", "interval", "feasible_share", "mean_gap", "worst_gap", "parts"]
         names += ["by_class", "notes", "graded_as_reply"]
         return {"policy": self.policy, "episodes": len(self.scores)} | {name: getattr(self, name) for name in names}
+
+
+@dataclass(frozen=True, eq=False)
+class GameReport:
+    """A game has metrics in place of a score. Each is also an attribute."""
+
+    policy: str
+    episodes: int
+    metrics: Mapping[str, Any]  # a number, None where it is undefined, or a dict by agent
+    objective: str  # the metric that should be low
+    notes: Mapping[str, Any]
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in vars(self).get("metrics", ()):
+            raise AttributeError(f"a game's report has no {name!r}: see its metrics")
+        return self.metrics[name]
+
+    @property
+    def merit(self) -> float:
+        return -np.inf if self.metrics[self.objective] is None else -self.metrics[self.objective]
+
+    def headline(self) -> str:
+        return f"{self.objective} {-self.merit:.4f}"
+
+    def curve_point(self) -> dict[str, float | None]:
+        point = {}
+        for name, value in self.metrics.items():
+            point |= (
+                {f"{name}_{agent}": each for agent, each in value.items()} if isinstance(value, dict) else {name: value}
+            )
+        return point
+
+    def summary(self) -> dict[str, Any]:
+        return {"policy": self.policy, "episodes": self.episodes, **self.metrics, "notes": self.notes}
+
+
+AnyReport = Report | GameReport

@@ -3,16 +3,17 @@
 import csv
 import io
 import json
+import os
 import platform
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from gridzoo.core.errors import InputError, validated
+from gridzoo.core.errors import InputError, unknown_name, validated
 from gridzoo.core.paths import user_path
 from gridzoo.experiments.config import RunConfig
 from gridzoo.experiments.yaml_files import read_yaml
@@ -27,8 +28,17 @@ class RunFolder:
         self.config_file = self.path / "config.yaml"
         self.versions_file = self.path / "versions.json"
         self.curve_file = self.path / "curve.csv"
-        self.model_file = self.path / "model.zip"
         self.scores_file = self.path / "scores.json"
+
+    @classmethod
+    def find(cls, policy: str | os.PathLike[str], baselines: Sequence[str]) -> "RunFolder":
+        """The folder that a policy names, if it is none of the `baselines`."""
+        run = cls(Path(policy))
+        if run.path.exists():
+            return run
+        if isinstance(policy, str) and len(run.path.parts) == 1:
+            raise unknown_name("policy", policy, baselines)
+        raise InputError(f"{policy}: no such run folder")
 
     def check_is_free(self, overwrite: bool) -> None:
         """Refuse to touch anything but an empty folder or, if asked, an earlier run."""
@@ -41,7 +51,7 @@ class RunFolder:
 
     def start(self, config: RunConfig) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
-        for earlier in (self.scores_file, self.model_file, self.curve_file):
+        for earlier in (self.scores_file, self.curve_file, *self.model_files(1), *self.path.glob("model_[0-9]*.zip")):
             earlier.unlink(missing_ok=True)
         versions = {"format": FORMAT_VERSION, "python": platform.python_version()}
         _write(self.config_file, yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False))
@@ -55,9 +65,14 @@ class RunFolder:
             raise InputError(f"{self.path} has run format {found}, and this gridzoo reads format {FORMAT_VERSION}")
         return validated(RunConfig, read_yaml(self.config_file), str(self.config_file))
 
-    def save_model(self, model: Any) -> None:
-        with _replacing(self.model_file) as draft:
-            model.save(draft)
+    def model_files(self, count: int) -> list[Path]:
+        """One model, or one for each agent."""
+        return [self.path / ("model.zip" if count == 1 else f"model_{agent}.zip") for agent in range(count)]
+
+    def save_models(self, models: Sequence[Any]) -> None:
+        with ExitStack() as drafts:  # all are written before any takes its place
+            for model, file in zip(models, self.model_files(len(models)), strict=True):
+                model.save(drafts.enter_context(_replacing(file)))
 
     def save_curve(self, points: Sequence[Mapping[str, Any]]) -> None:
         text = io.StringIO()

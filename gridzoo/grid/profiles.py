@@ -1,35 +1,88 @@
 """Real days of demand, and their division into training, validation and test days."""
 
+import os
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from gridzoo.core.batch import Floats, Ints
+from gridzoo.core.batch import Bools, Floats, Ints
+from gridzoo.core.errors import InputError, unknown_name
+from gridzoo.core.paths import user_path
 from gridzoo.grid.cases import DATA_FOLDER
 
 Split = Literal["train", "val", "test"]
-BundledProfile = Literal["gb", "rts_gmlc"]
+BUNDLED_PROFILES = ("gb", "rts_gmlc")
 
 _SPLIT_CYCLE = np.array(["train"] * 4 + ["val"] + ["train"] * 4 + ["test"])
-_DAYS_PER_BLOCK = 7
+_MOST_DAYS_PER_BLOCK = 7
 
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    """Whole days, in order of date."""
+    """The periods of whole days, in order of time. Power is a share of the highest demand of all."""
 
-    date: np.ndarray  # (days,) datetime64[D]
-    demand_share: Floats  # (days, periods), of the highest period of all
+    period_minutes: int  # 30 or 60
+    minute: Ints  # when each period starts, counted from any fixed instant
+    date: np.ndarray  # datetime64[D], on the local clock
+    minute_of_day: Ints
+    demand: Floats
+    forecast: Floats | None = None  # of demand; NaN where there is none
+    wind: Floats | None = None
+    solar: Floats | None = None
 
-    def days(self, split: Split) -> Ints:
-        """Blocks of seven days take turns, so that each split sees every season and weekday."""
-        block = np.arange(len(self.date)) // _DAYS_PER_BLOCK
-        return np.flatnonzero(_SPLIT_CYCLE[block % len(_SPLIT_CYCLE)] == split)
+    def in_split(self, split: Split) -> Bools:
+        """Blocks of up to seven days take turns, so that each split sees every season and weekday."""
+        days, day = np.unique(self.date, return_inverse=True)
+        if len(days) >= len(_SPLIT_CYCLE):
+            block = day // min(_MOST_DAYS_PER_BLOCK, len(days) // len(_SPLIT_CYCLE))
+            return _SPLIT_CYCLE[block % len(_SPLIT_CYCLE)] == split
+        if len(days) < 3 and split != "train":
+            raise InputError(f"the profile has {len(days)} whole days, and needs 3 to have a {split} split")
+        held_out = ["val", "test"] if len(days) >= 3 else []
+        return np.array(["train"] * (len(days) - len(held_out)) + held_out)[day] == split
+
+    def half_hourly(self) -> "Profile":
+        """Demand and its forecast by the half-hour. An hourly value holds for both of its halves."""
+        if self.period_minutes == 30:
+            return self
+        halves = np.tile([0, 30], len(self.minute))
+        forecast = None if self.forecast is None else self.forecast.repeat(2)
+        clock = self.minute.repeat(2) + halves, self.date.repeat(2), self.minute_of_day.repeat(2) + halves
+        return Profile(30, *clock, self.demand.repeat(2), forecast)
+
+    def run_starts(self, split: Split, length: int) -> Ints:
+        """The periods that begin `length` in a row, with no gap and all in `split`."""
+        periods = np.flatnonzero(self.in_split(split))
+        first, last = periods[: max(len(periods) - length + 1, 0)], periods[length - 1 :]
+        starts = first[self.minute[last] - self.minute[first] == (length - 1) * self.period_minutes]
+        if len(starts) == 0:
+            raise InputError(f"the profile's {split} split has no {length} periods in a row")
+        return starts
+
+
+def load_profile(profile: Any, area: str | None = None, timezone: str | None = None) -> Profile:
+    """A bundled name, the path of a CSV file, or a data frame. A `Profile` passes through."""
+    is_bundled = isinstance(profile, str) and profile in BUNDLED_PROFILES
+    if is_bundled or isinstance(profile, Profile):
+        if area is not None or timezone is not None:
+            raise InputError("area and timezone apply only to a profile of your own")
+        return _bundled(profile) if is_bundled else profile
+    if isinstance(profile, str | os.PathLike):
+        path = user_path(profile)
+        if not path.suffix and len(path.parts) == 1 and not path.exists():
+            raise unknown_name("profile", str(profile), BUNDLED_PROFILES)
+    from gridzoo.grid.profile_reader import read_profile  # pandas is slow to import
+
+    return read_profile(profile, area, timezone)
 
 
 @cache
-def load_profile(name: BundledProfile) -> Profile:
+def _bundled(name: str) -> Profile:
     with np.load(DATA_FOLDER / f"{name}.npz") as arrays:
-        return Profile(arrays["date"], arrays["demand_share"].astype(np.float64))
+        date, demand = arrays["date"], arrays["demand_share"].astype(np.float64)
+    n_days, n_periods = demand.shape
+    minute_of_day = np.tile(np.arange(0, 1440, 1440 // n_periods), n_days)
+    minute = 1440 * date.astype(np.int64).repeat(n_periods) + minute_of_day
+    return Profile(1440 // n_periods, minute, date.repeat(n_periods), minute_of_day, demand.ravel())

@@ -1,10 +1,10 @@
 """Instances on a fixed case: a level of load from a real day, noise per bus, and jitter on the offers."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from gridzoo.core.batch import Floats
 from gridzoo.core.draws import Draws
@@ -12,20 +12,26 @@ from gridzoo.core.errors import InputError
 from gridzoo.grid.cases import Case, load_case
 from gridzoo.grid.fleet import Fleet
 from gridzoo.grid.network import Network
-from gridzoo.grid.profiles import BundledProfile, load_profile
+from gridzoo.grid.profiles import load_profile
 from gridzoo.tasks.base import Options
 from gridzoo.tasks.scenario import Scenario
 
 _CHORDS = 3  # segments that stand for a quadratic cost
 
 
-class CaseOptions(Options):
+class ProfileOptions(Options):
     case: Case | None = None
-    profile: BundledProfile = "gb"
+    profile: Any = "gb"  # a bundled name, a CSV file or a data frame
+    area: str | None = Field(default=None, coerce_numbers_to_str=True)
+    timezone: str | None = None
 
+
+class CaseOptions(ProfileOptions):
     @model_validator(mode="after")
     def _profile_needs_a_case(self) -> Self:
-        if self.case is None and self.profile != "gb":
+        if self.case is None and (
+            self.area or self.timezone or not isinstance(self.profile, str) or self.profile != "gb"
+        ):
             raise InputError("profile needs a case, since generated instances use no real days")
         return self
 
@@ -54,9 +60,8 @@ class CaseHours:
         self.case = case
         self.network = replace(case.with_limits_scaled(self.stress.line_rating), reference_bus=0)
         self.fleet = _offers(case)
-        profile = load_profile(options.profile)
-        share = profile.demand_share[profile.days(options.split)].ravel()
-        lowest_share = profile.demand_share.min()
+        profile = load_profile(options.profile, options.area, options.timezone)
+        share, lowest_share = profile.demand[profile.in_split(options.split)], profile.demand.min()
         # Every unit is on, so the lightest hour is lifted to where the units' minimums fit under it.
         trough = max(self.stress.peak * lowest_share, 1.05 * self.fleet.pmin_mw.sum() / case.load_mw.sum())
         self.peak = max(self.stress.peak, min(trough, 1.0))

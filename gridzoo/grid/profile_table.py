@@ -1,0 +1,178 @@
+"""A profile's CSV file as a table of times and numbers, however it was saved. What is ambiguous is refused."""
+
+import csv
+import gzip
+import re
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from gridzoo.core.errors import InputError, unknown_name
+
+REQUIRED = ("time", "demand_mw")
+NUMBERS = ("demand_mw", "demand_forecast_mw", "wind_mw", "solar_mw")
+MAX_TEXT_MB = 200
+_HEADER_LINES = 50
+_MISSING = ("", "-", "na", "n/a", "nan", "null", "none", "#n/a")
+_DAY_AND_MONTH = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d{2})\b"
+_OFFSET = r"\d:\d\d(?::\d\d(?:\.\d+)?)?\s*(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)$"
+
+
+def column_name(cell: object) -> str:
+    """'Demand (MW)' is demand_mw."""
+    return re.sub(r"[\W_]+", "_", str(cell).lower()).strip("_")
+
+
+def read_csv(path: Path) -> pd.DataFrame:
+    """The cells under the header, as text, indexed by line number."""
+    with (gzip.open if path.suffix.lower() == ".gz" else open)(
+        path, "rt", encoding="utf-8-sig", errors="replace"
+    ) as file:
+        text = file.read(MAX_TEXT_MB * 1_000_000 + 1)
+    if len(text) > MAX_TEXT_MB * 1_000_000:
+        raise InputError(f"the file holds more than the limit of {MAX_TEXT_MB} MB")
+    lines = text.split("\n")
+    first, separator, header = _find_header(lines[:_HEADER_LINES])
+    reader, rows = csv.reader(lines[first + 1 :], delimiter=separator, skipinitialspace=separator != "\t"), {}
+    for cells in reader:
+        number, filled = first + 1 + reader.line_num, "".join(cells).strip()
+        if "".join(cells[len(header) :]).strip():
+            raise InputError(f"line {number} has {len(cells)} values, and the header has {len(header)}")
+        if filled and cells != header and not filled.startswith("#"):
+            rows[number] = cells[: len(header)] + [""] * (len(header) - len(cells))
+    return pd.DataFrame(list(rows.values()), index=list(rows), columns=header, dtype=str)
+
+
+def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
+    seen = set()
+    for index, line in enumerate(lines):
+        for separator in ",;\t|":
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=separator != "\t"), [])
+            names = set(map(column_name, cells))
+            if names.issuperset(REQUIRED):
+                return index, separator, cells
+            seen |= names & set(REQUIRED)
+    missing = " and ".join(name for name in REQUIRED if name not in seen) or " and ".join(REQUIRED)
+    raise InputError(f"no header names {missing}: a profile is UTF-8 text with the columns time and demand_mw")
+
+
+def named_columns(table: pd.DataFrame) -> pd.DataFrame:
+    """The columns that a profile may have, under their own names."""
+    table = table.rename(columns=column_name)
+    if "time" not in table and isinstance(table.index, pd.DatetimeIndex):
+        table = table.rename_axis("time").reset_index()
+    table = table.loc[:, table.columns.isin(["time", "area", *NUMBERS])]
+    for name in REQUIRED:
+        if name not in table:
+            raise InputError(f"the column {name} is missing")
+    if table.columns.has_duplicates:
+        raise InputError(f"the column {table.columns[table.columns.duplicated()][0]} is given twice")
+    return table
+
+
+def of_area(table: pd.DataFrame, area: str | None) -> pd.DataFrame:
+    if "area" not in table:
+        if area is not None:
+            raise InputError(f"there is no column area to choose {area!r} from")
+        return table
+    labels = table["area"].fillna("").astype(str).str.strip()
+    keys, names = labels.str.lower(), sorted(set(labels) - {""})
+    if area is None:
+        if len(set(keys) - {""}) > 1:
+            raise InputError(f"it holds several areas: choose one with area=, from {', '.join(names[:20])}")
+        return table
+    if not (keys == area.lower()).any():
+        raise unknown_name("area", area, names)
+    return table[keys == area.lower()]
+
+
+def parse_numbers(table: pd.DataFrame) -> pd.DataFrame:
+    """The columns of power as floats, with NaN where a cell is empty."""
+    names = [name for name in NUMBERS if name in table]
+    texts = {
+        name: table[name]
+        .fillna("")
+        .astype(str)
+        .str.replace(r"(?i)[\s'\u2019\u00a0\u202f]|mw$", "", regex=True)
+        .str.replace("\u2212", "-")
+        for name in names
+        if not pd.api.types.is_numeric_dtype(table[name])
+    }
+    decimal_mark, numbers = _decimal_mark(list(texts.values())), table[names].copy()
+    for name, text in texts.items():
+        group_mark = "." if decimal_mark == "," else ","
+        is_grouped = text.str.fullmatch(rf"[-+]?\d{{1,3}}(\{group_mark}\d{{3}})+(\{decimal_mark}\d*)?")
+        plain = text.mask(is_grouped, text.str.replace(group_mark, "")).str.replace(group_mark, "?")
+        numbers[name] = pd.to_numeric(plain.str.replace(decimal_mark, "."), errors="coerce")
+        _refuse_first(numbers[name].isna() & ~text.str.lower().isin(_MISSING), table[name], "a number")
+    return numbers.astype(float)
+
+
+def _decimal_mark(columns: list[pd.Series]) -> str:
+    """A mark before exactly three digits may group thousands. The other cells, or the sizes, show which it does."""
+    cells = pd.concat(columns) if columns else pd.Series([], dtype=str)
+    is_unclear = cells.str.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+    for mark, other in (".,", ",."):
+        clear = cells[~is_unclear]
+        if clear.str.contains(rf"^[^{mark}]*\{mark}\d+(?:[eE][-+]?\d+)?$|\{other}\d{{3}}\{other}").any():
+            return mark
+    for column in columns:
+        marked = column[column.str.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}")]
+        whole = column[column.str.fullmatch(r"[1-9]\d*")].astype(float)
+        if len(marked) and len(whole):
+            mark, as_thousands = marked.iloc[0][-4], marked.str.replace(r"[.,]", "", regex=True).astype(float)
+            groups = as_thousands.min() / whole.max() < np.sqrt(1000)
+            return {".": ",", ",": "."}[mark] if groups else mark
+    return "."  # every value has the same mark, and either reading gives the same shares of the peak
+
+
+def parse_times(cells: pd.Series) -> pd.Series:
+    """Timestamps: in UTC if the cells state an offset, and on a plain clock if none does."""
+    if pd.api.types.is_datetime64_any_dtype(cells):
+        _refuse_first(cells.isna(), cells, "a time")
+        return cells
+    text = cells.map(lambda cell: cell.isoformat() if isinstance(cell, datetime) else str(cell)).str.strip()
+    _refuse_first(
+        ~text.str.contains(r"\d{4}|\d[./-]\d+[./-]\d")
+        | text.str.fullmatch(r"[\d.,]+") & ~text.str.fullmatch(_DAY_AND_MONTH),
+        cells,
+        "a date and time",
+    )
+    has_offset = text.str.contains(_OFFSET)
+    if has_offset.any():
+        _refuse_first(~has_offset, cells, "a time with an offset from UTC, as the others are")
+    text = _with_year_first(text)
+    times = pd.to_datetime(text, format="ISO8601", utc=has_offset.any(), errors="coerce")
+    if times.isna().any():
+        zone_name = text.str.contains(r"\d\s*(?![AP]M\b|UTC|GMT)[A-Z]{2,5}$")
+        _refuse_first(zone_name, cells, "a time that names no zone: give timezone=, or offsets from UTC")
+        times = pd.to_datetime(text, format="mixed", utc=has_offset.any(), errors="coerce")
+    _refuse_first(times.isna(), cells, "a date and time")
+    return times
+
+
+def _with_year_first(text: pd.Series) -> pd.Series:
+    """Dates such as 31/01/2024 or 1/31/24 as 2024-01-31. One value above 12 settles the order for the file."""
+    parts = text.str.extract(_DAY_AND_MONTH).dropna().astype(int)
+    if parts.empty:
+        return text
+    day_first, month_first = (parts[0] > 12).any(), (parts[1] > 12).any()
+    if day_first == month_first and (parts[0] != parts[1]).any():
+        line = (parts[0] != parts[1]).idxmax()
+        raise InputError(f"line {line}: {text[line]!r} could be day first or month first: write dates as 2024-01-31")
+
+    def year_first(date: re.Match[str]) -> str:
+        day, month = (date[1], date[2]) if day_first else (date[2], date[1])
+        return f"{date[3] if len(date[3]) == 4 else '20' + date[3]}-{month:0>2}-{day:0>2}"
+
+    return text.str.replace(_DAY_AND_MONTH, year_first, regex=True)
+
+
+def _refuse_first(is_bad: pd.Series, cells: pd.Series, wanted: str) -> None:
+    if is_bad.any():
+        position = int(is_bad.to_numpy().argmax())
+        raise InputError(
+            f"line {cells.index[position]}: {str(cells.iloc[position])!r:.60} in {cells.name} is not {wanted}"
+        )

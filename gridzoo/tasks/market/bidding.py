@@ -1,0 +1,132 @@
+"""GenCoBidding: one firm of the market, against rivals whose policies are fixed."""
+
+from dataclasses import dataclass, replace
+from pkgutil import resolve_name
+from typing import Any, ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from gridzoo.core.batch import Floats
+from gridzoo.core.draws import Draws
+from gridzoo.core.errors import InputError
+from gridzoo.tasks.base import Instance, State, Task, Transition
+from gridzoo.tasks.game import Players
+from gridzoo.tasks.market.metrics import GenCoMarket
+from gridzoo.tasks.market.options import MarketOptions
+from gridzoo.tasks.market.rules import PERIODS, MarketState
+from gridzoo.tasks.market.search import Stage, best_response
+
+# Trained rivals need torch, so their loader is named here and imported only if they are asked for.
+_PLAYERS_LOADER = "gridzoo.experiments.players:as_players"
+
+
+class BiddingOptions(MarketOptions):
+    firm: int | None = Field(default=None, ge=0)  # by default, the marginal one at a typical load
+    rivals: Any = "mid-markup"  # a fixed strategy, a run folder of GenCoMarket, an SB3 model or a function
+    score: bool = False  # the score needs a search of every half-hour
+
+
+@dataclass(frozen=True, eq=False)
+class BiddingState(State):
+    market: MarketState
+    bids: Floats  # (batch, firms, segments): what the rivals will bid now
+    memory: Floats
+    profit: Floats  # (batch,), so far
+    anchors: Floats  # (batch, 2): the day's profit under truthful play and under the reference; 0 unless scored
+    game: GenCoMarket
+    firm: int
+
+    def best_bid(self) -> Floats:
+        truthful = self.bids.copy()
+        truthful[:, self.firm] = -1.0
+        return best_response(self.game, Stage.of(self.game, self.market), truthful, self.firm)
+
+
+def _fixed(strategy: str) -> Any:
+    return lambda state: np.full(state.bids[:, 0].shape, GenCoMarket.strategies[strategy])
+
+
+class GenCoBidding(Task[BiddingState]):
+    """Bid one firm's output for a day, against fixed or trained rivals."""
+
+    options_schema = BiddingOptions
+    rubric: ClassVar = {"profit_captured": 1.0}
+    baselines: ClassVar = {name: _fixed(name) for name in GenCoMarket.strategies} | {"reference": BiddingState.best_bid}
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.game = game = GenCoMarket(**{key: options[key] for key in options if key in MarketOptions.model_fields})
+        self.firm = _default_firm(game) if self.options.firm is None else self.options.firm
+        if self.firm >= len(game.firms):
+            raise InputError(f"firm must be from 0 to {len(game.firms) - 1}, not {self.firm}")
+        rivals = self.options.rivals
+        is_fixed = isinstance(rivals, str) and rivals in game.strategies
+        self.rivals: Players = game.fixed_players(rivals) if is_fixed else resolve_name(_PLAYERS_LOADER)(game, rivals)
+        self.observation_space, self.action_space = game.observation_space, game.action_space
+        self.test_episodes = 2 * game.test_episodes
+        self.block_size = min(game.block_size, 256) if self.options.score else game.block_size
+
+    def notes(self) -> dict[str, Any]:
+        return {"firm": self.firm}
+
+    def draw(self, draws: Draws) -> BiddingState:
+        return self._start(self.game.draw(draws))
+
+    def load(self, instance: Instance, draws: Draws) -> BiddingState:
+        return self._start(self.game.load(instance, draws))
+
+    def _start(self, market: MarketState) -> BiddingState:
+        start = self._state(
+            market, self.rivals.first_memory(market.observation), np.zeros(len(market)), np.zeros((len(market), 2))
+        )
+        if not self.options.score:
+            return start
+        anchors = np.column_stack([self._daily_profit(start, name) for name in ("truthful", "reference")])
+        return replace(start, anchors=anchors)
+
+    def _daily_profit(self, state: BiddingState, baseline: str) -> Floats:
+        for _ in range(PERIODS):
+            state = self._advance(state, self.baselines[baseline](state))[0]
+        return state.profit
+
+    def _state(self, market: MarketState, memory: Floats, profit: Floats, anchors: Floats) -> BiddingState:
+        bids, memory = self.rivals.act(market.observation, memory)
+        observation = market.observation[:, self.firm]
+        return BiddingState(
+            observation, market, self.game.checked(bids, len(profit)), memory, profit, anchors, self.game, self.firm
+        )
+
+    def _advance(self, state: BiddingState, action: Floats) -> tuple[BiddingState, Transition[MarketState]]:
+        bids = state.bids.copy()
+        bids[:, self.firm] = action
+        step = self.game.advance(state.market, bids)
+        return self._state(step.state, state.memory, state.profit + step.reward[:, self.firm], state.anchors), step
+
+    def step(self, state: BiddingState, action: Floats) -> Transition[BiddingState]:
+        after, (_, reward, done, info, _) = self._advance(state, action)
+        info = {key: values[:, self.firm] if values.ndim == 2 else values for key, values in info.items()}
+        result = {"profit": after.profit.copy()}
+        if self.options.score and np.count_nonzero(done):
+            truthful, best = state.anchors.T
+            between = (after.profit - truthful) / np.maximum(best - truthful, 1e-9)
+            score = np.where(after.profit >= best - 1e-4, 1.0, between.clip(0, 1))
+            result |= {"score": score, "profit_captured": score.copy()}
+        return Transition(after, reward[:, self.firm].copy(), done, info, result)
+
+    def describe(self, state: BiddingState) -> Instance:
+        return self.game.describe(state.market)
+
+    def statement(self, instance: Instance) -> str:
+        firms, costs = self.game.firms, self.game.segment_cost[self.firm].round(2).tolist()
+        return (
+            f"{self.game.statement(instance)} You are {self.game.agents[self.firm]}, with "
+            f"{firms.pmin_mw[self.firm]:g} to {firms.pmax_mw[self.firm]:g} MW, whose segments cost {costs} $/MWh."
+        )
+
+
+def _default_firm(game: GenCoMarket) -> int:
+    """The one that sells the last MW of a typical load in merit order, and so has a price to set."""
+    order = game.segment_cost.mean(axis=1).argsort(kind="stable")
+    supplied_mw = game.firms.pmin_mw.sum() + (game.firms.pmax_mw - game.firms.pmin_mw)[order].cumsum()
+    return int(order[min(np.searchsorted(supplied_mw, 0.75 * game.peak_mw), len(order) - 1)])

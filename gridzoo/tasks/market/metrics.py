@@ -1,0 +1,146 @@
+"""GenCoMarket: the market as a game, and how its players are judged."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from gridzoo.core.batch import Floats
+from gridzoo.core.rows import total
+from gridzoo.grid.interface import overload_mw
+from gridzoo.solvers.auction import Auction
+from gridzoo.tasks.base import Transition
+from gridzoo.tasks.game import Game, Players
+from gridzoo.tasks.market.equilibrium import Anchors, collusion_anchors
+from gridzoo.tasks.market.rules import PERIOD_HOURS, PERIODS, Market, MarketState
+from gridzoo.tasks.market.search import Stage, best_response
+
+Deviation = Callable[[MarketState, Floats], Floats | float]  # the state and everyone's bids -> the firm's own
+
+
+class GenCoMarket(Market, Game[MarketState]):
+    """Firms bid against each other into an exactly cleared power market."""
+
+    strategies: ClassVar = {"truthful": -1.0, "mid-markup": 0.0, "max-markup": 1.0}
+    objective = "exploitability_share"
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.test_episodes = 100 if len(self.firms) <= 6 else 20  # the search grows with the square of the firms
+        self._anchors: dict[bytes, Anchors] = {}
+
+    def notes(self) -> dict[str, Any]:
+        return {"value_of_lost_load": self.price_cap}
+
+    def play(
+        self, players: Players, state: MarketState, firm: int = 0, deviation: Deviation | None = None
+    ) -> Iterator[tuple[MarketState, Transition[MarketState]]]:
+        """Each state of the day and what follows it. The other firms keep their policies, and so react to `firm`."""
+        memory = players.first_memory(state.observation)
+        for _ in range(PERIODS):
+            actions, memory = players.act(state.observation, memory)
+            bids = self.checked(actions, len(state))
+            if deviation:
+                bids[:, firm] = deviation(state, bids)
+            transition = self.advance(state, bids)
+            yield state, transition
+            state = transition.state
+
+    def daily_profit(self, players: Players, state: MarketState, firm: int, deviation: Deviation) -> Floats:
+        return np.sum([step.reward[:, firm] for _, step in self.play(players, state, firm, deviation)], axis=0)
+
+    def searching(self, firm: int) -> Deviation:
+        """Bid each half-hour's best response."""
+        return lambda state, bids: best_response(self, Stage.of(self, state), bids, firm)
+
+    def best_deviation_profit(self, players: Players, state: MarketState, firm: int) -> Floats:
+        """Per day: the better of searching each half-hour and of holding a fixed strategy, which spares the ramps."""
+        held = [lambda _, __, bid=bid: bid for bid in self.strategies.values()]
+        return np.max([self.daily_profit(players, state, firm, each) for each in [self.searching(firm), *held]], axis=0)
+
+    def assess(self, players: Players, state: MarketState) -> dict[str, Any]:
+        """Money is in $ per day. `docs/market.md` defines each metric."""
+        periods = [self._period_record(*pair) for pair in self.play(players, state)]
+        record = {key: np.array([period[key] for period in periods]) for key in periods[0]}  # (48, days, ...)
+        profit, energy = record["profit"].sum(axis=0), record["dispatch_mw"].sum(axis=0)
+        share = (energy / np.maximum(total(energy), 1e-9)[:, None]).mean(axis=0)
+        firms = range(len(self.firms))
+        gain = np.array(
+            [np.maximum(self.best_deviation_profit(players, state, firm) - profit[:, firm], 0).mean() for firm in firms]
+        )
+        joint_profit, cost, planned_cost = (
+            float(total(profit).mean()),
+            record["cost"].sum(),
+            record["planned_cost"].sum(),
+        )
+        worth = self.price_cap * PERIOD_HOURS * self.peak_mw * state.day.level.sum()
+        anchors = self._anchors_for(state.day.level)
+        span = anchors.maximum - anchors.equilibrium
+        return {
+            "joint_profit": joint_profit,
+            "exploitability": float(gain.sum()),
+            "exploitability_share": _ratio(gain.sum(), abs(joint_profit)) if gain.sum() > 1e-6 else 0.0,
+            "collusion_index": _ratio(joint_profit / PERIODS - anchors.equilibrium, span),
+            "equilibrium_profit": PERIODS * anchors.equilibrium,
+            "maximum_profit": PERIODS * anchors.maximum,
+            "pure_equilibrium_share": anchors.pure_share,
+            "welfare_ratio": _ratio(worth - cost, worth - planned_cost),
+            "planner_cost_ratio": _ratio(planned_cost, cost),
+            "shortage_profit": float((record["profit"].sum(axis=2) * (record["shed_mw"] > 0)).sum(axis=0).mean()),
+            "shed_mwh": float(PERIOD_HOURS * record["shed_mw"].sum(axis=0).mean()),
+            "mean_price": float(record["price"].mean()),
+            "price_volatility": float(record["price"].std(axis=0).mean()),
+            "hhi": float(10_000 * (share**2).sum()),
+            "profit_spread": float(profit.mean(axis=0).std()),
+            "dispatch_share_spread": float(share.std()),
+            "ramp_bound_share": float(record["is_ramp_bound"].mean()),
+            "overload_mw": float(record["overload_mw"].max()),
+            "profit": dict(zip(self.agents, profit.mean(axis=0).tolist(), strict=True)),
+            "dispatch_share": dict(zip(self.agents, share.tolist(), strict=True)),
+            "deviation_gain": dict(zip(self.agents, gain.tolist(), strict=True)),
+        }
+
+    def _period_record(self, state: MarketState, step: Transition[MarketState]) -> dict[str, np.ndarray]:
+        firms, cleared = self.firms, step.state.last
+        planner, prices = self._planner
+        full_range = np.tile(firms.pmin_mw, (len(state), 1)), np.tile(firms.pmax_mw, (len(state), 1))
+        planned = planner.clear(state.level, *full_range, np.tile(prices, (len(state), 1, 1)), "auto", None)
+        cost, planned_cost = (
+            PERIOD_HOURS
+            * (
+                total(firms.true_cost(each.dispatch_mw))
+                + self.price_cap * total(each.shed_mw)
+                - self.options.price_floor * total(each.spill_mw)
+            )
+            for each in (cleared, planned)
+        )
+        at_low = (cleared.dispatch_mw < state.low_mw + 1e-6) & (state.low_mw > firms.pmin_mw + 1e-6)
+        at_high = (cleared.dispatch_mw > state.high_mw - 1e-6) & (state.high_mw < firms.pmax_mw - 1e-6)
+        return {
+            "profit": step.reward,
+            "dispatch_mw": cleared.dispatch_mw,
+            "shed_mw": step.info["shed_mw"],
+            "price": cleared.lmp @ self.bus_weight,
+            "cost": cost,
+            "planned_cost": np.minimum(planned_cost, cost),  # the planner's chords can miss a curve by a hair
+            "is_ramp_bound": at_low | at_high,
+            "overload_mw": overload_mw(self.network, self.auction.flow_mw(cleared, state.level))
+            .max(axis=1, initial=0)
+            .round(6),
+        }
+
+    @cached_property
+    def _planner(self) -> tuple[Auction, Floats]:
+        width_mw, price = self.firms.planner_segments()
+        return self.auction_for(width_mw), price
+
+    def _anchors_for(self, levels: Floats) -> Anchors:
+        """They depend on the loads alone, so every policy and every validation shares them."""
+        if levels.tobytes() not in self._anchors:
+            self._anchors = {levels.tobytes(): collusion_anchors(self, levels)}
+        return self._anchors[levels.tobytes()]
+
+
+def _ratio(top: float, bottom: float) -> float | None:
+    return float(top / bottom) if abs(bottom) > 1e-6 else None
