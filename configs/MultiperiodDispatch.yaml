@@ -1,5 +1,5 @@
 env: gridzoo/MultiperiodDispatch-v0
-steps: 5_000_000
+steps: 3_000_000
 hyperparameters:
   n_steps: 32
   batch_size: 2048

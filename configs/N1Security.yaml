@@ -1,5 +1,5 @@
 env: gridzoo/N1Security-v0
-steps: 4_500_000
+steps: 4_000_000
 val_episodes: 4000
 hyperparameters:
   n_steps: 32

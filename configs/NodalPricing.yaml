@@ -1,14 +1,13 @@
 env: gridzoo/NodalPricing-v0
-steps: 4_500_000
+steps: 5_500_000
 val_episodes: 4000
 hyperparameters:
-  n_steps: 32
-  batch_size: 2048
-  n_epochs: 4
-  learning_rate: 2e-3
+  learning_rate: 3e-3
   final_learning_rate: 0
-  net_arch: [96, 96]
-  value_net_arch: [64, 64]
+  log_std_init: -0.3
+  ent_coef: 0.01  # votes are all or nothing, so exploration must not die early
+  net_arch: [80, 80, 80]
+  value_net_arch: [64]
   activation: silu
 
 when:

@@ -65,6 +65,13 @@ def test_eval_reports_classes_and_notes(run):
     assert "emergency_factor=" in out and "excluded_outages: [13]" in out
 
 
+def test_eval_of_the_market_prints_every_metric(run):
+    code, out, _ = run("eval", "GenCoMarket", "--episodes", 2)
+    assert code == 0 and all(word in out for word in ("max-markup", "welfare_ratio", "collusion_index", "lower bound"))
+    (report,) = json.loads(run("eval", "GenCoMarket", "--episodes", 2, "--policy", "truthful", "--json")[1])
+    assert sum(report["profit"].values()) == pytest.approx(report["joint_profit"])
+
+
 def test_an_infeasible_case_exits_1(run):
     path = CHECKS / "cases" / "too_much_load.m"
     code, out, _ = run("solve", path, "--json")

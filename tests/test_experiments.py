@@ -2,8 +2,10 @@
 
 import csv
 import json
+import pickle
 import runpy
 import sys
+import threading
 
 import gymnasium
 import numpy as np
@@ -11,6 +13,8 @@ import pytest
 from stable_baselines3 import PPO
 
 import gridzoo
+from gridzoo import gencos_v0
+from gridzoo.experiments.players import as_players
 from gridzoo.experiments.config import TUNED_FOLDER, resolve_config
 from gridzoo.experiments.evaluation import compare
 from gridzoo.experiments.models import Learners
@@ -114,6 +118,44 @@ def test_every_environment_trains_from_its_tuned_config(tmp_path, env_id, algo):
     assert_close(gridzoo.evaluate(env_id, tmp_path, episodes=50).scores, report.scores, 0)
 
 
+@pytest.mark.parametrize("algo", ["ppo", "lstm"])
+@pytest.mark.parametrize("policies", ["shared", "separate"])
+def test_independent_ppo_trains_repeats_and_reloads(tmp_path, policies, algo):
+    settings = {"algo": algo, "policies": policies, "n_envs": 4, "steps": 200, "val_episodes": 2, "test_episodes": 2}
+    report, again = (tiny_run(tmp_path / name, "GenCoMarket", **settings) for name in ("run", "again"))
+    assert report.metrics == again.metrics == gridzoo.evaluate("GenCoMarket", tmp_path / "run", episodes=2).metrics
+    assert len(list((tmp_path / "run").glob("model*.zip"))) == (5 if policies == "separate" else 1)
+    curve = list(csv.DictReader((tmp_path / "run" / "curve.csv").open()))
+    assert [int(point["steps"]) for point in curve] == [128, 224]  # market steps, not agent steps
+    assert all(float(point["policy_movement"]) > 0 and "val_hhi" in point for point in curve)
+
+    # Trained rivals bid as they do in the market: a firm that copies its own policy earns its profit there.
+    market = gencos_v0.market(split="test")
+    players, env = (
+        as_players(market, tmp_path / "run"),
+        gymnasium.make("gridzoo/GenCoBidding-v0", rivals=tmp_path / "run", split="test"),
+    )
+    env.reset(seed=0)
+    state = market.reset([0])
+    memory = players.first_memory(state.observation)
+    for step in range(48):
+        bids, memory = players.act(state.observation, memory)
+        state, reward, *_ = market.step(state, bids)
+        env = pickle.loads(pickle.dumps(env)) if step == 20 else env
+        assert env.step(bids[0, 2])[1] == pytest.approx(reward[0, 2])
+
+
+def test_a_failing_learner_stops_the_others(monkeypatch):
+    learners, threads = (
+        Learners(resolve_config("GenCoMarket", TINY | {"policies": "separate"})),
+        threading.active_count(),
+    )
+    monkeypatch.setattr(learners.models[1], "train", lambda: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        learners.learn(None)
+    assert threading.active_count() == threads
+
+
 def test_ppo_learns_and_the_folder_keeps_the_best_model(tmp_path):
     report = tiny_run(tmp_path, "EconomicDispatch", steps=60_000, n_envs=256, validations=5, val_episodes=200)
     assert report.mean_gap < gridzoo.evaluate("EconomicDispatch", "proportional", episodes=50).mean_gap / 3
@@ -168,8 +210,10 @@ def test_nothing_is_overwritten_unasked_or_by_a_run_that_cannot_start(tmp_path):
     assert (tmp_path / "run" / "notes.txt").read_text() == "mine"
 
 
-@pytest.mark.parametrize("script", ["ppo.py", "ppo_lstm.py"])
-def test_the_plain_scripts_run(script, monkeypatch, capsys):
-    monkeypatch.setattr(sys, "argv", [script, "DCOPF", "--steps", "1"])
+@pytest.mark.parametrize(
+    ("script", "words"), [("ppo.py", "score 0."), ("ppo_lstm.py", "score 0."), ("ippo.py", "exploitability")]
+)
+def test_the_plain_scripts_run(script, words, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", [script, "--steps", "1"])
     runpy.run_path(str(ROOT / "train" / script), run_name="__main__")
-    assert "score 0." in capsys.readouterr().out
+    assert words in capsys.readouterr().out

@@ -7,9 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gridzoo
-from gridzoo.registry import TASKS
+from gridzoo.registry import TASKS, task_class
+from gridzoo.tasks.answerable import AnswerableTask
 
-PROBLEMS = {env_id: gridzoo.make_problem(env_id, seed=7) for env_id in TASKS}
+PROBLEMS = {
+    env_id: gridzoo.make_problem(env_id, seed=7) for env_id in TASKS if issubclass(task_class(env_id), AnswerableTask)
+}
 every_problem = pytest.mark.parametrize("problem", PROBLEMS.values(), ids=PROBLEMS)
 
 

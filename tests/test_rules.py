@@ -22,8 +22,18 @@ from gridzoo.tasks.answerable import AnswerableTask
 from tests.helpers import assert_close, refused
 
 PINNED_FILE = Path(__file__).with_name("pinned_rollouts.json")
+ANSWERABLE = [env_id for env_id in TASKS if issubclass(task_class(env_id), AnswerableTask)]
 RANDOM_SCORE_LIMIT = {"gridzoo/EconomicDispatch-v0": 0.96}
 OTHER_OPTIONS = {"gridzoo/MultiperiodDispatch-v0": [{"forecast_noise": 0.1}]}
+
+
+def is_searched(env_id):
+    """Whether the reference is a search, so that a score is slow and comes only with `score=True`."""
+    return "score" in task_class(env_id).options_schema.model_fields
+
+
+def scored_env(variant):
+    return gymnasium.make(variant[0], **variant[1], **{"score": True} if is_searched(variant[0]) else {}).unwrapped
 
 
 def variants():
@@ -33,6 +43,12 @@ def variants():
             settings += [{"case": "case118_ieee"}, {"case": "case24_ieee_rts", "difficulty": "hard"}]
         for options in settings + OTHER_OPTIONS.get(env_id, []):
             yield pytest.param((env_id, options), id="-".join([short_name(env_id), *map(str, options.values())]))
+
+
+def only(env_ids):
+    return pytest.mark.parametrize(
+        "variant", [each for each in variants() if each.values[0][0] in env_ids], indirect=True
+    )
 
 
 @pytest.fixture(params=list(variants()))
@@ -76,9 +92,10 @@ def test_the_libraries_checkers_pass_without_warnings(env):
         check_sb3_env(env)
 
 
-def test_1_the_score_is_the_weighted_rubric_and_comes_at_the_end(env):
+def test_1_the_score_is_the_weighted_rubric_and_comes_at_the_end(variant):
+    env = scored_env(variant)
     assert sum(env.task.rubric.values()) == pytest.approx(1)
-    for seed in range(20):
+    for seed in range(2 if is_searched(variant[0]) else 20):
         _, _, infos = episode(env, scripted(env), seed=seed)
         assert all(info["cost"] >= 0 for info in infos)
         assert not any("score" in info for info in infos[:-1])
@@ -89,8 +106,10 @@ def test_1_the_score_is_the_weighted_rubric_and_comes_at_the_end(env):
 
 def test_2_the_reference_scores_1_and_no_infeasible_play_earns_more(variant):
     env_id, options = variant
-    reference = gridzoo.evaluate(env_id, "reference", episodes=500, **options)
+    reference = gridzoo.evaluate(env_id, "reference", episodes=3 if is_searched(env_id) else 500, **options)
     assert_close(reference.scores, 1)
+    if is_searched(env_id):
+        return  # every bid is feasible, and a search is only a lower bound on the best
     task = task_class(env_id)
     for name in set(task.baseline_names()) - set(task.reply_baselines):
         results = gridzoo.evaluate(env_id, name, episodes=500, **options).results
@@ -99,22 +118,23 @@ def test_2_the_reference_scores_1_and_no_infeasible_play_earns_more(variant):
         ].all()
 
 
-def test_2_nor_does_play_that_strays_a_little_from_the_reference(env):
-    rng = np.random.default_rng(0)
-    for seed in range(30):
+def test_2_nor_does_play_that_strays_a_little_from_the_reference(variant):
+    env, rng = scored_env(variant), np.random.default_rng(0)
+    for seed in range(1 if is_searched(variant[0]) else 30):
         _, best, infos = episode(env, lambda _: env.baseline_action("reference"), seed=seed)
         assert infos[-1]["score"] == pytest.approx(1, abs=1e-5)
         noise = rng.normal(0, 0.05, env.action_space.shape)
         _, rewards, infos = episode(env, lambda _: env.baseline_action("reference") + noise, seed=seed)  # noqa: B023
-        assert not any(info["cost"] for info in infos) or rewards.sum() < best.sum()
+        assert is_searched(variant[0]) or not any(info["cost"] for info in infos) or rewards.sum() < best.sum()
 
 
 @pytest.mark.parametrize("difficulty", ["easy", "medium", "hard"])
-@pytest.mark.parametrize("env_id", TASKS)
+@pytest.mark.parametrize("env_id", ANSWERABLE)
 def test_3_random_play_scores_poorly(env_id, difficulty):
     assert gridzoo.evaluate(env_id, "random", difficulty=difficulty).mean_score < RANDOM_SCORE_LIMIT.get(env_id, 0.75)
 
 
+@only(ANSWERABLE)
 def test_3_and_4_a_different_optimum_changes_nothing_that_the_agent_sees(env, monkeypatch):
     def seen(instance):
         observations, _, infos = episode(env, scripted(env), seed=0, options={"instance": instance})
@@ -131,6 +151,17 @@ def test_3_and_4_a_different_optimum_changes_nothing_that_the_agent_sees(env, mo
     monkeypatch.setattr(nodal_pricing, "one_right_answer", lambda *_: {})  # a false optimum would fail its filters
     assert list(map(reference, instances)) != honest_references
     assert list(map(seen, instances)) == honest
+
+
+@only(set(TASKS) - set(ANSWERABLE))
+def test_3_and_4_neither_the_search_nor_the_future_changes_what_the_agent_sees(variant, env):
+    played = episode(env, scripted(env), seed=0)
+    assert "score" not in played[2][-1]
+    assert_close(episode(scored_env(variant), scripted(env), seed=0)[0], played[0], 0)
+    instance = env.instance
+    other = episode(env, scripted(env), options={"instance": instance | {"load_mw": instance["load_mw"][:24] * 2}})
+    assert_close(other[0][:24], played[0][:24])
+    assert other[2][:24] == [pytest.approx(info) for info in played[2][:24]] and other[2][24:] != played[2][24:]
 
 
 @pytest.mark.parametrize("mode", list(AutoresetMode))
@@ -172,7 +203,7 @@ def test_5_an_sb3_slot_equals_a_monitored_single_env(variant, env):
         actions = np.array([act(step + slot) for slot in range(3)])
         ours, theirs = native.step(actions), singles.step(actions)
         for mine, expected in zip(ours[:3], theirs[:3], strict=True):
-            assert_close(mine * 1.0, expected * 1.0, 1e-5)
+            np.testing.assert_allclose(mine * 1.0, expected * 1.0, rtol=1e-6, atol=1e-6)  # SB3's rewards are float32
         for info, expected in zip(ours[3], theirs[3], strict=True):
             expected.get("episode", {}).pop("t", None)
             assert info.keys() == expected.keys()
@@ -181,7 +212,7 @@ def test_5_an_sb3_slot_equals_a_monitored_single_env(variant, env):
 
 def test_5_the_engine_changes_no_episode(variant, env):
     on_highs = gymnasium.make(variant[0], solver="highs", **variant[1]).unwrapped
-    for seed in range(6):
+    for seed in range(1 if is_searched(variant[0]) else 6):
         played = [
             episode(each, lambda _, e=each: e.baseline_action("reference"), seed=seed) for each in (env, on_highs)
         ]
@@ -211,7 +242,7 @@ def test_5_rollouts_are_pinned(variant, env, request):
     for seed in (0, None, None):
         observations, rewards, infos = episode(env, scripted(env), seed=seed)
         weights = np.cos(np.arange(observations.shape[1]))
-        rollout += [float((observations @ weights).mean()), float(rewards.sum()), infos[-1]["score"]]
+        rollout += [float((observations @ weights).mean()), float(rewards.sum()), infos[-1].get("score", 0)]
     pinned, key = json.loads(PINNED_FILE.read_text()), f"{variant[0]} {request.node.callspec.id.partition('-')[2]}"
     if os.environ.get("REPIN"):
         pinned[key] = np.round(rollout, 6).tolist()
@@ -286,6 +317,17 @@ def with_loads_scaled(instance, factor):
     }
 
 
+@only(set(TASKS) - set(ANSWERABLE))
+def test_8_a_shortage_is_shed(env):
+    env.reset(seed=2)
+    observations, rewards, infos = episode(
+        env, scripted(env), options={"instance": with_loads_scaled(env.instance, 50)}
+    )
+    assert all(observation in env.observation_space for observation in observations) and np.isfinite(rewards).all()
+    assert all(info["cost"] >= info["shed_mw"] > 0 for info in infos)
+
+
+@only(ANSWERABLE)
 def test_8_a_load_that_no_dispatch_can_serve_is_named_and_loses_nothing(env):
     """A task that is scored against an optimum has no score for it, so it refuses the instance."""
     env.reset(seed=2)

@@ -61,13 +61,13 @@ def used_columns(values: Floats) -> Ints:
 
 
 @compiled
-def largest(values: Floats, count: int) -> Ints:
-    """The columns of each row's `count` largest values, largest first. Within 1e-6, the earlier column leads."""
+def largest(values: Floats, count: int, tie: float = 1e-6) -> Ints:
+    """The columns of each row's `count` largest values, largest first. Within `tie`, the earlier column leads."""
     columns = np.empty((len(values), count), dtype=np.int64)
     for row in range(len(values)):
         for column in range(values.shape[1]):
             place = min(column, count)
-            while place > 0 and values[row, column] > values[row, columns[row, place - 1]] + 1e-6:
+            while place > 0 and values[row, column] > values[row, columns[row, place - 1]] + tie:
                 if place < count:
                     columns[row, place] = columns[row, place - 1]
                 place -= 1

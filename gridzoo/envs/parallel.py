@@ -22,7 +22,8 @@ class GameEnv(ParallelEnv[str, np.ndarray, np.ndarray]):
         self.task = resolve_name(game)(**options)
         self.metadata = {"name": type(self.task).__name__, "render_modes": RENDER_MODES, "is_parallelizable": True}
         self.render_mode = checked_render_mode(render_mode)
-        self.possible_agents, self.agents = list(self.task.agents), []
+        self.possible_agents = list(self.task.agents)
+        self.agents: list[str] = []
         self.observation_spaces = {agent: deepcopy(self.task.observation_space) for agent in self.possible_agents}
         self.action_spaces = {agent: deepcopy(self.task.action_space) for agent in self.possible_agents}
         self.state_space = observation_box(self.task.global_size)

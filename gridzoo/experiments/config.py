@@ -38,6 +38,7 @@ class Hyperparameters(Schema):
     log_std_init: float = -0.7
     final_log_std: float | None = None  # a ceiling on the learned value, which falls in a straight line to this
     reward_scale: float = Field(default=1.0, gt=0)  # what the learner's rewards are multiplied by
+    bounded_mean: bool = False  # keep the policy's mean inside the action space
     lstm_hidden_size: int = Field(default=64, ge=1)
 
 

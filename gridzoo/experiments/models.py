@@ -20,8 +20,12 @@ with needs_extra("train"):
 
     from gridzoo.envs.sb3 import TaskVecEnv
     from gridzoo.envs.turns import Table
+    from gridzoo.experiments.policies import BoundedLstmPolicy, BoundedPolicy
 
-_ALGORITHMS: dict[str, tuple[Any, str]] = {"ppo": (PPO, "MlpPolicy"), "lstm": (RecurrentPPO, "MlpLstmPolicy")}
+_ALGORITHMS: dict[str, tuple[Any, str, Any]] = {
+    "ppo": (PPO, "MlpPolicy", BoundedPolicy),
+    "lstm": (RecurrentPPO, "MlpLstmPolicy", BoundedLstmPolicy),
+}
 _ACTIVATIONS = {"tanh": torch.nn.Tanh, "relu": torch.nn.ReLU, "silu": torch.nn.SiLU}
 _PASSED_ON = {"n_steps", "n_epochs", "gamma", "gae_lambda", "clip_range", "ent_coef", "vf_coef", "max_grad_norm"}
 
@@ -64,7 +68,7 @@ def _learn_in_thread(model: Any, steps: int, threads: int) -> None:
 
 
 def _new_model(config: RunConfig, env: VecEnv, seed: int | None) -> Any:
-    algorithm, policy = _ALGORITHMS[config.algo]
+    algorithm, plain_policy, bounded_policy = _ALGORITHMS[config.algo]
     tuned = config.hyperparameters
     policy_kwargs = {
         "net_arch": {"pi": tuned.net_arch, "vf": tuned.value_net_arch or tuned.net_arch},
@@ -76,7 +80,7 @@ def _new_model(config: RunConfig, env: VecEnv, seed: int | None) -> Any:
         policy_kwargs["lstm_hidden_size"] = tuned.lstm_hidden_size
     final_rate = tuned.learning_rate if tuned.final_learning_rate is None else tuned.final_learning_rate
     return algorithm(
-        policy,
+        bounded_policy if tuned.bounded_mean else plain_policy,
         env,
         learning_rate=LinearSchedule(tuned.learning_rate, final_rate, end_fraction=1.0),
         batch_size=min(tuned.batch_size, tuned.n_steps * env.num_envs),

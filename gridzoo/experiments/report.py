@@ -114,7 +114,7 @@ class GameReport:
         return f"{self.objective} {-self.merit:.4f}"
 
     def curve_point(self) -> dict[str, float | None]:
-        point = {}
+        point: dict[str, float | None] = {}
         for name, value in self.metrics.items():
             point |= (
                 {f"{name}_{agent}": each for agent, each in value.items()} if isinstance(value, dict) else {name: value}

@@ -104,7 +104,7 @@ class _Coach(BaseCallback):
         models, steps = self._learners.models, self._learners.steps
         report = play(self.val_task, models if self._movement else models[0], "val", self._config.val_episodes)
         returns = [episode["r"] for model in models for episode in model.ep_info_buffer]
-        point = {"steps": steps, "seconds": round(time.perf_counter() - self._started, 2)}
+        point: dict[str, Any] = {"steps": steps, "seconds": round(time.perf_counter() - self._started, 2)}
         point |= {"train_return": float(np.mean(returns))} if returns else {"train_return": np.nan}
         point |= {f"val_{name}": value for name, value in report.curve_point().items()}
         self._curve.append(point | ({"policy_movement": self._movement.since_last()} if self._movement else {}))

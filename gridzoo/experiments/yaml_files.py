@@ -12,7 +12,7 @@ MAX_CONFIG_BYTES = 1_000_000
 
 
 class _Loader(yaml.SafeLoader):
-    """Builds plain data only, reads 3e-4 and 010 as decimal numbers and 1:30 as text, and refuses a key that is given twice."""
+    """Builds plain data only. Reads 3e-4 and 010 as decimal numbers and 1:30 as text. Refuses a repeated key."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()

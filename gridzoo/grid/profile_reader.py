@@ -126,7 +126,8 @@ def _of_clean_days(power: pd.DataFrame, subject: str) -> Profile:
         power.index[kept].as_unit("s").asi8 // 60,
         date[kept].to_numpy().astype("datetime64[D]"),
         (60 * clock.hour + clock.minute)[kept].to_numpy(dtype=np.int64),
-        *(shares[name].to_numpy() if name in shares else None for name in profile_table.NUMBERS),
+        shares["demand_mw"].to_numpy(),
+        *(shares[name].to_numpy() if name in shares else None for name in profile_table.NUMBERS[1:]),
     )
 
 

@@ -7,6 +7,7 @@ import gymnasium
 import gridzoo
 from gridzoo.registry import TASKS, short_name, task_class
 from gridzoo.tasks import sampling
+from gridzoo.tasks.answerable import AnswerableTask
 from tests.benchmarks.tables import print_header, print_row
 
 EPISODES = 2000
@@ -28,7 +29,7 @@ def acceptance_rate(env_id, difficulty):
 
 if __name__ == "__main__":
     print_header("Environment", "Difficulty", "Accepted", "Baselines: score (feasible)")
-    for env_id in TASKS:
+    for env_id in (each for each in TASKS if issubclass(task_class(each), AnswerableTask)):
         for difficulty in ("easy", "medium", "hard"):
             names = task_class(env_id).baseline_names()[:-1]
             reports = [gridzoo.evaluate(env_id, name, EPISODES, difficulty=difficulty) for name in names]

@@ -14,6 +14,7 @@ import gymnasium
 import numpy as np
 
 import gridzoo
+from gridzoo import gencos_v0
 from tests.benchmarks.peers import linprog_solver, warm_highspy_solver
 from tests.benchmarks.tables import print_header, print_row
 from tests.helpers import pglib_file
@@ -28,6 +29,7 @@ ENVIRONMENTS = [
     ("N1Security", {}, 50),
     ("NodalPricing", {}, 50),
     ("MultiperiodDispatch", {}, 100),
+    ("GenCoBidding", {}, 600),
 ]
 VECTOR_SIZE = 1024
 
@@ -103,6 +105,49 @@ def environments():
     print(f"\nL, one `linprog` DC-OPF on five buses: {np.median(units) * 1e3:.2f} ms")
 
 
+def market():
+    five_buses = gridzoo.load_case("case5_pjm")
+    print_header("Market", "Firms", "Batched steps/s", "per L", "Target", "Parallel env, per L", "SB3, per L")
+    for options, size, target in [({}, VECTOR_SIZE, 600), ({"case": "case118_ieee"}, 256, "")]:
+        unit = seconds_per_load(linprog_solver(five_buses), varied_loads(five_buses, 64))
+        batched, parallel, sb3 = market_seconds(options, size)
+        label, firms = options.get("case", "PJM five-bus"), len(gencos_v0.market(**options).agents)
+        print_row(
+            label,
+            firms,
+            f"{1 / batched:,.0f}",
+            f"{unit / batched:.0f}",
+            target,
+            f"{unit / parallel:.1f}",
+            f"{unit / sb3:.0f}",
+        )
+
+
+def market_seconds(options, size):
+    """Per market step, over whole days with their resets."""
+    game, env = gencos_v0.market(**options), gencos_v0.parallel_env(**options)
+    sb3 = gridzoo.make_sb3_vec("GenCoMarket", size, seed=0, **options)
+    bids = np.random.default_rng(0).uniform(-1, 1, (48, size, len(game.agents), 3)).astype(np.float32)
+    by_agent, days = [dict(zip(game.agents, each[0], strict=True)) for each in bids], itertools.count()
+    sb3.reset()
+
+    def batched_day():
+        state = game.reset(range(size), next(days))
+        for actions in bids:
+            state = game.step(state, actions).state
+
+    def parallel_day():
+        env.reset()
+        for actions in by_agent:
+            env.step(actions)
+
+    def sb3_day():
+        for actions in bids:
+            sb3.step(actions.reshape(-1, 3))
+
+    return seconds_each(batched_day) / 48 / size, seconds_each(parallel_day) / 48, seconds_each(sb3_day) / 48 / size
+
+
 def screen():
     network, five_buses = gridzoo.load_case("case118_ieee"), gridzoo.load_case("case5_pjm")
     loads_mw = varied_loads(network, 16)
@@ -110,9 +155,7 @@ def screen():
     unit = seconds_per_load(linprog_solver(five_buses), varied_loads(five_buses, 64))
     alone = seconds_each(lambda: gridzoo.screen_n1(network, outputs_mw[0]))
     batched = seconds_each(lambda: gridzoo.screen_n1(network, outputs_mw, loads_mw)) / 16
-    print(
-        f"\nFull N-1 screens of 118 buses per L: {unit / alone:.0f} alone, {unit / batched:.0f} in batches of 16 (target 50)"
-    )
+    print(f"\nN-1 screens of 118 buses per L: {unit / alone:.0f} alone, {unit / batched:.0f} by 16 (target 50)")
 
 
 def n1_memory():
@@ -165,7 +208,7 @@ def start_up():
 
 if __name__ == "__main__":
     sections = {
-        section.__name__: section for section in (large_case, kernel, environments, screen, n1_memory, start_up)
+        section.__name__: section for section in (large_case, kernel, environments, market, screen, n1_memory, start_up)
     }
     for chosen in sys.argv[1:] or sections:
         sections[chosen]()

@@ -45,7 +45,7 @@ def _take_turns(market: Market, stage: Stage, first_bid: float, jointly: bool) -
         moved, part = np.zeros(len(moving), dtype=bool), stage.take(moving)
         for firm in range(len(market.firms)):
             candidates = np.concatenate([bids[moving, firm, None], np.tile(grid, (len(moving), 1, 1))], axis=1)
-            best, _ = best_of(market, part, bids[moving], firm, candidates, jointly)
+            best = best_of(market, part, bids[moving], firm, candidates, jointly)
             bids[moving, firm], moved = candidates[np.arange(len(moving)), best], moved | (best > 0)
             joint_profit.append(total(stage.profit(market, bids)))
         moving = moving[moved]

@@ -81,6 +81,7 @@ class GenCoMarket(Market, Game[MarketState]):
             "joint_profit": joint_profit,
             "exploitability": float(gain.sum()),
             "exploitability_share": _ratio(gain.sum(), abs(joint_profit)) if gain.sum() > 1e-6 else 0.0,
+            "largest_gain_share": _ratio(gain.max(), abs(joint_profit)) if gain.sum() > 1e-6 else 0.0,
             "collusion_index": _ratio(joint_profit / PERIODS - anchors.equilibrium, span),
             "equilibrium_profit": PERIODS * anchors.equilibrium,
             "maximum_profit": PERIODS * anchors.maximum,

@@ -147,8 +147,9 @@ class Market(Task[MarketState]):
 
     def _after(self, day: Day, period: Ints, recent_price: Floats, cleared: Cleared, profit: Floats) -> MarketState:
         clock, mean_price = (day.level, day.forecast, day.start_minute, period), cleared.lmp @ self.bus_weight
-        observation, *rest = _advance(*clock, recent_price, mean_price, cleared.dispatch_mw, profit, self._firm_table)
-        period, level, low_mw, high_mw, recent_price = rest
+        observation, period, level, low_mw, high_mw, recent_price = _advance(
+            *clock, recent_price, mean_price, cleared.dispatch_mw, profit, self._firm_table
+        )
         return MarketState(observation, day, period, level, low_mw, high_mw, recent_price, cleared)
 
     def global_view(self, state: MarketState) -> Floats:
@@ -181,15 +182,16 @@ class Market(Task[MarketState]):
     def statement(self, instance: Instance) -> str:
         hour, minute = divmod(instance.get("start_minute", 0), 60)
         return (
-            f"{len(self.firms)} firms bid into {PERIODS} half-hour auctions on {self.network.name}, from {hour:02}:{minute:02}. "
-            f"Each offers {self.options.n_segments} equal segments, at 1 to {1 + self.options.max_markup:g} times their "
-            f"true cost, and is paid the price at its bus. A shortage is shed at {self.price_cap:g} $/MWh."
+            f"From {hour:02}:{minute:02}, {len(self.firms)} firms bid into {PERIODS} half-hour auctions on "
+            f"{self.network.name}. Each offers {self.options.n_segments} equal segments, at 1 to "
+            f"{1 + self.options.max_markup:g} times their true cost, and is paid the price at its bus. "
+            f"A shortage is shed at {self.price_cap:g} $/MWh."
         )
 
 
 @compiled
 def _offers(bids: Floats, segment_cost: Floats, max_markup: float) -> Floats:
-    """cost x (1 + m x max_markup), with m = sort((bid + 1) / 2). A negative cost rises by the same share of its size."""
+    """cost x (1 + m x max_markup), with m = sort((bid + 1) / 2). A negative cost rises by that share of its size."""
     offers = np.empty(bids.shape)
     for row in range(len(bids)):
         for firm in range(bids.shape[1]):

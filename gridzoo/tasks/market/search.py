@@ -8,7 +8,7 @@ from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.rows import largest, pick, total
 from gridzoo.tasks.market.rules import Market, MarketState
 
-_COARSE_MARKUPS = np.linspace(0, 1, 9)
+_COARSE_MARKUPS = np.linspace(0, 1, 17)
 _RIVAL_OFFERS = 12  # how many, nearest the firm's own price, it tries to undercut
 _UNDERCUT = 1e-3  # $/MWh
 _REFINEMENTS = 3
@@ -43,10 +43,8 @@ def stepped_bids(markup: Floats, first_raised: Ints, n_segments: int) -> Floats:
     return bids.astype(np.float32).astype(np.float64)
 
 
-def best_of(
-    market: Market, stage: Stage, bids: Floats, firm: int, candidates: Floats, jointly: bool = False
-) -> tuple[Ints, Floats]:
-    """Which of (batch, k, segments) `candidates` earns `firm` most, or all firms together, and how much. Ties go to the first."""
+def best_of(market: Market, stage: Stage, bids: Floats, firm: int, candidates: Floats, jointly: bool = False) -> Ints:
+    """Which of (batch, k, segments) `candidates` earns most for `firm`, or `jointly`. Ties go to the first."""
     count, width = candidates.shape[:2]
     earned, rows_at_once = np.empty((count, width)), max(1, market.block_size // width)
     for start in range(0, count, rows_at_once):
@@ -56,8 +54,7 @@ def best_of(
         trials[:, firm] = candidates[part].reshape(len(rows), -1)
         profit = stage.take(rows).profit(market, trials)
         earned[part] = (total(profit) if jointly else profit[:, firm]).reshape(-1, width)
-    best = largest(earned.round(4), 1)
-    return best[:, 0], pick(earned, best)[:, 0]
+    return largest(earned, 1, 1e-4)[:, 0]
 
 
 def best_response(market: Market, stage: Stage, bids: Floats, firm: int) -> Floats:
@@ -76,9 +73,9 @@ def best_response(market: Market, stage: Stage, bids: Floats, firm: int) -> Floa
     first_raised = np.tile(np.arange(n_segments).repeat(markup.shape[2]), (count, 1))
     markup = markup.reshape(count, -1)
     for refinement in range(_REFINEMENTS + 1):
-        best = best_of(market, stage, bids, firm, stepped_bids(markup, first_raised, n_segments))[0][:, None]
+        best = best_of(market, stage, bids, firm, stepped_bids(markup, first_raised, n_segments))[:, None]
         step = _COARSE_MARKUPS[1] / 3 ** (refinement + 1)
         markup = pick(markup, best).clip(0, 1) + step * np.array([0, -2, -1, 1, 2])
         first_raised = pick(first_raised, best).repeat(5, axis=1)
     finalists = np.stack([bids[:, firm], stepped_bids(markup[:, 0], first_raised[:, 0], n_segments)], axis=1)
-    return finalists[np.arange(count), best_of(market, stage, bids, firm, finalists)[0]]
+    return finalists[np.arange(count), best_of(market, stage, bids, firm, finalists)]
