@@ -1,6 +1,7 @@
 """Frozen dataclasses of arrays that share a leading batch axis."""
 
 from collections.abc import Callable, Sequence
+from itertools import repeat
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -24,12 +25,23 @@ class Batch:
         """The given rows. `None` adds the batch axis to arrays that lack it."""
         if isinstance(rows, np.ndarray):
             return self.map_arrays(lambda array: array.take(rows, axis=0))
-        # A single environment slices once an episode, so this skips the calls that `map_arrays` makes.
-        result = object.__new__(type(self))
-        result.__dict__.update(
-            {name: value[rows] if isinstance(value, _BATCHED) else value for name, value in self.__dict__.items()}
-        )
-        return result
+        return self.map_arrays(lambda array: array[rows])
+
+    def split(self) -> list[Self]:
+        """Each row as a batch of one, several times faster than slicing them one by one."""
+        columns = [
+            value[:, None]
+            if isinstance(value, np.ndarray)
+            else value.split()
+            if isinstance(value, Batch)
+            else repeat(value)
+            for value in vars(self).values()
+        ]
+        names, rows = tuple(vars(self)), []
+        for values in zip(*columns, strict=False):
+            rows.append(object.__new__(type(self)))
+            rows[-1].__dict__.update(zip(names, values, strict=False))
+        return rows
 
     def map_arrays(self, change: Callable[..., np.ndarray], *others: Self) -> Self:
         """A batch of `change(array, *the same array of each other batch)`."""

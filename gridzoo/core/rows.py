@@ -9,8 +9,18 @@ from gridzoo.core.compiled import compiled
 def pick(values: np.ndarray, index: Ints) -> np.ndarray:
     """`values[b, index[b, k]]`."""
     count, width = values.shape[:2]
-    flat_index = index + width * np.arange(count)[:, None]
-    return values.reshape(count * width, *values.shape[2:]).take(flat_index, axis=0)
+    return values.reshape(count * width, *values.shape[2:]).take(
+        _flat_index(np.ascontiguousarray(index), width), axis=0
+    )
+
+
+@compiled
+def _flat_index(index: Ints, width: int) -> Ints:
+    flat = np.empty(index.shape, dtype=np.int64)
+    for row in range(len(index)):
+        for column in range(index.shape[1]):
+            flat[row, column] = row * width + index[row, column]
+    return flat
 
 
 @compiled

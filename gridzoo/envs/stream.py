@@ -10,6 +10,8 @@ from gridzoo.core.compiled import compiled
 from gridzoo.core.draws import Draws, as_seeds
 from gridzoo.tasks.base import Task
 
+_SINGLES_AT_ONCE = 64
+
 
 class EpisodeStream:
     """Episode k of a slot is a function of its seed and k, so the block ahead is only a cache.
@@ -26,7 +28,7 @@ class EpisodeStream:
         self._forget_block()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_block": None, "_depth": 0, "_drawn_until": self._next.copy()}
+        return {**vars(self), "_block": None, "_singles": [], "_depth": 0, "_drawn_until": self._next.copy()}
 
     def seed(self, slots: Ints, seeds: Sequence[int | None]) -> None:
         self._seeds[slots], self._next[slots] = as_seeds(seeds), 0
@@ -41,11 +43,14 @@ class EpisodeStream:
         while not _advance(slots, self._next, self._drawn_until, self._depth, rows):
             self._refill()
         first = int(rows[0])
-        is_one_run = len(rows) == 1 or (np.diff(rows) == 1).all()
-        return self._block[slice(first, first + len(rows)) if is_one_run else rows]
+        if len(self._slots) > 1:
+            return self._block[slice(first, first + len(rows)) if (np.diff(rows) == 1).all() else rows]
+        self._singles = self._singles or self._block[first : first + _SINGLES_AT_ONCE].split()[::-1]
+        return self._singles.pop()
 
     def _forget_block(self) -> None:
         self._block: Any = None
+        self._singles: list[Any] = []  # a lone slot's next rows of the block, last first
         self._depth = 0
         self._drawn_until = self._next.copy()
 
@@ -58,6 +63,7 @@ class EpisodeStream:
         size = self._task.block_size
         fresh = concatenate([self._task.draw(draws[at : at + size]) for at in range(0, len(stale), size)])
         self._block = fresh if len(stale) == numbers.size else self._block.with_rows(stale, fresh)
+        self._singles = []
         self._depth, self._drawn_until = depth, self._next + depth
 
 

@@ -66,11 +66,14 @@ class OutageLimits(LineLimits):
     On a batch of small grids, `rows` may be (batch, j), with each instance's own.
     """
 
-    def __init__(self, grid: Grid, emergency_factor: float, outages: Ints | None = None) -> None:
+    def __init__(
+        self, grid: Grid, emergency_factor: float, outages: Ints | None = None, lodf: Floats | None = None
+    ) -> None:
+        """`outages` are by default all of the grid's. Small grids compute their `lodf` anew unless it is given."""
         super().__init__(grid)
         self.emergency_factor = float(emergency_factor)
         self.outages = grid.outages if outages is None else outages
-        lodf = grid.lodf
+        lodf = grid.lodf if lodf is None else lodf
         self._lodf = lodf if lodf.ndim == 3 else lodf[None]
 
     @property

@@ -77,7 +77,7 @@ def of_area(table: pd.DataFrame, area: str | None) -> pd.DataFrame:
         if area is not None:
             raise InputError(f"there is no column area to choose {area!r} from")
         return table
-    labels = table["area"].fillna("").astype(str).str.strip()
+    labels = table["area"].fillna("").astype(str).str.normalize("NFKC").str.strip()
     keys, names = labels.str.lower(), sorted(set(labels) - {""})
     if area is None:
         if len(set(keys) - {""}) > 1:

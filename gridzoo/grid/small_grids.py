@@ -53,7 +53,7 @@ class SmallGrids(Batch):
         return self.bus_factors.take(row_start[..., None] + lines[:, None, :])
 
     def congestion_price(self, mu: Floats) -> Floats:
-        return -np.einsum("bnl,bl->bn", self.bus_factors, mu)
+        return -(self.bus_factors @ mu[..., None])[..., 0]
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,8 +16,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gridzoo.core.batch import Bools, Floats, Ints
-from gridzoo.core.compiled import in_place, inlined
-from gridzoo.solvers.program import FEASIBILITY_TOLERANCE, INFEASIBLE, OPTIMAL, UNDECIDED, LinearProgram
+from gridzoo.core.compiled import compiled, in_place, inlined
+from gridzoo.solvers.program import FEASIBILITY_TOLERANCE, INFEASIBLE, OPTIMAL, UNDECIDED, Arrays, LinearProgram
 
 _VIOLATION_TOLERANCE = 1e-9  # well under the perturbation that breaks ties
 _PIVOT_TOLERANCE = 1e-9
@@ -42,30 +42,37 @@ class Basis(NamedTuple):
     heap_ratio: Floats
     heap_slot: Ints
 
-    @classmethod
-    def empty(cls, n_variables: int, n_rows: int) -> "Basis":
-        level, span, reduced_cost, x, slope, heap_ratio = np.empty((6, n_variables))
-        held, marginal, heap_slot = np.empty((3, n_variables), dtype=np.int64)
-        return cls(
-            held=held,
-            at_upper=np.empty(n_variables, dtype=np.bool_),
-            level=level,
-            span=span,
-            reduced_cost=reduced_cost,
-            marginal=marginal,
-            tableau=np.empty((min(n_variables, n_rows) + 1, n_variables)),
-            x=x,
-            activity=np.empty(n_rows),
-            is_held=np.empty(n_variables + n_rows, dtype=np.bool_),
-            excused_in=np.full(n_variables + n_rows, -1),
-            slope=slope,
-            heap_ratio=heap_ratio,
-            heap_slot=heap_slot,
-        )
+
+@compiled
+def solve_range(
+    exact: Arrays, perturbed: Arrays, start: int, stop: int, warm: bool, status: Ints, x: Floats, dual: Floats
+) -> None:
+    """Find each perturbed problem's basis, and write the exact problem's answer at that basis.
+
+    `dual` arrives as zeros. For an infeasible problem it receives the ray that proves it.
+    """
+    n, n_rows = x.shape[1], dual.shape[1]
+    basis = Basis(
+        held=np.empty(n, dtype=np.int64),
+        at_upper=np.empty(n, dtype=np.bool_),
+        level=np.empty(n),
+        span=np.empty(n),
+        reduced_cost=np.empty(n),
+        marginal=np.empty(n, dtype=np.int64),
+        tableau=np.empty((min(n, n_rows) + 1, n)),
+        x=np.empty(n),
+        activity=np.empty(n_rows),
+        is_held=np.empty(n + n_rows, dtype=np.bool_),
+        excused_in=np.full(n + n_rows, -1),
+        slope=np.empty(n),
+        heap_ratio=np.empty(n),
+        heap_slot=np.empty(n, dtype=np.int64),
+    )
+    _solve_each(LinearProgram(*exact), LinearProgram(*perturbed), start, stop, warm, basis, status, x, dual)
 
 
 @in_place
-def solve_range(
+def _solve_each(
     exact: LinearProgram,
     perturbed: LinearProgram,
     start: int,
@@ -76,10 +83,6 @@ def solve_range(
     x: Floats,
     dual: Floats,
 ) -> None:
-    """Find each perturbed problem's basis, and write the exact problem's answer at that basis.
-
-    `dual` arrives as zeros. For an infeasible problem it receives the ray that proves it.
-    """
     n_held_rows = -1
     for index in range(start, stop):
         problem = one_problem(perturbed, index)

@@ -8,7 +8,7 @@ A feasible x that meets this bound is optimal. If the bound is positive at zero 
 from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.compiled import in_place, inlined
 from gridzoo.solvers.active_set import one_problem
-from gridzoo.solvers.program import FEASIBILITY_TOLERANCE, INFEASIBLE, OPTIMAL, UNDECIDED, LinearProgram
+from gridzoo.solvers.program import FEASIBILITY_TOLERANCE, INFEASIBLE, OPTIMAL, UNDECIDED, Arrays, LinearProgram
 
 _RELATIVE_GAP = 1e-9
 _ABSOLUTE_GAP = 1e-6  # $/h
@@ -16,7 +16,7 @@ _ABSOLUTE_GAP = 1e-6  # $/h
 
 @in_place
 def check_range(
-    program: LinearProgram,
+    arrays: Arrays,
     start: int,
     stop: int,
     status: Ints,
@@ -26,6 +26,7 @@ def check_range(
     scratch: Floats,
 ) -> None:
     """Write each `row_value`, and make each `status` that is not proved `UNDECIDED`."""
+    program = LinearProgram(*arrays)
     for index in range(start, stop):
         problem, is_ray = one_problem(program, index), status[index] == INFEASIBLE
         bound = _lower_bound(problem, dual[index], 0.0 if is_ray else 1.0, scratch)

@@ -33,7 +33,7 @@ def solve(program: LinearProgram, solver: Solver = "auto", cost_noise: Floats | 
     else:
         status, x, row_value, dual = _run_engine(exact, perturbed, warm=True)
         counts.problems += len(status)
-    if status.any():
+    if np.count_nonzero(status):
         if solver == "auto" and len(again := np.flatnonzero(status == UNDECIDED)):
             answers = _run_engine(exact.take(again), perturbed.take(again), warm=False)
             status[again], x[again], row_value[again], dual[again] = answers
@@ -56,7 +56,7 @@ def solve(program: LinearProgram, solver: Solver = "auto", cost_noise: Floats | 
 def check(program: LinearProgram, x: Floats, dual: Floats) -> Solution:
     """The given answers, marked `feasible` only where they are proved optimal."""
     status, row_value = np.full(len(x), OPTIMAL), np.empty(dual.shape)
-    certificates.check_range(program.normalised(), 0, len(x), status, x, dual, row_value, np.empty(x.shape[1]))
+    certificates.check_range(program.normalised().arrays(), 0, len(x), status, x, dual, row_value, np.empty(x.shape[1]))
     return Solution(status == OPTIMAL, x, row_value, dual)
 
 
@@ -70,9 +70,8 @@ def _run_engine(exact: LinearProgram, perturbed: LinearProgram, warm: bool) -> t
     n_variables, n_rows = exact.columns.shape[1:]
 
     def solve_and_check(start: int, stop: int) -> None:
-        basis = active_set.Basis.empty(n_variables, n_rows)
-        active_set.solve_range(exact, perturbed, start, stop, warm, basis, status, x, dual)
-        certificates.check_range(exact, start, stop, status, x, dual, row_value, basis.slope)
+        active_set.solve_range(exact.arrays(), perturbed.arrays(), start, stop, warm, status, x, dual)
+        certificates.check_range(exact.arrays(), start, stop, status, x, dual, row_value, np.empty(n_variables))
 
     run_threaded(solve_and_check, len(status), operations_each=500 + n_variables * n_rows)
     return status, x, row_value, dual

@@ -13,6 +13,9 @@ from gridzoo.core.draws import Draws
 OPTIMAL, INFEASIBLE, UNDECIDED = 0, 1, 2
 FEASIBILITY_TOLERANCE = 1e-6  # MW past a bound that an answer may be
 
+# A `LinearProgram` as a plain tuple, which enters compiled code several times faster.
+Arrays = tuple[Floats, Floats, Floats, Floats, Floats, Floats, Floats]
+
 
 class LinearProgram(NamedTuple):
     """Minimise `cost @ x` with `lower <= x <= upper` and `row_lower <= x @ columns + offset <= row_upper`.
@@ -32,15 +35,19 @@ class LinearProgram(NamedTuple):
     @property
     def size(self) -> int:
         """The number of problems."""
-        return max(len(array) for array in self)
+        return max(map(len, self))
 
     def take(self, problems: Ints | slice) -> "LinearProgram":
         return LinearProgram(*(array if len(array) == 1 else array[problems] for array in self))
 
+    def arrays(self) -> Arrays:
+        return self[:]
+
     def normalised(self) -> "LinearProgram":
         """The same program in the one array type that the engine is compiled for."""
-        arrays = (np.ascontiguousarray(array, dtype=np.float64) for array in self)
-        return LinearProgram(*(array if array.flags.writeable else array.copy() for array in arrays))
+        return self._make(
+            [each if each.flags.carray and each.dtype.char == "d" else each.astype(float, "C") for each in self]
+        )
 
     def with_ties_broken(self, cost_noise: Floats | None = None) -> "LinearProgram":
         """A program a hair away, whose `x` and duals are unique, so that any engine or start finds them.

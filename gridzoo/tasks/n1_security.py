@@ -41,9 +41,10 @@ class SecurityInstance(GridInstance):
 @dataclass(frozen=True, eq=False)
 class SecureHour(SolvedHour):
     emergency_factor: float
+    lodf: Floats | None  # of small grids; a network keeps its own
 
     def limits(self) -> OutageLimits:
-        return OutageLimits(self.scenario.grid, self.emergency_factor)
+        return OutageLimits(self.scenario.grid, self.emergency_factor, lodf=self.lodf)
 
 
 def _plain_opf_mw(scenario: Scenario) -> Floats:
@@ -107,9 +108,10 @@ class N1Security(GridDispatch):
         return self.start(hour)
 
     def _solved(self, scenario: Scenario, factor: float) -> SecureHour:
-        fleet, limits = scenario.fleet, OutageLimits(scenario.grid, factor)
+        lodf = None if isinstance(scenario.grid, Network) else scenario.grid.lodf
+        fleet, limits = scenario.fleet, OutageLimits(scenario.grid, factor, lodf=lodf)
         optimal_mw = optimal_dispatch(limits, fleet, scenario.load_mw, self.options.solver).dispatch_mw
-        return SecureHour(scenario, optimal_mw, fleet.cost(optimal_mw), dearest_price(fleet), factor)
+        return SecureHour(scenario, optimal_mw, fleet.cost(optimal_mw), dearest_price(fleet), factor, lodf)
 
     def grade_hour(self, hour: SecureHour, output_mw: Floats) -> Grade:
         faults, cost, flow_mw = hour.check(output_mw)

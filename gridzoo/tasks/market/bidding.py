@@ -61,8 +61,10 @@ class GenCoBidding(Task[BiddingState]):
         if self.firm >= len(game.firms):
             raise InputError(f"firm must be from 0 to {len(game.firms) - 1}, not {self.firm}")
         rivals = self.options.rivals
-        is_fixed = isinstance(rivals, str) and rivals in game.strategies
-        self.rivals: Players = game.fixed_players(rivals) if is_fixed else resolve_name(_PLAYERS_LOADER)(game, rivals)
+        self._is_fixed = isinstance(rivals, str) and rivals in game.strategies
+        self.rivals: Players = (
+            game.fixed_players(rivals) if self._is_fixed else resolve_name(_PLAYERS_LOADER)(game, rivals)
+        )
         self.observation_space, self.action_space = game.observation_space, game.action_space
         self.test_episodes = 2 * game.test_episodes
         self.block_size = min(game.block_size, 256) if self.options.score else game.block_size
@@ -94,7 +96,14 @@ class GenCoBidding(Task[BiddingState]):
         bids, memory = self.rivals.act(market.observation, memory)
         observation = market.observation[:, self.firm]
         return BiddingState(
-            observation, market, self.game.checked(bids, len(profit)), memory, profit, anchors, self.game, self.firm
+            observation,
+            market,
+            bids if self._is_fixed else self.game.checked(bids, len(profit)),
+            memory,
+            profit,
+            anchors,
+            self.game,
+            self.firm,
         )
 
     def _advance(self, state: BiddingState, action: Floats) -> tuple[BiddingState, Transition[MarketState]]:
