@@ -14,4 +14,4 @@ hyperparameters:
 
 when:
   lstm:
-    steps: 1_500_000
+    steps: 1_000_000

@@ -14,10 +14,10 @@ from stable_baselines3 import PPO
 
 import gridzoo
 from gridzoo import gencos_v0
-from gridzoo.experiments.players import as_players
 from gridzoo.experiments.config import TUNED_FOLDER, resolve_config
 from gridzoo.experiments.evaluation import compare
 from gridzoo.experiments.models import Learners
+from gridzoo.experiments.players import as_players
 from gridzoo.experiments.training import train
 from gridzoo.registry import TASKS, short_name
 from tests.helpers import ROOT, assert_close, edited_case, refused
@@ -120,7 +120,8 @@ def test_every_environment_trains_from_its_tuned_config(tmp_path, env_id, algo):
 
 @pytest.mark.parametrize("algo", ["ppo", "lstm"])
 @pytest.mark.parametrize("policies", ["shared", "separate"])
-def test_independent_ppo_trains_repeats_and_reloads(tmp_path, policies, algo):
+def test_independent_ppo_trains_repeats_and_reloads(tmp_path, monkeypatch, policies, algo):
+    monkeypatch.setattr("gridzoo.tasks.market.equilibrium._ROUNDS", 2)  # the anchors play no part here
     settings = {"algo": algo, "policies": policies, "n_envs": 4, "steps": 200, "val_episodes": 2, "test_episodes": 2}
     report, again = (tiny_run(tmp_path / name, "GenCoMarket", **settings) for name in ("run", "again"))
     assert report.metrics == again.metrics == gridzoo.evaluate("GenCoMarket", tmp_path / "run", episodes=2).metrics

@@ -16,8 +16,11 @@ from scipy.optimize import linprog
 
 import gridzoo
 from gridzoo import gencos_v0
+from gridzoo.experiments.evaluation import compare
 from gridzoo.grid.fleet import Fleet
-from tests.helpers import CHECKS, assert_close, refused
+from gridzoo.grid.profiles import load_profile
+from gridzoo.tasks.market.search import Stage, best_of, best_response
+from tests.helpers import CHECKS, assert_close, pglib_file, refused
 
 FLAT_DAYS = pd.DataFrame({"time": pd.date_range("2024-01-01", periods=72, freq="h"), "demand_mw": 1.0})
 
@@ -143,7 +146,7 @@ def test_random_play_agrees_with_a_separate_lp(demand_scale, ramp_share):
         assert_close(referee.cost_of(cleared.dispatch_mw, info["shed_mw"], cleared.spill_mw.sum(axis=1)), cost, 1e-4)
         # An answer is unique if small changes in both directions leave it alone.
         tilt, nudge = (
-            rng.uniform(-1e-3, 1e-3, (2, *referee.prices.shape)) * (referee.prices > 0),
+            rng.uniform(-1e-3, 1e-3, (2, *referee.prices.shape)) * (np.arange(35) // 5 == 3),
             rng.uniform(1e-5, 1e-4, (105, 5)) * [0, 1, 1, 1, 0],
         )
         one_dispatch = np.ptp([referee.solve(each)[1] for each in (*tilt, *-tilt)], axis=0).max(axis=1) < 1e-6
@@ -255,8 +258,6 @@ def test_shortages_and_ramps_are_reported():
 
 
 def test_the_search_is_at_least_as_good_as_a_fine_random_one():
-    from gridzoo.tasks.market.search import Stage, best_of, best_response
-
     market, rng = gencos_v0.market(), np.random.default_rng(0)
     stage, bids = Stage.of(market, market.reset(range(60))), rng.uniform(-1, 1, (60, 5, 3))
     for firm in range(5):
@@ -267,8 +268,6 @@ def test_the_search_is_at_least_as_good_as_a_fine_random_one():
 
 
 def test_days_are_real_and_stay_inside_their_split():
-    from gridzoo.grid.profiles import load_profile
-
     profile, used = load_profile("gb"), []
     for split in ("train", "val", "test"):
         periods = profile.run_starts(split, 48)[:, None] + np.arange(48)
@@ -307,3 +306,25 @@ def test_a_bad_action_changes_nothing():
         with refused(cause):
             env.step(bad)
     assert env.step(good)[1] == twin.step(good)[1]
+
+
+def test_the_pure_market_refuses_bad_seeds_and_a_49th_step():
+    market = gencos_v0.market()
+    for seeds in (5, None, [], [-1]):
+        with refused("seed"):
+            market.reset(seeds)
+    *_, (_, last) = market.play(market.fixed_players("truthful"), market.reset([0]))
+    with pytest.raises(gymnasium.error.ResetNeeded):
+        market.step(last.state, np.zeros((1, 5, 3)))
+
+
+def test_under_tight_ramps_the_reference_still_beats_every_fixed_strategy():
+    names, options = ["truthful", "mid-markup", "max-markup", "reference"], {"ramp_rate_fraction": 0.05, "firm": 4}
+    *fixed, reference = compare("GenCoBidding", names, 6, 0, options)
+    assert_close(reference.scores, 1)
+    assert all((each.results["profit"] <= reference.results["profit"] + 1e-3).all() for each in fixed)
+
+
+def test_the_lightest_load_is_lifted_above_the_units_minimums():
+    market = gencos_v0.market(case=pglib_file("case200_activ"))
+    assert market.reset(range(200)).day.level.min() * market.peak_mw >= market.firms.pmin_mw.sum()

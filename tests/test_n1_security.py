@@ -206,3 +206,14 @@ def test_outages_that_conflict_only_with_each_other_are_told_apart():
         [2, 3],
         1.5,
     )
+
+
+@pytest.mark.parametrize("reverse_mw", [500, np.inf])
+def test_the_factor_scales_each_directions_own_limit(reverse_mw):
+    # 150 MW cross two equal lines that allow 100 MW this way, so either alone needs a factor of 1.5.
+    network = gridzoo.load_case(CHECKS / "cases" / "plain.m").with_unit_limits(pmax_mw=[200, 0])
+    lines = {"from_bus": np.array([0, 0, 1]), "to_bus": np.full(3, 2), "flow_min_mw": np.full(3, -reverse_mw * 1.0)}
+    network = replace(network, **lines, flow_max_mw=np.full(3, 100.0))
+    report = security_report(network, gridzoo.solve_dcopf(network, emergency_factor=1.2), 1.2)
+    assert (report["unsecurable_outages"], report["smallest_factor"]) == ([0, 1], 1.5)
+    assert gridzoo.screen_n1(network, [150, 0]).loading.max() == pytest.approx(1.5)

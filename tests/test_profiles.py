@@ -48,6 +48,8 @@ SPELLINGS = {
     "european": csv_text("time;demand_mw", "{time:%d.%m.%Y %H:%M};{mw}", european),
     "american": csv_text(row='{time:%m/%d/%y %I:%M %p},"{mw}"', number="{:,.2f}".format),
     "month names": csv_text(row='"{time:%b %d, %Y %H:%M}",{mw}'),
+    "weekday first": csv_text(row="{time:%a %d/%m/%Y %H:%M},{mw}"),
+    "time first": csv_text(row="{time:%H:%M %d/%m/%Y},{mw}"),
     "newest first": "time,demand_mw\n" + "\n".join(csv_text().split("\n")[:0:-1]),
     "pasted twice": csv_text() * 2,
 }
@@ -74,7 +76,13 @@ def test_a_mark_before_three_digits_is_settled_by_the_other_values(read, mark, i
 
 def test_frames_compressed_files_and_finer_periods(tmp_path):
     (tmp_path / "load.csv.gz").write_bytes(gzip.compress(csv_text().encode()))
-    for source in (FRAME, FRAME.set_index("time"), FRAME.astype(str), tmp_path / "load.csv.gz"):
+    for source in (
+        FRAME,
+        FRAME.set_index("time"),
+        FRAME.assign(area="A").set_index(["area", "time"]),
+        FRAME.astype(str),
+        tmp_path / "load.csv.gz",
+    ):
         assert_close(load_profile(source).demand, DEMAND_MW / DEMAND_MW.max())
     quarters = pd.DataFrame(
         {
@@ -97,6 +105,8 @@ def test_frames_compressed_files_and_finer_periods(tmp_path):
         (csv_text() + "Total,5\n", "'Total' in time"),
         (csv_text(row="{time:%s},{mw}"), "not a date and time"),
         (csv_text(row="{time} EST,{mw}"), "give timezone="),
+        (csv_text(row="{time:%y-%m-%d %H:%M},{mw}"), "with its year last"),
+        (csv_text("time,demand_mw,area", "{time},{mw},A").replace(",A", ",", 1), "line 2: '' in area"),
         (csv_text().replace("01:00", "01:00Z", 1), "offset from UTC"),
         ("\n".join(csv_text(row="{time:%d/%m/%Y %H:%M},{mw}").split("\n")[:100]), "day first or month first"),
         ("time,demand_mw\n2024-01-01,5\n2024-01-02,6\n", "1440 minutes apart"),
@@ -138,8 +148,32 @@ def test_days_start_at_local_midnight_and_clock_changes_make_no_gap(read):
     autumn = load_profile(pd.DataFrame({"time": local, "demand_mw": DEMAND_MW[:73]}), timezone="America/Chicago")
     assert (np.diff(autumn.minute) == 60).all()
     assert_close(autumn.demand, DEMAND_MW[:73] / DEMAND_MW[:73].max())
+    backwards = pd.DataFrame({"time": local, "demand_mw": DEMAND_MW[:73]})[::-1]
+    assert_close(load_profile(backwards, timezone="America/Chicago").demand, autumn.demand)
     with refused("did you mean 'Europe/London'"):
         load_profile(FRAME, timezone="Europe/Lundon")
+
+
+@pytest.mark.parametrize(
+    "spelling", ["%Y-%m-%d %H:%M UTC+02:00", "%Y-%m-%d %H:%M GMT+2", "%Y-%m-%dT%H+02", "%m/%d/%Y %I:%M %p +02:00"]
+)
+def test_offsets_have_their_usual_sign(read, spelling):
+    profile = read(csv_text(row=f"{{time:{spelling}}},{{mw}}"), timezone="Europe/Athens")
+    assert_close(profile.demand, DEMAND_MW / DEMAND_MW.max())
+
+
+@pytest.mark.parametrize("days", [1, 3])
+def test_whole_days_at_the_wrong_scale_are_left_out_and_their_neighbours_kept(days):
+    frame = FRAME.copy()
+    frame.loc[8 * 24 : (8 + days) * 24 - 1, "demand_mw"] *= 3
+    with pytest.warns(DataWarning, match=f"{days} with spikes"):
+        profile = load_profile(frame)
+    assert set(range(1, 21)) - set(pd.DatetimeIndex(profile.date).day) == set(range(9, 9 + days))
+
+
+def test_a_forecast_in_other_units_is_not_dropped_in_silence():
+    with pytest.warns(DataWarning, match="960 of 960 periods"):
+        gencos_v0.market(profile=FRAME.assign(demand_forecast_mw=DEMAND_MW / 1000))
 
 
 def test_areas():
@@ -181,5 +215,5 @@ def test_real_files():
     assert len(load_profile(path, "ERCO", "America/Chicago").demand) == 8760
     for area in ("PJM", "CISO", "SWPP"):  # a spike, drops, and stuck hours
         profile = load_profile(path, area)
-        assert 0.3 < profile.demand.min() and 0.5 < np.median(profile.demand) and len(profile.demand) > 300 * 24
+        assert profile.demand.min() > 0.3 and np.median(profile.demand) > 0.5 and len(profile.demand) > 300 * 24
         assert gencos_v0.market(profile=path, area=area).reset(range(50)).day.level.max() <= 1

@@ -25,10 +25,15 @@ class EpisodeStream:
         self._slots = np.arange(n_slots)
         self._seeds = as_seeds([None] * n_slots)
         self._next = np.zeros(n_slots, dtype=np.int64)
-        self._forget_block()
+        self._block: Any = None
+        self._singles: list[Any] = []  # a lone slot's next rows of the block, last first
+        self._depth, self._drawn_until = 0, self._next.copy()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_block": None, "_singles": [], "_depth": 0, "_drawn_until": self._next.copy()}
+        light = object.__new__(EpisodeStream)
+        vars(light).update(vars(self))
+        light._forget_block()
+        return vars(light)
 
     def seed(self, slots: Ints, seeds: Sequence[int | None]) -> None:
         self._seeds[slots], self._next[slots] = as_seeds(seeds), 0
@@ -49,10 +54,7 @@ class EpisodeStream:
         return self._singles.pop()
 
     def _forget_block(self) -> None:
-        self._block: Any = None
-        self._singles: list[Any] = []  # a lone slot's next rows of the block, last first
-        self._depth = 0
-        self._drawn_until = self._next.copy()
+        self._block, self._singles, self._depth, self._drawn_until = None, [], 0, self._next.copy()
 
     def _refill(self) -> None:
         n_slots = len(self._slots)

@@ -57,7 +57,7 @@ def total_overload_mw(grid: Grid, flow_mw: Floats, tolerance_mw: float) -> Float
 
 
 def loading(grid: Grid, flow_mw: Floats) -> Floats:
-    """Signed flow as a share of its limit: 1 at `flow_max_mw`, -1 at `flow_min_mw`, 0 if unlimited."""
+    """Signed flow as a share of the limit in its direction: 1 at `flow_max_mw`, -1 at `flow_min_mw`."""
     return _loading(flow_mw, per_row(grid.flow_min_mw), per_row(grid.flow_max_mw))
 
 
@@ -72,7 +72,7 @@ def _loading(flow_mw: Floats, min_mw: Floats, max_mw: Floats) -> Floats:
     for row in range(len(flow_mw)):
         low, high = min_mw[min(row, len(min_mw) - 1)], max_mw[min(row, len(max_mw) - 1)]
         for line in range(len(low)):
-            span = high[line] - low[line]
-            off_centre = 2 * flow_mw[row, line] - high[line] - low[line]
-            share[row, line] = off_centre / span if 0 < span < np.inf else 0.0
+            flow = flow_mw[row, line]
+            limit = high[line] if flow > 0 else -low[line]
+            share[row, line] = flow / max(limit, 1e-9)
     return share

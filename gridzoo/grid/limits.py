@@ -14,6 +14,7 @@ from gridzoo.core.rows import pick
 from gridzoo.grid.interface import Grid, per_row
 
 Rows = Ints | slice
+_FAR_MW = 1e7  # stands for no limit on one side
 
 
 class LineLimits:
@@ -178,7 +179,7 @@ def _tightest(
         flow, worst, limits, grid = flow_mw[row], rows[row], min(row, len(low_mw) - 1), min(row, len(lodf) - 1)
         for line in range(n_lines):
             low, high = low_mw[limits, line], high_mw[limits, line]
-            middle[line] = (low + high) / 2 if high - low < np.inf else 0.0
+            middle[line] = (max(low, -_FAR_MW) + min(high, _FAR_MW)) / 2
             worst[line] = -1
             distance[line] = abs(flow[line] - middle[line]) if with_intact else -1.0
         for lost in outages:

@@ -15,10 +15,12 @@ import pandas as pd
 from gridzoo.core.errors import DataWarning, InputError, unknown_name
 from gridzoo.core.paths import user_path
 from gridzoo.grid import profile_table
+from gridzoo.grid.profile_times import parse_times
 from gridzoo.grid.profiles import Profile
 
 MAX_YEARS = 100
 _STUCK_HOURS = 6
+_JUMP = np.log(1.3)
 
 
 def read_profile(source: Any, area: str | None, timezone: str | None) -> Profile:
@@ -48,7 +50,7 @@ def _from_table(table: pd.DataFrame, area: str | None, timezone: str | None, sub
         table = profile_table.of_area(profile_table.named_columns(table), area)
         if len(table) < 2:
             raise InputError("it has no whole day")
-        times = _localised(profile_table.parse_times(table["time"]), timezone)
+        times = _localised(parse_times(table["time"]), timezone)
         power = _on_whole_days(profile_table.parse_numbers(table).set_axis(pd.DatetimeIndex(times)))
         return _of_clean_days(power, subject)
     except InputError as error:
@@ -56,7 +58,7 @@ def _from_table(table: pd.DataFrame, area: str | None, timezone: str | None, sub
 
 
 def _localised(times: pd.Series, timezone: str | None) -> pd.Series:
-    """Times on the clock of `timezone`. A time that such a clock skips, or shows twice for one row, is NaT."""
+    """Times on the clock of `timezone`. A time that it skips is NaT."""
     if timezone is None:
         return times if times.dt.tz else times.dt.tz_localize("UTC")
     if timezone not in available_timezones():
@@ -64,18 +66,15 @@ def _localised(times: pd.Series, timezone: str | None) -> pd.Series:
     zone = ZoneInfo(timezone)
     if times.dt.tz:
         return times.dt.tz_convert(zone)
-    # Where the clock goes back, the first row with a time is taken as the earlier hour.
-    return times.dt.tz_localize(zone, ambiguous=~times.duplicated().to_numpy(), nonexistent="NaT")
+    # Where the clock goes back, a time comes twice, in the order that the file runs.
+    is_earlier = ~times.duplicated(keep="first" if times.iloc[0] < times.iloc[-1] else "last")
+    return times.dt.tz_localize(zone, ambiguous=is_earlier.to_numpy(), nonexistent="NaT")
 
 
 def _on_whole_days(power: pd.DataFrame) -> pd.DataFrame:
     """A row for every period of every day, with NaN where one is missing or is given two different demands."""
     power = power[power.index.notna()]
-    power.index = (
-        power.index.round("min")
-        if power.index.tz is None
-        else power.index.tz_convert("UTC").round("min").tz_convert(power.index.tz)
-    )
+    power.index = power.index.tz_convert("UTC").round("min").tz_convert(power.index.tz)
     by_time = power.groupby(level=0)
     power = by_time.first().mask(by_time["demand_mw"].nunique() > 1, axis=0)
     steps = power.index.to_series().diff().dropna()
@@ -135,12 +134,15 @@ def _is_spike(demand: pd.Series, minutes: int) -> pd.Series:
     """At or under 0, five times off the median, or the odd side of a jump of 30% that is rare in this series."""
     level = np.log(demand.where((demand > 0) & np.isfinite(demand)))
     jump = level.diff().abs()
-    is_jump = jump > max(np.log(1.3), 2 * jump.quantile(0.95))
-    oddness = (level - level.rolling(24 * 60 // minutes + 1, center=True, min_periods=1).median()).abs()
-    is_odder = oddness >= oddness.shift()
+    is_jump = jump > max(_JUMP, 2 * jump.quantile(0.95))
+    # Oddness is against the same time of day over a month, which a fault of some days hardly moves.
+    by_time_of_day = level.groupby(np.arange(len(level)) % (1440 // minutes))
+    oddness = level - by_time_of_day.transform(lambda days: days.rolling(29, center=True, min_periods=1).median())
+    is_odder = oddness.abs() >= oddness.abs().shift()
     at_jump = (is_jump & is_odder) | (is_jump & ~is_odder).shift(-1, fill_value=False)
+    between_jumps = oddness.groupby(is_jump.cumsum()).transform("median").abs() > _JUMP
     spread = max(np.log(5), 3 * (level.quantile(0.9) - level.quantile(0.1)))
-    return (demand <= 0) | at_jump | ((level - level.median()).abs() > spread)
+    return (demand <= 0) | at_jump | between_jumps | ((level - level.median()).abs() > spread)
 
 
 def _is_stuck(demand: pd.Series, minutes: int) -> pd.Series:

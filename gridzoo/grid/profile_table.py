@@ -1,9 +1,8 @@
-"""A profile's CSV file as a table of times and numbers, however it was saved. What is ambiguous is refused."""
+"""A profile's CSV file as a table of named columns and numbers, however it was saved. What is ambiguous is refused."""
 
 import csv
 import gzip
 import re
-from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +15,6 @@ NUMBERS = ("demand_mw", "demand_forecast_mw", "wind_mw", "solar_mw")
 MAX_TEXT_MB = 200
 _HEADER_LINES = 50
 _MISSING = ("", "-", "na", "n/a", "nan", "null", "none", "#n/a")
-_DAY_AND_MONTH = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d{2})\b"
-_OFFSET = r"\d:\d\d(?::\d\d(?:\.\d+)?)?\s*(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)$"
 
 
 def column_name(cell: object) -> str:
@@ -62,7 +59,9 @@ def named_columns(table: pd.DataFrame) -> pd.DataFrame:
     """The columns that a profile may have, under their own names."""
     table = table.rename(columns=column_name)
     if "time" not in table and isinstance(table.index, pd.DatetimeIndex):
-        table = table.rename_axis("time").reset_index()
+        table = table.rename_axis("time")
+    if "time" not in table and "time" in table.index.names:
+        table = table.reset_index()
     table = table.loc[:, table.columns.isin(["time", "area", *NUMBERS])]
     for name in REQUIRED:
         if name not in table:
@@ -79,6 +78,8 @@ def of_area(table: pd.DataFrame, area: str | None) -> pd.DataFrame:
         return table
     labels = table["area"].fillna("").astype(str).str.normalize("NFKC").str.strip()
     keys, names = labels.str.lower(), sorted(set(labels) - {""})
+    if names:
+        refuse_first(labels == "", table["area"], "the name of an area, as the others are")
     if area is None:
         if len(set(keys) - {""}) > 1:
             raise InputError(f"it holds several areas: choose one with area=, from {', '.join(names[:20])}")
@@ -106,7 +107,7 @@ def parse_numbers(table: pd.DataFrame) -> pd.DataFrame:
         is_grouped = text.str.fullmatch(rf"[-+]?\d{{1,3}}(\{group_mark}\d{{3}})+(\{decimal_mark}\d*)?")
         plain = text.mask(is_grouped, text.str.replace(group_mark, "")).str.replace(group_mark, "?")
         numbers[name] = pd.to_numeric(plain.str.replace(decimal_mark, "."), errors="coerce")
-        _refuse_first(numbers[name].isna() & ~text.str.lower().isin(_MISSING), table[name], "a number")
+        refuse_first(numbers[name].isna() & ~text.str.lower().isin(_MISSING), table[name], "a number")
     return numbers.astype(float)
 
 
@@ -128,49 +129,7 @@ def _decimal_mark(columns: list[pd.Series]) -> str:
     return "."  # every value has the same mark, and either reading gives the same shares of the peak
 
 
-def parse_times(cells: pd.Series) -> pd.Series:
-    """Timestamps: in UTC if the cells state an offset, and on a plain clock if none does."""
-    if pd.api.types.is_datetime64_any_dtype(cells):
-        _refuse_first(cells.isna(), cells, "a time")
-        return cells
-    text = cells.map(lambda cell: cell.isoformat() if isinstance(cell, datetime) else str(cell)).str.strip()
-    _refuse_first(
-        ~text.str.contains(r"\d{4}|\d[./-]\d+[./-]\d")
-        | text.str.fullmatch(r"[\d.,]+") & ~text.str.fullmatch(_DAY_AND_MONTH),
-        cells,
-        "a date and time",
-    )
-    has_offset = text.str.contains(_OFFSET)
-    if has_offset.any():
-        _refuse_first(~has_offset, cells, "a time with an offset from UTC, as the others are")
-    text = _with_year_first(text)
-    times = pd.to_datetime(text, format="ISO8601", utc=has_offset.any(), errors="coerce")
-    if times.isna().any():
-        zone_name = text.str.contains(r"\d\s*(?![AP]M\b|UTC|GMT)[A-Z]{2,5}$")
-        _refuse_first(zone_name, cells, "a time that names no zone: give timezone=, or offsets from UTC")
-        times = pd.to_datetime(text, format="mixed", utc=has_offset.any(), errors="coerce")
-    _refuse_first(times.isna(), cells, "a date and time")
-    return times
-
-
-def _with_year_first(text: pd.Series) -> pd.Series:
-    """Dates such as 31/01/2024 or 1/31/24 as 2024-01-31. One value above 12 settles the order for the file."""
-    parts = text.str.extract(_DAY_AND_MONTH).dropna().astype(int)
-    if parts.empty:
-        return text
-    day_first, month_first = (parts[0] > 12).any(), (parts[1] > 12).any()
-    if day_first == month_first and (parts[0] != parts[1]).any():
-        line = (parts[0] != parts[1]).idxmax()
-        raise InputError(f"line {line}: {text[line]!r} could be day first or month first: write dates as 2024-01-31")
-
-    def year_first(date: re.Match[str]) -> str:
-        day, month = (date[1], date[2]) if day_first else (date[2], date[1])
-        return f"{date[3] if len(date[3]) == 4 else '20' + date[3]}-{month:0>2}-{day:0>2}"
-
-    return text.str.replace(_DAY_AND_MONTH, year_first, regex=True)
-
-
-def _refuse_first(is_bad: pd.Series, cells: pd.Series, wanted: str) -> None:
+def refuse_first(is_bad: pd.Series, cells: pd.Series, wanted: str) -> None:
     if is_bad.any():
         position = int(is_bad.to_numpy().argmax())
         raise InputError(

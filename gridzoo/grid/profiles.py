@@ -1,6 +1,7 @@
 """Real days of demand, and their division into training, validation and test days."""
 
 import os
+import warnings
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
@@ -8,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from gridzoo.core.batch import Bools, Floats, Ints
-from gridzoo.core.errors import InputError, unknown_name
+from gridzoo.core.errors import DataWarning, InputError, unknown_name
 from gridzoo.core.paths import user_path
 from gridzoo.grid.cases import DATA_FOLDER
 
@@ -51,6 +52,22 @@ class Profile:
         forecast = None if self.forecast is None else self.forecast.repeat(2)
         clock = self.minute.repeat(2) + halves, self.date.repeat(2), self.minute_of_day.repeat(2) + halves
         return Profile(30, *clock, self.demand.repeat(2), forecast)
+
+    def lifted(self, share: Floats, least_share: float) -> Floats:
+        """`share`, squeezed towards the peak just enough that the lightest period is `least_share` or more."""
+        lightest, wanted = self.demand.min(), min(least_share, 1.0)
+        return share if wanted <= lightest else 1 - (1 - share) * (1 - wanted) / (1 - lightest)
+
+    def usable_forecast(self) -> Floats:
+        """The demand itself if there is no forecast. Where one is missing or wild, the period before stands in."""
+        if self.forecast is None:
+            return self.demand
+        before = np.append(self.demand[0], self.demand[:-1])
+        is_usable = np.abs(self.forecast / self.demand - 1) < 0.5
+        if not is_usable.all():
+            message = f"demand_forecast_mw is missing or 50% off in {sum(~is_usable):,} of {len(before):,} periods"
+            warnings.warn(f"{message}: the demand of the period before stands in", DataWarning, stacklevel=2)
+        return np.where(is_usable, self.forecast, before)
 
     def run_starts(self, split: Split, length: int) -> Ints:
         """The periods that begin `length` in a row, with no gap and all in `split`."""

@@ -39,12 +39,12 @@ class Screen:
     def loading(self) -> Floats:
         """(outages, lines): the size of each flow as a share of its line's normal limit."""
         after_mw = self.post_outage_flow_mw
-        shares = np.abs(loading(self.network, after_mw.reshape(-1, after_mw.shape[-1]))).reshape(after_mw.shape)
-        shares[..., np.arange(len(self.outages)), self.outages] = 0
-        return shares
+        return np.abs(loading(self.network, after_mw.reshape(-1, after_mw.shape[-1]))).reshape(after_mw.shape)
 
     def worst_outages(self, count: int) -> list[dict[str, float]]:
         """For one dispatch: the outages that load a line most, worst first, each with that line."""
+        if not self.loading.any():
+            return []
         lines = self.loading.argmax(axis=1)
         worst = (-self.loading.max(axis=1).round(9)).argsort(kind="stable")[:count]
         return [
@@ -55,6 +55,7 @@ class Screen:
                 "loading": float(self.loading[index, lines[index]]),
             }
             for index in worst
+            if self.loading[index, lines[index]] > 0
         ]
 
 

@@ -45,8 +45,8 @@ class LinearProgram(NamedTuple):
 
     def normalised(self) -> "LinearProgram":
         """The same program in the one array type that the engine is compiled for."""
-        return self._make(
-            [each if each.flags.carray and each.dtype.char == "d" else each.astype(float, "C") for each in self]
+        return LinearProgram(
+            *[each if each.flags.carray and each.dtype.char == "d" else each.astype(float, "C") for each in self]
         )
 
     def with_ties_broken(self, cost_noise: Floats | None = None) -> "LinearProgram":

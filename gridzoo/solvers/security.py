@@ -1,19 +1,22 @@
 """How secure a case is: its worst outages, or those that cannot be secured and what that would take."""
 
+from bisect import bisect_left
 from typing import Any
 
 import numpy as np
 
-from gridzoo.core.batch import Floats, Ints
+from gridzoo.core.batch import Floats
 from gridzoo.grid.fleet import Fleet
-from gridzoo.grid.interface import loading
-from gridzoo.grid.limits import LineLimits, OutageLimits
+from gridzoo.grid.interface import total_overload_mw
+from gridzoo.grid.limits import OutageLimits
 from gridzoo.grid.network import Network
 from gridzoo.grid.screen import screen_n1
 from gridzoo.solvers.dcopf import DcopfResult
 from gridzoo.solvers.dispatch import Dispatch, optimal_dispatch
+from gridzoo.solvers.program import FEASIBILITY_TOLERANCE
 
 DEFAULT_EMERGENCY_FACTOR = 1.2
+MAX_EMERGENCY_FACTOR = 1000
 
 
 def security_report(network: Network, result: DcopfResult, emergency_factor: float) -> dict[str, Any]:
@@ -30,17 +33,16 @@ def security_report(network: Network, result: DcopfResult, emergency_factor: flo
 
 def smallest_secure_factor(network: Network, fleet: Fleet, load_mw: Floats) -> float:
     """The least factor from 1 up, in hundredths, at which (1, buses) `load_mw` is secure. Infinite if none is."""
-    plain = optimal_dispatch(LineLimits(network), fleet, load_mw, "auto")
-    if not plain.feasible[0]:
+
+    def is_secure(hundredths: int) -> bool:
+        return bool(optimal_dispatch(OutageLimits(network, hundredths / 100), fleet, load_mw, "auto").feasible[0])
+
+    if not is_secure(100 * MAX_EMERGENCY_FACTOR):
         return np.inf
-    insecure, secure = 99, int(np.ceil(100 * max(_worst_loading(network, plain, network.outages), 1)))
-    while secure - insecure > 1:
-        middle = (secure + insecure) // 2
-        if optimal_dispatch(OutageLimits(network, middle / 100), fleet, load_mw, "auto").feasible[0]:
-            secure = middle
-        else:
-            insecure = middle
-    return secure / 100
+    insecure, secure = 99, 128
+    while not is_secure(secure):
+        insecure, secure = secure, 2 * secure
+    return (insecure + 1 + bisect_left(range(insecure + 1, secure), True, key=is_secure)) / 100
 
 
 def _unsecurable_outages(network: Network, emergency_factor: float) -> tuple[list[int], list[int]]:
@@ -55,7 +57,8 @@ def _unsecurable_outages(network: Network, emergency_factor: float) -> tuple[lis
     secured: list[int] = []
     alone, together, best = [], [], solve([])
     for outage in network.outages.tolist():
-        if _worst_loading(network, best, np.array([outage])) > emergency_factor + 1e-9:
+        after_mw, _ = OutageLimits(network, emergency_factor, np.array([outage])).tightest(best.flow_mw)
+        if total_overload_mw(network, after_mw, 2 * FEASIBILITY_TOLERANCE)[0]:
             if not solve([outage]).feasible[0]:
                 alone.append(outage)
                 continue
@@ -65,8 +68,3 @@ def _unsecurable_outages(network: Network, emergency_factor: float) -> tuple[lis
             best = joint
         secured.append(outage)
     return alone, together
-
-
-def _worst_loading(network: Network, dispatch: Dispatch, outages: Ints) -> float:
-    after_mw, _ = OutageLimits(network, 1.0, outages).tightest(dispatch.flow_mw, with_intact=False)
-    return float(np.abs(loading(network, after_mw)).max(initial=0))

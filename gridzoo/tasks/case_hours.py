@@ -16,6 +16,7 @@ from gridzoo.grid.profiles import load_profile
 from gridzoo.tasks.base import Options
 from gridzoo.tasks.scenario import Scenario
 
+MINIMUM_MARGIN = 1.05  # every unit is on, so the lightest load is lifted to this times their minimums
 _CHORDS = 3  # segments that stand for a quadratic cost
 
 
@@ -61,12 +62,10 @@ class CaseHours:
         self.network = replace(case.with_limits_scaled(self.stress.line_rating), reference_bus=0)
         self.fleet = _offers(case)
         profile = load_profile(options.profile, options.area, options.timezone)
-        share, lowest_share = profile.demand[profile.in_split(options.split)], profile.demand.min()
-        # Every unit is on, so the lightest hour is lifted to where the units' minimums fit under it.
-        trough = max(self.stress.peak * lowest_share, 1.05 * self.fleet.pmin_mw.sum() / case.load_mw.sum())
-        self.peak = max(self.stress.peak, min(trough, 1.0))
-        self.trough = min(trough, self.peak)
-        self._levels = np.interp(share, [lowest_share, 1], [self.trough, self.peak])
+        least_level = MINIMUM_MARGIN * self.fleet.pmin_mw.sum() / case.load_mw.sum()
+        self.peak = max(self.stress.peak, min(least_level, 1.0))
+        levels = self.peak * profile.lifted(profile.demand, least_level / self.peak)
+        self.trough, self._levels = levels.min(), levels[profile.in_split(options.split)]
 
     @property
     def fleet_shape(self) -> tuple[int, ...]:

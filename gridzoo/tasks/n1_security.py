@@ -14,7 +14,7 @@ from gridzoo.grid.interface import loading, total_overload_mw
 from gridzoo.grid.limits import LineLimits, OutageLimits, worst_pair
 from gridzoo.grid.network import Network
 from gridzoo.solvers.dispatch import optimal_dispatch
-from gridzoo.solvers.security import DEFAULT_EMERGENCY_FACTOR, smallest_secure_factor
+from gridzoo.solvers.security import DEFAULT_EMERGENCY_FACTOR, MAX_EMERGENCY_FACTOR, smallest_secure_factor
 from gridzoo.tasks.answerable import TOLERANCE_MW, Grade, cost_gap
 from gridzoo.tasks.base import Difficulty, Instance
 from gridzoo.tasks.case_hours import CaseHours, CaseOptions
@@ -25,7 +25,7 @@ from gridzoo.tasks.sampling import Filters
 from gridzoo.tasks.scenario import Scenario
 from gridzoo.tasks.set_points import dearest_price
 
-EmergencyFactor = Annotated[float, Field(ge=1, le=1000)]
+EmergencyFactor = Annotated[float, Field(ge=1, le=MAX_EMERGENCY_FACTOR)]
 _CASE_MARGIN = 1.05  # over the smallest factor that secures a case's peak
 
 

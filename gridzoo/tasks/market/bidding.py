@@ -7,9 +7,10 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from gridzoo.core.batch import Floats
+from gridzoo.core.batch import Batch, Floats
 from gridzoo.core.draws import Draws
 from gridzoo.core.errors import InputError
+from gridzoo.core.rows import largest, pick
 from gridzoo.tasks.base import Instance, State, Task, Transition
 from gridzoo.tasks.game import Players
 from gridzoo.tasks.market.metrics import GenCoMarket
@@ -19,6 +20,7 @@ from gridzoo.tasks.market.search import Stage, best_response
 
 # Trained rivals need torch, so their loader is named here and imported only if they are asked for.
 _PLAYERS_LOADER = "gridzoo.experiments.players:as_players"
+_TIE = 1e-4  # $ a day
 
 
 class BiddingOptions(MarketOptions):
@@ -28,19 +30,29 @@ class BiddingOptions(MarketOptions):
 
 
 @dataclass(frozen=True, eq=False)
+class Anchors(Batch):
+    """What a day's score is placed between. Without `score`, the reference searches and its profit is not known."""
+
+    truthful_profit: Floats
+    best_profit: Floats
+    held_bid: Floats  # the fixed strategy that beats the search on this day, as under tight ramps; or NaN
+
+
+@dataclass(frozen=True, eq=False)
 class BiddingState(State):
     market: MarketState
     bids: Floats  # (batch, firms, segments): what the rivals will bid now
     memory: Floats
     profit: Floats  # (batch,), so far
-    anchors: Floats  # (batch, 2): the day's profit under truthful play and under the reference; 0 unless scored
+    anchors: Anchors
     game: GenCoMarket
     firm: int
 
     def best_bid(self) -> Floats:
-        truthful = self.bids.copy()
+        truthful, held_bid = self.bids.copy(), self.anchors.held_bid[:, None]
         truthful[:, self.firm] = -1.0
-        return best_response(self.game, Stage.of(self.game, self.market), truthful, self.firm)
+        searched = best_response(self.game, Stage.of(self.game, self.market), truthful, self.firm)
+        return np.where(np.isnan(held_bid), searched, held_bid)
 
 
 def _fixed(strategy: str) -> Any:
@@ -79,20 +91,22 @@ class GenCoBidding(Task[BiddingState]):
         return self._start(self.game.load(instance, draws))
 
     def _start(self, market: MarketState) -> BiddingState:
-        start = self._state(
-            market, self.rivals.first_memory(market.observation), np.zeros(len(market)), np.zeros((len(market), 2))
-        )
+        memory, unknown = self.rivals.first_memory(market.observation), np.full(len(market), np.nan)
+        start = self._state(market, memory, np.zeros(len(market)), Anchors(unknown, unknown, unknown))
         if not self.options.score:
             return start
-        anchors = np.column_stack([self._daily_profit(start, name) for name in ("truthful", "reference")])
-        return replace(start, anchors=anchors)
+        plays = {"reference": np.nan, **self.game.strategies}
+        profit = np.column_stack([self._daily_profit(start, name) for name in plays])
+        best, held_bids = largest(profit, 1, _TIE), np.array(list(plays.values()))
+        truthful_profit = profit[:, list(plays).index("truthful")]
+        return replace(start, anchors=Anchors(truthful_profit, pick(profit, best)[:, 0], held_bids[best[:, 0]]))
 
     def _daily_profit(self, state: BiddingState, baseline: str) -> Floats:
         for _ in range(PERIODS):
             state = self._advance(state, self.baselines[baseline](state))[0]
         return state.profit
 
-    def _state(self, market: MarketState, memory: Floats, profit: Floats, anchors: Floats) -> BiddingState:
+    def _state(self, market: MarketState, memory: Floats, profit: Floats, anchors: Anchors) -> BiddingState:
         bids, memory = self.rivals.act(market.observation, memory)
         observation = market.observation[:, self.firm]
         return BiddingState(
@@ -117,9 +131,9 @@ class GenCoBidding(Task[BiddingState]):
         info = {key: values[:, self.firm] if values.ndim == 2 else values for key, values in info.items()}
         result = {"profit": after.profit.copy()}
         if self.options.score and np.count_nonzero(done):
-            truthful, best = state.anchors.T
+            truthful, best = state.anchors.truthful_profit, state.anchors.best_profit
             between = (after.profit - truthful) / np.maximum(best - truthful, 1e-9)
-            score = np.where(after.profit >= best - 1e-4, 1.0, between.clip(0, 1))
+            score = np.where(after.profit >= best - _TIE, 1.0, between.clip(0, 1))
             result |= {"score": score, "profit_captured": score.copy()}
         return Transition(after, reward[:, self.firm].copy(), done, info, result)
 

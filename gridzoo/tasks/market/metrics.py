@@ -16,8 +16,6 @@ from gridzoo.tasks.market.equilibrium import Anchors, collusion_anchors
 from gridzoo.tasks.market.rules import PERIOD_HOURS, PERIODS, Market, MarketState
 from gridzoo.tasks.market.search import Stage, best_response
 
-Deviation = Callable[[MarketState, Floats], Floats | float]  # the state and everyone's bids -> the firm's own
-
 
 class GenCoMarket(Market, Game[MarketState]):
     """Firms bid against each other into an exactly cleared power market."""
@@ -34,30 +32,37 @@ class GenCoMarket(Market, Game[MarketState]):
         return {"value_of_lost_load": self.price_cap}
 
     def play(
-        self, players: Players, state: MarketState, firm: int = 0, deviation: Deviation | None = None
+        self, players: Players, state: MarketState, deviate: Callable[[MarketState, Floats], None] | None = None
     ) -> Iterator[tuple[MarketState, Transition[MarketState]]]:
-        """Each state of the day and what follows it. The other firms keep their policies, and so react to `firm`."""
+        """Each state of the day and what follows it. `deviate` may overwrite bids, to which the policies then react."""
         memory = players.first_memory(state.observation)
         for _ in range(PERIODS):
             actions, memory = players.act(state.observation, memory)
             bids = self.checked(actions, len(state))
-            if deviation:
-                bids[:, firm] = deviation(state, bids)
+            if deviate:
+                deviate(state, bids)
             transition = self.advance(state, bids)
             yield state, transition
             state = transition.state
 
-    def daily_profit(self, players: Players, state: MarketState, firm: int, deviation: Deviation) -> Floats:
-        return np.sum([step.reward[:, firm] for _, step in self.play(players, state, firm, deviation)], axis=0)
+    def deviation_profit(self, players: Players, state: MarketState) -> Floats:
+        """(days, firms): the most that each earns alone, by searching each half-hour or by holding a fixed strategy.
 
-    def searching(self, firm: int) -> Deviation:
-        """Bid each half-hour's best response."""
-        return lambda state, bids: best_response(self, Stage.of(self, state), bids, firm)
+        Every firm's every deviation plays its own copy of each day, all in one batch.
+        """
+        held_bids = list(self.strategies.values())
+        shape = (len(self.firms), 1 + len(held_bids), len(state))
+        copies = np.arange(np.prod(shape)).reshape(shape)
 
-    def best_deviation_profit(self, players: Players, state: MarketState, firm: int) -> Floats:
-        """Per day: the better of searching each half-hour and of holding a fixed strategy, which spares the ramps."""
-        held = [lambda _, __, bid=bid: bid for bid in self.strategies.values()]
-        return np.max([self.daily_profit(players, state, firm, each) for each in [self.searching(firm), *held]], axis=0)
+        def deviate(now: MarketState, bids: Floats) -> None:
+            stage = Stage.of(self, now)
+            for firm, (searching, *holding) in enumerate(copies):
+                bids[searching, firm] = best_response(self, stage.take(searching), bids[searching], firm)
+                for rows, bid in zip(holding, held_bids, strict=True):
+                    bids[rows, firm] = bid
+
+        profit = sum(step.reward for _, step in self.play(players, state[copies.ravel() % len(state)], deviate))
+        return np.einsum("fpdf->pdf", np.reshape(profit, (*shape, -1))).max(axis=0)
 
     def assess(self, players: Players, state: MarketState) -> dict[str, Any]:
         """Money is in $ per day. `docs/market.md` defines each metric."""
@@ -65,10 +70,9 @@ class GenCoMarket(Market, Game[MarketState]):
         record = {key: np.array([period[key] for period in periods]) for key in periods[0]}  # (48, days, ...)
         profit, energy = record["profit"].sum(axis=0), record["dispatch_mw"].sum(axis=0)
         share = (energy / np.maximum(total(energy), 1e-9)[:, None]).mean(axis=0)
-        firms = range(len(self.firms))
-        gain = np.array(
-            [np.maximum(self.best_deviation_profit(players, state, firm) - profit[:, firm], 0).mean() for firm in firms]
-        )
+        days_at_once = max(1, self.block_size // (4 * len(self.firms)))
+        parts = (state[first : first + days_at_once] for first in range(0, len(state), days_at_once))
+        gain = np.maximum(np.vstack([self.deviation_profit(players, part) for part in parts]) - profit, 0).mean(axis=0)
         joint_profit, cost, planned_cost = (
             float(total(profit).mean()),
             record["cost"].sum(),
@@ -90,6 +94,7 @@ class GenCoMarket(Market, Game[MarketState]):
             "planner_cost_ratio": _ratio(planned_cost, cost),
             "shortage_profit": float((record["profit"].sum(axis=2) * (record["shed_mw"] > 0)).sum(axis=0).mean()),
             "shed_mwh": float(PERIOD_HOURS * record["shed_mw"].sum(axis=0).mean()),
+            "spill_mwh": float(PERIOD_HOURS * record["spill_mw"].sum(axis=0).mean()),
             "mean_price": float(record["price"].mean()),
             "price_volatility": float(record["price"].std(axis=0).mean()),
             "hhi": float(10_000 * (share**2).sum()),
@@ -122,6 +127,7 @@ class GenCoMarket(Market, Game[MarketState]):
             "profit": step.reward,
             "dispatch_mw": cleared.dispatch_mw,
             "shed_mw": step.info["shed_mw"],
+            "spill_mw": total(cleared.spill_mw),
             "price": cleared.lmp @ self.bus_weight,
             "cost": cost,
             "planned_cost": np.minimum(planned_cost, cost),  # the planner's chords can miss a curve by a hair

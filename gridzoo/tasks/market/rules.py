@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from gymnasium.error import ResetNeeded
 from pydantic import Field
 
 from gridzoo.core.batch import Batch, Floats, Ints
@@ -16,6 +17,7 @@ from gridzoo.grid.profiles import load_profile
 from gridzoo.solvers.auction import Auction, Cleared
 from gridzoo.solvers.lp import Solver
 from gridzoo.tasks.base import OBSERVATION_LIMIT, Instance, State, Task, Transition, action_box, observation_box
+from gridzoo.tasks.case_hours import MINIMUM_MARGIN
 from gridzoo.tasks.market.options import Firms, MarketOptions, Megawatts, market_network
 
 PERIODS, PERIOD_HOURS = 48, 0.5
@@ -78,11 +80,11 @@ class Market(Task[MarketState]):
         self.block_size = self.block_size_for(self.auction.n_variables + self.network.n_lines)
 
         profile = load_profile(given.profile, given.area, given.timezone).half_hourly()
-        self._profile, self._starts = profile, profile.run_starts(given.split, PERIODS)
-        self._forecast = profile.demand
-        if profile.forecast is not None:  # where it is missing or wild, the half-hour before stands in for it
-            before = np.append(profile.demand[0], profile.demand[:-1])
-            self._forecast = np.where(np.abs(profile.forecast / before - 1) < 0.5, profile.forecast, before)
+        self._starts, self._minute_of_day = profile.run_starts(given.split, PERIODS), profile.minute_of_day
+        least_share = MINIMUM_MARGIN * firms.pmin_mw.sum() / self.peak_mw
+        self._level, self._forecast = (
+            profile.lifted(each, least_share) for each in (profile.demand, profile.usable_forecast())
+        )
         self.bus_weight = self.network.bus_in_service / self.network.bus_in_service.sum()
         own = self.segment_cost[:, 0], firms.pmin_mw, firms.pmax_mw, firms.ramp_up_mw, firms.ramp_down_mw
         self._firm_table = np.array([*own, 3 * firms.pmax_mw / self.peak_mw])
@@ -93,12 +95,14 @@ class Market(Task[MarketState]):
 
     def reset(self, seeds: Sequence[int] | np.ndarray, episode: int = 0) -> MarketState:
         """One market for each seed, at the start of the day that an environment with that seed would play."""
+        if np.ndim(seeds) != 1 or len(seeds) == 0:
+            raise InputError(f"seeds must hold a seed for each market, such as range(64), not {seeds!r:.40}")
         return self.draw(self.episode_draws(seeds, episode))
 
     def draw(self, draws: Draws) -> MarketState:
         start = self._starts[draws.integers(0, len(self._starts) - 1)]
-        periods, profile = start[:, None] + np.arange(PERIODS), self._profile
-        day = Day(profile.demand[periods], self._forecast[periods], profile.minute_of_day[start], draws.branch(0).keys)
+        periods = start[:, None] + np.arange(PERIODS)
+        day = Day(self._level[periods], self._forecast[periods], self._minute_of_day[start], draws.branch(0).keys)
         return self._start(day)
 
     def _start(self, day: Day) -> MarketState:
@@ -114,6 +118,8 @@ class Market(Task[MarketState]):
 
     def step(self, state: MarketState, action: Any) -> Transition[MarketState]:
         """`state` is left as it was. Actions are clipped to [-1, 1], and NaN raises."""
+        if state.period[0] >= PERIODS:
+            raise ResetNeeded("the day is over: call reset()")
         return self.advance(state, self.checked(action, len(state.period)))
 
     def advance(self, state: MarketState, bids: Floats) -> Transition[MarketState]:
