@@ -9,7 +9,7 @@ import pytest
 from scipy.optimize import linprog
 
 import gridzoo
-from gridzoo.tasks.price_format import BINDING, CONGESTION, LMP, MU
+from gridzoo.tasks.pricing.text import BINDING, CONGESTION, LMP, MU
 from tests.helpers import CHECKS, assert_close, instances, refused
 from tests.referees import instance_costs, instance_matrices, instance_opf
 

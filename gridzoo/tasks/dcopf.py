@@ -14,11 +14,11 @@ from gridzoo.grid.limits import LineLimits
 from gridzoo.solvers.dispatch import optimal_dispatch
 from gridzoo.tasks.answerable import CLEAR_OVERPAYMENT, Grade, cost_gap
 from gridzoo.tasks.base import Instance
-from gridzoo.tasks.grid_dispatch import GridDispatch, HourState, SolvedHour
-from gridzoo.tasks.grid_format import GridInstance, grid_in_words
-from gridzoo.tasks.random_hours import RandomHours
+from gridzoo.tasks.hour.dispatch_task import GridDispatch, HourState, SolvedHour
+from gridzoo.tasks.hour.generated import RandomHours
+from gridzoo.tasks.hour.scenario import Scenario
+from gridzoo.tasks.hour.text import GridInstance, grid_in_words
 from gridzoo.tasks.sampling import Filters
-from gridzoo.tasks.scenario import Scenario
 from gridzoo.tasks.set_points import dearest_price
 
 

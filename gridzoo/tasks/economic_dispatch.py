@@ -23,7 +23,7 @@ from gridzoo.tasks.answerable import (
     cost_gap,
 )
 from gridzoo.tasks.base import Instance, State, Transition, action_box, as_observation, observation_box
-from gridzoo.tasks.case_hours import CaseHours, CaseOptions
+from gridzoo.tasks.hour.from_case import CaseHours, CaseOptions
 from gridzoo.tasks.sampling import Filters
 from gridzoo.tasks.set_points import (
     balanced_output,

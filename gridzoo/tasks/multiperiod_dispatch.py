@@ -24,9 +24,9 @@ from gridzoo.tasks.answerable import (
     cost_gap,
 )
 from gridzoo.tasks.base import Instance, Options, State, Transition, action_box, observation_box
-from gridzoo.tasks.ramp_days import MAX_UNITS, RampDays
-from gridzoo.tasks.ramp_features import observation_size, observe_day
-from gridzoo.tasks.ramp_rules import Day
+from gridzoo.tasks.ramping.features import observation_size, observe_day
+from gridzoo.tasks.ramping.generated import MAX_UNITS, RampDays
+from gridzoo.tasks.ramping.rules import Day
 from gridzoo.tasks.sampling import Filters
 from gridzoo.tasks.set_points import balanced_output, cheapest_first, dearest_price, set_points
 from gridzoo.tasks.unit_format import Number

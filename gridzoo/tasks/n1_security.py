@@ -17,12 +17,12 @@ from gridzoo.solvers.dispatch import optimal_dispatch
 from gridzoo.solvers.security import DEFAULT_EMERGENCY_FACTOR, MAX_EMERGENCY_FACTOR, smallest_secure_factor
 from gridzoo.tasks.answerable import TOLERANCE_MW, Grade, cost_gap
 from gridzoo.tasks.base import Difficulty, Instance
-from gridzoo.tasks.case_hours import CaseHours, CaseOptions
-from gridzoo.tasks.grid_dispatch import GridDispatch, HourState, SolvedHour
-from gridzoo.tasks.grid_format import GridInstance, grid_in_words
-from gridzoo.tasks.random_hours import RandomHours
+from gridzoo.tasks.hour.dispatch_task import GridDispatch, HourState, SolvedHour
+from gridzoo.tasks.hour.from_case import CaseHours, CaseOptions
+from gridzoo.tasks.hour.generated import RandomHours
+from gridzoo.tasks.hour.scenario import Scenario
+from gridzoo.tasks.hour.text import GridInstance, grid_in_words
 from gridzoo.tasks.sampling import Filters
-from gridzoo.tasks.scenario import Scenario
 from gridzoo.tasks.set_points import dearest_price
 
 EmergencyFactor = Annotated[float, Field(ge=1, le=MAX_EMERGENCY_FACTOR)]

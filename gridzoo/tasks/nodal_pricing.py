@@ -12,17 +12,19 @@ from gridzoo.core.rows import pick, place, total
 from gridzoo.grid.interface import loading
 from gridzoo.grid.limits import LineLimits
 from gridzoo.solvers.dispatch import optimal_dispatch
-from gridzoo.tasks import price_format, sampling
+from gridzoo.tasks import sampling
 from gridzoo.tasks.answerable import AnswerableTask, Grade
 from gridzoo.tasks.base import Info, Instance, State, Transition, action_box, as_observation, observation_box
-from gridzoo.tasks.case_hours import CaseHours, CaseOptions
-from gridzoo.tasks.congestion_features import WorstLines
-from gridzoo.tasks.grid_format import GridInstance, describe_scenario
-from gridzoo.tasks.price_rubric import IDENTITIES, judge
-from gridzoo.tasks.price_rules import Prices, marginal_units, one_right_answer, prices_from_choice
-from gridzoo.tasks.random_hours import RandomHours
+from gridzoo.tasks.hour.features import WorstLines
+from gridzoo.tasks.hour.from_case import CaseHours, CaseOptions
+from gridzoo.tasks.hour.generated import RandomHours
+from gridzoo.tasks.hour.scenario import Scenario
+from gridzoo.tasks.hour.text import GridInstance, describe_scenario
+from gridzoo.tasks.pricing import text
+from gridzoo.tasks.pricing.filters import one_right_answer
+from gridzoo.tasks.pricing.prices import Prices, marginal_units, prices_from_choice
+from gridzoo.tasks.pricing.rubric import IDENTITIES, judge
 from gridzoo.tasks.sampling import Filters
-from gridzoo.tasks.scenario import Scenario
 
 _MEDIUM = RandomHours(
     buses=(4, 10),
@@ -220,16 +222,16 @@ class NodalPricing(AnswerableTask[PricingState]):
         return describe_scenario(state.hour.scenario)
 
     def statement(self, instance: Instance) -> str:
-        return price_format.statement(instance)
+        return text.statement(instance)
 
     def reply_format(self, instance: Instance) -> str:
-        return price_format.reply_format(instance)
+        return text.reply_format(instance)
 
     def read_reply(self, state: PricingState, reply: dict[str, Any]) -> Prices:
-        return price_format.read_prices(reply, state.hour.scenario)
+        return text.read_prices(reply, state.hour.scenario)
 
     def write_reply(self, state: PricingState, answer: Prices) -> dict[str, Any]:
-        return price_format.write_prices(answer, state.hour.scenario)
+        return text.write_prices(answer, state.hour.scenario)
 
 
 def _with_flat_offers(scenario: Scenario, min_units: int = 0) -> Scenario:

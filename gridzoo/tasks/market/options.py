@@ -11,7 +11,7 @@ from gridzoo.core.compiled import compiled
 from gridzoo.core.errors import InputError
 from gridzoo.grid.cases import load_case
 from gridzoo.grid.network import Network
-from gridzoo.tasks.case_hours import STRESS, ProfileOptions
+from gridzoo.tasks.hour.from_case import STRESS, ProfileOptions
 
 Megawatts = Annotated[float, Field(ge=0)]
 _HARD_CASE = "case39_epri"

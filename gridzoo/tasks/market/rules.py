@@ -17,7 +17,7 @@ from gridzoo.grid.profiles import load_profile
 from gridzoo.solvers.auction import Auction, Cleared
 from gridzoo.solvers.lp import Solver
 from gridzoo.tasks.base import OBSERVATION_LIMIT, Instance, State, Task, Transition, action_box, observation_box
-from gridzoo.tasks.case_hours import MINIMUM_MARGIN
+from gridzoo.tasks.hour.from_case import MINIMUM_MARGIN
 from gridzoo.tasks.market.options import Firms, MarketOptions, Megawatts, market_network
 
 PERIODS, PERIOD_HOURS = 48, 0.5

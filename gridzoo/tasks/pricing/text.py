@@ -6,9 +6,9 @@ import numpy as np
 
 from gridzoo.core.errors import InputError
 from gridzoo.tasks.base import Instance
-from gridzoo.tasks.grid_format import grid_in_words, real_sizes
-from gridzoo.tasks.price_rules import Prices
-from gridzoo.tasks.scenario import Scenario
+from gridzoo.tasks.hour.scenario import Scenario
+from gridzoo.tasks.hour.text import grid_in_words, real_sizes
+from gridzoo.tasks.pricing.prices import Prices
 from gridzoo.tasks.unit_format import read_numbers, write_numbers
 
 LMP, CONGESTION, BINDING, MU = "lmp_usd_per_mwh", "congestion_usd_per_mwh", "binding_lines", "mu_usd_per_mwh"

@@ -15,12 +15,12 @@ from gridzoo.grid.limits import LineLimits
 from gridzoo.tasks import sampling, unit_format
 from gridzoo.tasks.answerable import IMBALANCE, OUT_OF_RANGE, TOLERANCE_MW, AnswerableTask, Grade
 from gridzoo.tasks.base import Info, Instance, State, Transition, action_box, observation_box
-from gridzoo.tasks.case_hours import CaseHours, CaseOptions
-from gridzoo.tasks.congestion_features import WatchedLines, WorstLines
-from gridzoo.tasks.grid_format import describe_scenario
-from gridzoo.tasks.random_hours import RandomHours
+from gridzoo.tasks.hour.features import WatchedLines, WorstLines
+from gridzoo.tasks.hour.from_case import CaseHours, CaseOptions
+from gridzoo.tasks.hour.generated import RandomHours
+from gridzoo.tasks.hour.scenario import Scenario
+from gridzoo.tasks.hour.text import describe_scenario
 from gridzoo.tasks.sampling import Filters
-from gridzoo.tasks.scenario import Scenario
 from gridzoo.tasks.set_points import set_points
 
 

@@ -14,7 +14,7 @@ from gridzoo.grid.fleet import Fleet
 from gridzoo.grid.network import Network
 from gridzoo.grid.profiles import load_profile
 from gridzoo.tasks.base import Options
-from gridzoo.tasks.scenario import Scenario
+from gridzoo.tasks.hour.scenario import Scenario
 
 MINIMUM_MARGIN = 1.05  # every unit is on, so the lightest load is lifted to this times their minimums
 _CHORDS = 3  # segments that stand for a quadratic cost

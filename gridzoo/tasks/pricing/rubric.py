@@ -5,7 +5,7 @@ import numpy as np
 from gridzoo.core.batch import Bools, Floats
 from gridzoo.core.compiled import compiled
 from gridzoo.grid.interface import Grid
-from gridzoo.tasks.price_rules import ROUNDING, Prices
+from gridzoo.tasks.pricing.prices import ROUNDING, Prices
 
 IDENTITIES = (
     "The congestion price at bus 0 is not 0.",

@@ -9,7 +9,7 @@ from pydantic import Field
 from gridzoo.core.errors import InputError, Schema
 from gridzoo.grid.network import Network
 from gridzoo.tasks.base import Instance
-from gridzoo.tasks.scenario import Scenario
+from gridzoo.tasks.hour.scenario import Scenario
 from gridzoo.tasks.unit_format import (
     Number,
     Offer,

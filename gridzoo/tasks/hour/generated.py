@@ -9,8 +9,8 @@ from gridzoo.core.draws import Draws
 from gridzoo.core.rows import total
 from gridzoo.grid.fleet import Fleet
 from gridzoo.grid.small_grids import random_buses, random_topologies
+from gridzoo.tasks.hour.scenario import Scenario
 from gridzoo.tasks.sampling import tiered_prices
-from gridzoo.tasks.scenario import Scenario
 
 
 @dataclass(frozen=True)

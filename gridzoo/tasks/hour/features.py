@@ -11,7 +11,7 @@ from gridzoo.core.rows import largest, pick, total
 from gridzoo.grid.interface import loading, overload_mw
 from gridzoo.grid.limits import LineLimits
 from gridzoo.tasks.base import as_observation
-from gridzoo.tasks.scenario import Scenario
+from gridzoo.tasks.hour.scenario import Scenario
 from gridzoo.tasks.set_points import cheapest_first, set_points
 
 _DETAILED = 2  # how many of the worst lines also show what each unit could do to relieve them

@@ -1,0 +1,1 @@
+"""The parts of NodalPricing: its stories, its filters, its rubric and its text."""

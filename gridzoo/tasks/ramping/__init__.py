@@ -1,0 +1,1 @@
+"""The parts of MultiperiodDispatch: its days, its rules and its observation."""
