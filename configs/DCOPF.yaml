@@ -1,5 +1,5 @@
 env: gridzoo/DCOPF-v0
-steps: 6_500_000
+steps: 5_000_000
 val_episodes: 4000
 hyperparameters:
   n_steps: 32

@@ -31,7 +31,6 @@ def test_the_example_config_is_valid(tmp_path):
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         text = (page.parent / file).read_text() if file else page.read_text()
-        headings = [
-            re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in re.findall(r"^#+ (.*)", text, re.M)
-        ]
+        titles = re.findall(r"^#+ (.*)", text, re.MULTILINE)
+        headings = [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
         assert not anchor or anchor in headings, f"{file}#{anchor}"
