@@ -49,7 +49,8 @@ def solve_range(
 ) -> None:
     """Find each perturbed problem's basis, and write the exact problem's answer at that basis.
 
-    `dual` arrives as zeros. For an infeasible problem it receives the ray that proves it.
+    `warm` passes the basis along, and needs one matrix for all. `dual` arrives as zeros.
+    For an infeasible problem it receives the ray that proves it.
     """
     n, n_rows = x.shape[1], dual.shape[1]
     basis = Basis(
@@ -86,7 +87,7 @@ def _solve_each(
     n_held_rows = -1
     for index in range(start, stop):
         problem = one_problem(perturbed, index)
-        if not warm or index % _WARM_PROBLEMS == 0 or len(perturbed.columns) > 1:
+        if not warm or index % _WARM_PROBLEMS == 0:
             n_held_rows = -1
         while n_held_rows < 0 or not _price(problem, basis, n_held_rows):
             n_held_rows = _start_cold(basis)
@@ -259,9 +260,9 @@ def _ratio_test(problem: LinearProgram, basis: Basis, shortfall: float) -> tuple
     size = 0
     for slot in range(len(basis.x)):
         useful = basis.slope[slot] if (shortfall > 0) != basis.at_upper[slot] else -basis.slope[slot]
-        if useful > _PIVOT_TOLERANCE and basis.span[slot] > 0:
-            basis.heap_ratio[size], basis.heap_slot[size] = abs(basis.reduced_cost[slot]) / useful, slot
-            size += 1
+        # Always written and kept only if it helps, since a branch here would be a coin toss.
+        basis.heap_ratio[size], basis.heap_slot[size] = abs(basis.reduced_cost[slot]) / useful, slot
+        size += (useful > _PIVOT_TOLERANCE) & (basis.span[slot] > 0)
     for node in range(size // 2 - 1, -1, -1):
         _sift_down(basis, node, node, size)
     unmet = abs(shortfall)
@@ -281,7 +282,7 @@ def _sift_down(basis: Basis, source: int, node: int, size: int) -> None:
     ratio, slot = basis.heap_ratio[source], basis.heap_slot[source]
     while 2 * node + 1 < size:
         child = 2 * node + 1
-        child += child + 1 < size and basis.heap_ratio[child + 1] < basis.heap_ratio[child]
+        child += basis.heap_ratio[min(child + 1, size - 1)] < basis.heap_ratio[child]
         if basis.heap_ratio[child] >= ratio:
             break
         basis.heap_ratio[node], basis.heap_slot[node] = basis.heap_ratio[child], basis.heap_slot[child]

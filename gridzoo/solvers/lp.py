@@ -11,6 +11,7 @@ from gridzoo.solvers import active_set, certificates
 from gridzoo.solvers.program import INFEASIBLE, OPTIMAL, UNDECIDED, LinearProgram, Solution
 
 Solver = Literal["auto", "highs"]
+_FEW_ROWS = 4
 
 
 @dataclass
@@ -31,7 +32,9 @@ def solve(program: LinearProgram, solver: Solver = "auto", cost_noise: Floats | 
     if solver == "highs":
         status, x, row_value, dual = _undecided(exact)
     else:
-        status, x, row_value, dual = _run_engine(exact, perturbed, warm=True)
+        # With a few rows, a cold start takes fewer steps than mending a basis that other costs picked.
+        warm = len(exact.columns) == 1 and (len(perturbed.cost) == 1 or exact.columns.shape[2] > _FEW_ROWS)
+        status, x, row_value, dual = _run_engine(exact, perturbed, warm)
         counts.problems += len(status)
     if np.count_nonzero(status):
         if solver == "auto" and len(again := np.flatnonzero(status == UNDECIDED)):
