@@ -123,9 +123,10 @@ class N1Security(GridDispatch):
         faults["After their worst outages, lines pass their emergency limits by {:.2f} MW in all."] = later_mw
         violation_mw = now_mw + later_mw
         secure, gap = violation_mw == 0.0, cost_gap(cost, hour.optimal_cost)
-        worst = dict(zip(("worst_outage", "worst_line"), worst_pair(loading(grid, scaled_mw), rows), strict=True))
+        outage, line = worst_pair(loading(grid, scaled_mw), rows)
         parts = now_mw == 0.0, secure, secure * np.exp(-5.0 * gap)
-        return Grade(self.scored(*parts, feasible=secure, gap=gap, total_cost=cost, **worst), faults, violation_mw)
+        result = self.scored(*parts, feasible=secure, gap=gap, total_cost=cost, worst_outage=outage, worst_line=line)
+        return Grade(result, faults, violation_mw)
 
     def explain(self, grade: Grade) -> str:
         outage, line = grade.result["worst_outage"][0], grade.result["worst_line"][0]

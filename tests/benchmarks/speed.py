@@ -4,6 +4,7 @@ import os
 
 os.environ.update(dict.fromkeys(["NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1"))
 
+import functools
 import itertools
 import subprocess
 import sys
@@ -57,6 +58,13 @@ def seconds_per_load(solve, loads_mw):
     return seconds_each(lambda: solve(next(rows)))
 
 
+@functools.cache
+def unit_seconds():
+    """L. It is the quickest of three timings, since a slow one would flatter every ratio."""
+    network = gridzoo.load_case("case5_pjm")
+    return min(seconds_per_load(linprog_solver(network), varied_loads(network, 64)) for _ in range(3))
+
+
 def kernel():
     print_header("Case", "Batched, µs", "Alone, µs", "Warm `highspy`, µs", "`linprog`, µs", "× `highspy`", "Target")
     for name, count, target in KERNEL:
@@ -96,20 +104,16 @@ def environment(name, options, target, unit):
 
 
 def environments():
-    network = gridzoo.load_case("case5_pjm")
     print_header("Environment", "Vector steps/s", "per L", "Target", "Single, per L", "SB3 adds, L")
-    units = []
-    for row in ENVIRONMENTS:  # L is timed beside each row, since a machine's speed drifts
-        units.append(seconds_per_load(linprog_solver(network), varied_loads(network, 64)))
-        environment(*row, units[-1])
-    print(f"\nL, one `linprog` DC-OPF on five buses: {np.median(units) * 1e3:.2f} ms")
+    for row in ENVIRONMENTS:
+        environment(*row, unit_seconds())
+    print(f"\nL, one `linprog` DC-OPF on five buses: {unit_seconds() * 1e3:.2f} ms")
 
 
 def market():
-    five_buses = gridzoo.load_case("case5_pjm")
     print_header("Market", "Firms", "Batched steps/s", "per L", "Target", "Parallel env, per L", "SB3, per L")
     for options, size, target in [({}, VECTOR_SIZE, 600), ({"case": "case118_ieee"}, 256, "")]:
-        unit = seconds_per_load(linprog_solver(five_buses), varied_loads(five_buses, 64))
+        unit = unit_seconds()
         batched, parallel, sb3 = market_seconds(options, size)
         label, firms = options.get("case", "PJM five-bus"), len(gencos_v0.market(**options).agents)
         print_row(
@@ -149,10 +153,10 @@ def market_seconds(options, size):
 
 
 def screen():
-    network, five_buses = gridzoo.load_case("case118_ieee"), gridzoo.load_case("case5_pjm")
+    network = gridzoo.load_case("case118_ieee")
     loads_mw = varied_loads(network, 16)
     outputs_mw = gridzoo.solve_dcopf(network, loads_mw).dispatch_mw
-    unit = seconds_per_load(linprog_solver(five_buses), varied_loads(five_buses, 64))
+    unit = unit_seconds()
     alone = seconds_each(lambda: gridzoo.screen_n1(network, outputs_mw[0]))
     batched = seconds_each(lambda: gridzoo.screen_n1(network, outputs_mw, loads_mw)) / 16
     print(f"\nN-1 screens of 118 buses per L: {unit / alone:.0f} alone, {unit / batched:.0f} by 16 (target 50)")

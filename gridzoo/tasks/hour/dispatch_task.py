@@ -8,8 +8,9 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from gridzoo.core.batch import Batch, Floats, Ints
+from gridzoo.core.compiled import compiled
 from gridzoo.core.draws import Draws
-from gridzoo.core.rows import total, total_outside
+from gridzoo.core.rows import total, total_by_group, total_outside
 from gridzoo.grid.interface import total_overload_mw
 from gridzoo.grid.limits import LineLimits
 from gridzoo.tasks import sampling, unit_format
@@ -43,16 +44,27 @@ class SolvedHour(Batch):
 
     def check(self, output_mw: Floats) -> tuple[Info, Floats, Floats]:
         """The faults of a dispatch on the intact grid, its cost with penalties, and its flows."""
-        scenario, fleet, demand_mw = self.scenario, self.scenario.fleet, self.scenario.demand_mw
-        supply_mw, flow_mw = scenario.supply_mw(output_mw), scenario.flow_mw(output_mw)
+        scenario, fleet, flow_mw = self.scenario, self.scenario.fleet, self.scenario.flow_mw(output_mw)
+        imbalance_mw, outside_mw, penalty = _unit_faults(
+            output_mw, fleet.pmin_mw, fleet.pmax_mw, scenario.unit_island, scenario.demand_mw, self.dearest_price
+        )
         faults = {
-            IMBALANCE: total_outside(supply_mw, demand_mw, demand_mw, TOLERANCE_MW),
-            OUT_OF_RANGE: total_outside(output_mw, fleet.pmin_mw, fleet.pmax_mw, TOLERANCE_MW),
+            IMBALANCE: imbalance_mw,
+            OUT_OF_RANGE: outside_mw,
             "Lines are overloaded by {:.2f} MW in all.": total_overload_mw(scenario.grid, flow_mw, TOLERANCE_MW),
         }
-        shortfall_mw = total_outside(supply_mw, demand_mw, supply_mw, 0.0)
-        billed_mw = shortfall_mw + total_outside(output_mw, fleet.pmin_mw, fleet.pmax_mw, 0.0)
-        return faults, fleet.cost(output_mw) + 2.0 * self.dearest_price * billed_mw, flow_mw
+        return faults, fleet.cost(output_mw) + penalty, flow_mw
+
+
+@compiled
+def _unit_faults(
+    output_mw: Floats, pmin_mw: Floats, pmax_mw: Floats, unit_island: Ints, demand_mw: Floats, dearest_price: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Imbalance and range violation past the tolerance, and 2 cmax for each MW of any shortfall or range violation."""
+    supply_mw = total_by_group(output_mw, unit_island, demand_mw.shape[1])
+    billed_mw = total_outside(supply_mw, demand_mw, supply_mw, 0.0) + total_outside(output_mw, pmin_mw, pmax_mw, 0.0)
+    imbalance_mw = total_outside(supply_mw, demand_mw, demand_mw, TOLERANCE_MW)
+    return imbalance_mw, total_outside(output_mw, pmin_mw, pmax_mw, TOLERANCE_MW), 2 * dearest_price * billed_mw
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,11 +118,12 @@ class GridDispatch(AnswerableTask[HourState]):
         return HourState(observation, hour, order)
 
     def step(self, state: HourState, action: Floats) -> Transition[HourState]:
-        scenario, weights = state.hour.scenario, self._weights
-        grade = self.grade(state, scenario.balanced_mw(action, state.order))
-        violation = grade.violation / np.maximum(total(scenario.demand_mw), 1.0)
-        penalty = weights.gap * grade.result["gap"] + weights.violation * violation
-        return self.final_step(state, weights.score * (grade.result["score"] - 1.0) - penalty, grade)
+        scenario = state.hour.scenario
+        grade = self.grade_hour(state.hour, scenario.balanced_mw(action, state.order))
+        reward = _reward(
+            grade.result["score"], grade.result["gap"], grade.violation, scenario.demand_mw, *self._weights
+        )
+        return self.final_step(state, reward, grade)
 
     def grade(self, state: HourState, answer: Floats) -> Grade:
         return self.grade_hour(state.hour, answer)
@@ -133,3 +146,16 @@ class GridDispatch(AnswerableTask[HourState]):
 
     def write_reply(self, state: HourState, answer: Floats) -> dict[str, Any]:
         return {"dispatch_mw": unit_format.write_numbers(answer[state.hour.scenario.fleet.present])}
+
+
+@compiled
+def _reward(
+    score: Floats,
+    gap: Floats,
+    violation_mw: Floats,
+    demand_mw: Floats,
+    per_score: float,
+    per_gap: float,
+    per_load: float,
+) -> Floats:
+    return per_score * (score - 1) - per_gap * gap - per_load * violation_mw / np.maximum(total(demand_mw), 1.0)

@@ -33,10 +33,6 @@ class Scenario(Batch):
     def flow_mw(self, output_mw: Floats) -> Floats:
         return self.grid.flow_mw(self.injection_mw(output_mw))
 
-    def supply_mw(self, output_mw: Floats) -> Floats:
-        """(batch, islands): the output in each."""
-        return total_by_group(output_mw, self.unit_island, self.demand_mw.shape[1])
-
     def balanced_mw(self, action: Floats, order: Ints) -> Floats:
         fleet = self.fleet
         return balanced_output(action, order, fleet.pmin_mw, fleet.pmax_mw, self.unit_island, self.demand_mw)
