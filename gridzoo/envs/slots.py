@@ -69,16 +69,13 @@ class Slots:
 
     def _each_seed(self, seed: int | Sequence[int | None] | None) -> Sequence[int | None]:
         count = len(self.every)
-        seeds = (
-            [None] * count
-            if seed is None
-            else range(seed, seed + count)
-            if isinstance(seed, int | np.integer)
-            else seed
-        )
-        if not isinstance(seeds, Sequence | np.ndarray) or len(seeds) != count:
+        if seed is None:
+            return [None] * count
+        if isinstance(seed, int | np.integer):
+            return range(seed, seed + count)
+        if not isinstance(seed, Sequence | np.ndarray) or len(seed) != count:
             raise InputError(f"seed must be a whole number, or a list of {count}")
-        return seeds
+        return seed
 
     def _loaded(self, instance: Instance, seed: int | None) -> Any:
         draws = self._stream.upcoming_draws()[:1] if seed is None else self.task.episode_draws([seed])

@@ -9,7 +9,7 @@ import numpy as np
 from gridzoo.core.draws import Draws
 from gridzoo.core.errors import InputError
 from gridzoo.envs.slots import Slots
-from gridzoo.experiments.players import as_players, check_spaces
+from gridzoo.experiments.players import as_players, check_spaces, not_a_policy
 from gridzoo.experiments.report import AnyReport, GameReport, Report
 from gridzoo.experiments.run_folder import RunFolder
 from gridzoo.registry import full_id, make_task, task_class
@@ -128,4 +128,4 @@ def _actor(task: Task[Any], policy: Policy, draws: Draws) -> Actor:
         return predict
     if callable(policy):
         return lambda slots: policy(slots.observation())
-    raise InputError(f"a policy is a baseline's name, a run folder, an SB3 model or a function, not {policy!r}")
+    raise not_a_policy(policy)

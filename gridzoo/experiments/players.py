@@ -32,7 +32,11 @@ def as_players(game: Game[Any], policy: Any) -> Players:
         return Players(_Networks(networks), 2 * lstm.num_layers * lstm.hidden_size if lstm else 0)
     if callable(policy):
         return Players(Memoryless(policy))
-    raise InputError(f"a policy is a baseline's name, a run folder, an SB3 model or a function, not {policy!r}")
+    raise not_a_policy(policy)
+
+
+def not_a_policy(policy: object) -> InputError:
+    return InputError(f"a policy is a baseline's name, a run folder, an SB3 model or a function, not {policy!r}")
 
 
 def check_spaces(model: Any, task: Any) -> None:

@@ -153,7 +153,7 @@ class WatchedLines:
         if not same_lines or output_mw.shape[1] != len(self._price):
             raise InputError("instance: it does not fit this environment's case, as it has other units or lines")
         order = np.tile(np.arange(output_mw.shape[1]), (len(output_mw), 1))
-        line_loading = loading(scenario.grid, limits.tightest(scenario.flow_mw(output_mw))[0])
+        line_loading = loading(grid, limits.tightest(scenario.flow_mw(output_mw))[0])
         observation = as_observation(
             5 * (total(scenario.demand_mw) / self._demand_mw - 0.9),
             set_points(output_mw, order, fleet.pmin_mw, fleet.pmax_mw),

@@ -27,7 +27,7 @@ class Anchors(NamedTuple):
 def collusion_anchors(market: Market, levels: Floats) -> Anchors:
     """For these loads, which 64 of their quantiles stand for."""
     level = np.quantile(levels, (np.arange(_LEVELS) + 0.5) / _LEVELS, method="inverted_cdf")
-    low_mw, high_mw = np.tile(market.firms.pmin_mw, (_LEVELS, 1)), np.tile(market.firms.pmax_mw, (_LEVELS, 1))
+    low_mw, high_mw = market.firms.full_range(_LEVELS)
     noise = Draws.named("anchors", _LEVELS).branch(np.arange(_LEVELS)).uniform(0, 1, market.auction.n_variables)
     stage = Stage(level, low_mw, high_mw, noise)
     equilibrium, at_rest = _take_turns(market, stage, first_bid=-1.0, jointly=False)

@@ -70,7 +70,7 @@ class GenCoMarket(Market, Game[MarketState]):
         record = {key: np.array([period[key] for period in periods]) for key in periods[0]}  # (48, days, ...)
         profit, energy = record["profit"].sum(axis=0), record["dispatch_mw"].sum(axis=0)
         share = (energy / np.maximum(total(energy), 1e-9)[:, None]).mean(axis=0)
-        days_at_once = max(1, self.block_size // (4 * len(self.firms)))
+        days_at_once = max(1, self.block_size // ((1 + len(self.strategies)) * len(self.firms)))
         parts = (state[first : first + days_at_once] for first in range(0, len(state), days_at_once))
         gain = np.maximum(np.vstack([self.deviation_profit(players, part) for part in parts]) - profit, 0).mean(axis=0)
         joint_profit, cost, planned_cost = (
@@ -110,7 +110,7 @@ class GenCoMarket(Market, Game[MarketState]):
     def _period_record(self, state: MarketState, step: Transition[MarketState]) -> dict[str, np.ndarray]:
         firms, cleared = self.firms, step.state.last
         planner, prices = self._planner
-        full_range = np.tile(firms.pmin_mw, (len(state), 1)), np.tile(firms.pmax_mw, (len(state), 1))
+        full_range = firms.full_range(len(state))
         planned = planner.clear(state.level, *full_range, np.tile(prices, (len(state), 1, 1)), "auto", None)
         cost, planned_cost = (
             PERIOD_HOURS

@@ -88,6 +88,10 @@ class Firms:
     def __len__(self) -> int:
         return len(self.bus)
 
+    def full_range(self, count: int) -> tuple[Floats, Floats]:
+        """(count, firms) each: the least and the most output when no ramp limits it."""
+        return np.tile(self.pmin_mw, (count, 1)), np.tile(self.pmax_mw, (count, 1))
+
     def true_cost(self, output_mw: Floats) -> Floats:
         """(batch, firms) in $/h."""
         return _true_cost(output_mw, self.pmin_mw, self.piece_mw, self.piece_price, self.polynomial)

@@ -107,8 +107,8 @@ class Market(Task[MarketState]):
 
     def _start(self, day: Day) -> MarketState:
         """Clears the first forecast once at true cost, for a first dispatch and a history of prices."""
-        count, firms = len(day), self.firms
-        low_mw, high_mw = np.tile(firms.pmin_mw, (count, 1)), np.tile(firms.pmax_mw, (count, 1))
+        count = len(day)
+        low_mw, high_mw = self.firms.full_range(count)
         before, truthful = np.full(count, -1), np.full((count, *self.segment_cost.shape), -1.0)
         noise = self.tie_noise(day.tie_key, before)
         cleared = self.clear(day.forecast[:, 0].copy(), low_mw, high_mw, truthful, self.options.solver, noise)
