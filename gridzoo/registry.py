@@ -13,12 +13,15 @@ TASKS: dict[str, str] = {}  # environment id -> "module:Class"
 GAMES: dict[str, str] = {}  # the same, for those with several agents
 
 
-def register(env_id: str, task: str) -> None:
-    """Make the `Task` at "module:Class" an environment of Gymnasium, the trainer and the command line."""
+def register(env_id: str, task: str, env: str = "gridzoo.envs.single:TaskEnv") -> None:
+    """Make the `Task` at "module:Class" an environment of Gymnasium, the trainer and the command line.
+
+    `env` may name a subclass of the single environment, with more methods.
+    """
     TASKS[env_id] = task
     gymnasium.register(
         env_id,
-        entry_point="gridzoo.envs.single:TaskEnv",
+        entry_point=env,
         vector_entry_point="gridzoo.envs.vector:TaskVectorEnv",
         kwargs={"task": task},
     )
@@ -59,5 +62,8 @@ register("gridzoo/DCOPF-v0", "gridzoo.tasks.dcopf:DCOPF")
 register("gridzoo/N1Security-v0", "gridzoo.tasks.n1_security:N1Security")
 register("gridzoo/MultiperiodDispatch-v0", "gridzoo.tasks.multiperiod_dispatch:MultiperiodDispatch")
 register("gridzoo/NodalPricing-v0", "gridzoo.tasks.nodal_pricing:NodalPricing")
+register(
+    "gridzoo/UnitCommitment-v0", "gridzoo.tasks.unit_commitment:UnitCommitment", "gridzoo.envs.operators:CommitmentEnv"
+)
 register("gridzoo/GenCoBidding-v0", "gridzoo.tasks.market.bidding:GenCoBidding")
 register_game("gridzoo/GenCoMarket-v0", "gridzoo.tasks.market.metrics:GenCoMarket")

@@ -1,5 +1,7 @@
 """Paths and small builders that several test modules share."""
 
+import gzip
+import json
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[1]
+OUTSIDE_DATA = ROOT.parent / "shared" / "data"  # real files that are not ours to ship
 CHECKS = Path(__file__).parent / "checks"
 
 
@@ -45,3 +48,9 @@ def instances(env_id, count, **options):
     envs = gymnasium.make_vec(env_id, count, split="test", **options)
     envs.reset(seed=0)
     return envs.instance
+
+
+def fixed_rows():
+    """UnitCommitment's test days, by id, as their file has them."""
+    with gzip.open(ROOT / "gridzoo/grid/data/commitment_test_days.jsonl.gz") as lines:
+        return {row["id"]: row for row in map(json.loads, lines)}

@@ -11,12 +11,11 @@ import pytest
 from gridzoo import gencos_v0
 from gridzoo.core.errors import DataWarning
 from gridzoo.grid.profiles import load_profile
-from tests.helpers import ROOT, assert_close, refused
+from tests.helpers import OUTSIDE_DATA, assert_close, refused
 
 TIMES = pd.date_range("2024-03-01", periods=20 * 24, freq="h")
 DEMAND_MW = (1000 + 200 * np.sin(np.arange(len(TIMES)) * np.pi / 12) + np.arange(len(TIMES)) / 4).round(2)
 FRAME = pd.DataFrame({"time": TIMES, "demand_mw": DEMAND_MW})
-OUTSIDE_DATA = ROOT.parent / "shared" / "data"
 
 
 def csv_text(header="time,demand_mw", row="{time:%Y-%m-%d %H:%M},{mw}", number=str, demand_mw=DEMAND_MW):

@@ -19,10 +19,13 @@ from gridzoo.registry import TASKS, short_name, task_class
 from gridzoo.solvers import lp
 from gridzoo.tasks import nodal_pricing
 from gridzoo.tasks.answerable import AnswerableTask
-from tests.helpers import assert_close, refused
+from tests.helpers import assert_close, fixed_rows, refused
 
 PINNED_FILE = Path(__file__).with_name("pinned_rollouts.json")
 ANSWERABLE = [env_id for env_id in TASKS if issubclass(task_class(env_id), AnswerableTask)]
+BIDDING, COMMITMENT = "gridzoo/GenCoBidding-v0", "gridzoo/UnitCommitment-v0"
+WITH_CHOICES = [COMMITMENT]
+WITH_BOXES = [env_id for env_id in TASKS if env_id not in WITH_CHOICES]
 RANDOM_SCORE_LIMIT = {"gridzoo/EconomicDispatch-v0": 0.96}
 OTHER_OPTIONS = {"gridzoo/MultiperiodDispatch-v0": [{"forecast_noise": 0.1}]}
 
@@ -33,7 +36,8 @@ def is_searched(env_id):
 
 
 def scored_env(variant):
-    return gymnasium.make(variant[0], **variant[1], **{"score": True} if is_searched(variant[0]) else {}).unwrapped
+    scored = {"split": "test"} if variant[0] == COMMITMENT else {"score": True} if is_searched(variant[0]) else {}
+    return gymnasium.make(variant[0], **variant[1], **scored).unwrapped
 
 
 def variants():
@@ -82,7 +86,7 @@ def episode(env, act, **reset):
 def assert_same_episode(first, second):
     assert_close(first[0], second[0])
     assert_close(first[1], second[1])
-    assert first[2][-1] == pytest.approx(second[2][-1], abs=1e-6)
+    assert_same_infos(first[2][-1], second[2][-1])
 
 
 def test_the_libraries_checkers_pass_without_warnings(env):
@@ -94,14 +98,15 @@ def test_the_libraries_checkers_pass_without_warnings(env):
 
 def test_1_the_score_is_the_weighted_rubric_and_comes_at_the_end(variant):
     env = scored_env(variant)
-    assert sum(env.task.rubric.values()) == pytest.approx(1)
+    weights = list(env.task.rubric.values())
+    assert variant[0] == COMMITMENT or sum(weights) == pytest.approx(1)
     for seed in range(2 if is_searched(variant[0]) else 20):
         _, _, infos = episode(env, scripted(env), seed=seed)
         assert all(info["cost"] >= 0 for info in infos)
         assert not any("score" in info for info in infos[:-1])
         parts = np.array([infos[-1][name] for name in env.task.rubric])
         assert ((parts >= 0) & (parts <= 1)).all()
-        assert infos[-1]["score"] == pytest.approx(parts @ list(env.task.rubric.values()))
+        assert infos[-1]["score"] == pytest.approx(parts.prod() if variant[0] == COMMITMENT else parts @ weights)
 
 
 def test_2_the_reference_scores_1_and_no_infeasible_play_earns_more(variant):
@@ -118,6 +123,7 @@ def test_2_the_reference_scores_1_and_no_infeasible_play_earns_more(variant):
         ].all()
 
 
+@only(WITH_BOXES)
 def test_2_nor_does_play_that_strays_a_little_from_the_reference(variant):
     env, rng = scored_env(variant), np.random.default_rng(0)
     for seed in range(1 if is_searched(variant[0]) else 30):
@@ -153,7 +159,19 @@ def test_3_and_4_a_different_optimum_changes_nothing_that_the_agent_sees(env, mo
     assert list(map(seen, instances)) == honest
 
 
-@only(set(TASKS) - set(ANSWERABLE))
+@only([COMMITMENT])
+def test_3_and_4_neither_a_stored_reference_nor_the_future_changes_what_the_agent_sees(env):
+    row = env.task.instance_named(next(iter(fixed_rows())))
+    world, played = row["world"], episode(env, scripted(env), options={"instance": row})
+    unscored = episode(env, scripted(env), options={"instance": world})
+    assert "score" in played[2][-1] and "score" not in unscored[2][-1]
+    assert_close(unscored[0], played[0], 0)
+    other = episode(env, scripted(env), options={"instance": world | {"demand": world["demand"][:12] * 2}})
+    assert_close(other[0][:4], played[0][:4], 0)
+    assert other[2][:3] == played[2][:3] and other[2][3:] != played[2][3:]
+
+
+@only([BIDDING])
 def test_3_and_4_neither_the_search_nor_the_future_changes_what_the_agent_sees(variant, env):
     played = episode(env, scripted(env), seed=0)
     assert "score" not in played[2][-1]
@@ -182,6 +200,14 @@ def test_5_a_slot_equals_a_single_env_in_every_autoreset_mode(variant, env, mode
                     assert_close(*(each.reset(options={"reset_mask": mask})[0] for each in (envs, singles)))
 
 
+def stacked(values):
+    """Gymnasium gathers the lists in single environments' infos as objects, with None where there is none."""
+    if getattr(values, "dtype", None) != np.dtype(object):
+        return values
+    blank = np.zeros_like(next(each for each in values if each is not None))
+    return [blank if each is None else each for each in values]
+
+
 def assert_same_infos(ours, theirs):
     assert ours.keys() == theirs.keys()
     for key, expected in theirs.items():
@@ -190,7 +216,7 @@ def assert_same_infos(ours, theirs):
         elif key == "final_obs":
             assert_close(ours[key][ours["_final_obs"]], np.stack(expected[theirs["_final_obs"]]))
         else:
-            assert_close(ours[key] * 1.0, expected * 1.0)
+            assert_close(np.array(ours[key], float), np.array(stacked(expected), float))
 
 
 def test_5_an_sb3_slot_equals_a_monitored_single_env(variant, env):
@@ -212,6 +238,8 @@ def test_5_an_sb3_slot_equals_a_monitored_single_env(variant, env):
 
 def test_5_the_engine_changes_no_episode(variant, env):
     on_highs = gymnasium.make(variant[0], solver="highs", **variant[1]).unwrapped
+    if variant[0] == COMMITMENT:
+        env, on_highs = scored_env(variant), scored_env((variant[0], variant[1] | {"solver": "highs"}))
     for seed in range(1 if is_searched(variant[0]) else 6):
         played = [
             episode(each, lambda _, e=each: e.baseline_action("reference"), seed=seed) for each in (env, on_highs)
@@ -230,7 +258,7 @@ def test_5_splits_and_seeds_share_no_instance(variant):
     instances = []
     for split in ("train", "val", "test"):
         envs = gymnasium.make_vec(variant[0], 30, split=split, **variant[1])
-        for seed in (0, None):
+        for seed in (0,) if (variant[0], split) == (COMMITMENT, "test") else (0, None):  # 30 fixed days
             envs.reset(seed=seed)
             instances += map(json.dumps, envs.instance)
     assert len(set(instances)) == len(instances)
@@ -261,6 +289,7 @@ def test_an_instance_replays_through_json_and_as_text(variant, env):
             assert problem.grade(problem.reference_reply).score == 1
 
 
+@only(WITH_BOXES)
 def test_6_extreme_play_stays_inside_the_spaces(variant):
     envs = gymnasium.make_vec(variant[0], 200, autoreset_mode=AutoresetMode.SAME_STEP, **variant[1])
     twin, rng = copy.deepcopy(envs), np.random.default_rng(0)
@@ -276,11 +305,34 @@ def test_6_extreme_play_stays_inside_the_spaces(variant):
         assert_close(rewards, twin.step(actions.clip(-1, 1))[1], 0)
 
 
+@only(WITH_CHOICES)
+def test_6_any_choice_stays_inside_the_spaces_and_one_outside_is_refused(variant):
+    envs = gymnasium.make_vec(variant[0], 200, autoreset_mode=AutoresetMode.SAME_STEP, **variant[1])
+    assert envs.reset(seed=0)[0] in envs.observation_space
+    envs.action_space.seed(0)
+    highest = envs.action_space.nvec - 1
+    for step in range(90):
+        assert np.add.reduceat(envs.action_masks(), np.append(0, envs.task.choice_counts[:-1].cumsum()), axis=1).all()
+        actions = [envs.action_space.sample(), 0 * highest, highest][step // 30]
+        observations, rewards, _, truncated, info = envs.step(actions)
+        assert observations.dtype == np.float32 and observations in envs.observation_space
+        assert np.isfinite(rewards).all() and not truncated.any()
+        assert all(np.isfinite(values).all() for values in info.get("final_info", {}).values())
+    for bad in (highest + 1, -highest, highest - 0.5):
+        with refused("whole number from 0 to"):
+            envs.step(bad)
+
+
 def test_6_a_bad_action_raises_and_changes_nothing(env):
     expected, good = episode(env, scripted(env), seed=3), env.action_space.sample()
 
     def act(step):
-        for bad, cause in [(good * np.nan, "NaN"), (good[1:], "shape"), (good[None], "shape"), ("up", "numbers")]:
+        for bad, cause in [
+            (good * np.nan, "NaN"),
+            (np.append(good, 0), "shape"),
+            (good[None], "shape"),
+            ("up", "numbers"),
+        ]:
             with refused(cause):
                 env.step(bad)
         return scripted(env)(step)
@@ -313,18 +365,19 @@ def test_7_a_copy_made_mid_episode_goes_on_identically(variant, clone):
 
 def with_loads_scaled(instance, factor):
     return {
-        key: (np.array(value) * factor).tolist() if key.startswith("load") else value for key, value in instance.items()
+        key: (np.array(value) * factor).tolist() if key.startswith(("load", "demand")) else value
+        for key, value in instance.items()
     }
 
 
-@only(set(TASKS) - set(ANSWERABLE))
+@only([BIDDING, COMMITMENT])
 def test_8_a_shortage_is_shed(env):
     env.reset(seed=2)
     observations, rewards, infos = episode(
         env, scripted(env), options={"instance": with_loads_scaled(env.instance, 50)}
     )
     assert all(observation in env.observation_space for observation in observations) and np.isfinite(rewards).all()
-    assert all(info["cost"] >= info["shed_mw"] > 0 for info in infos)
+    assert all(info["cost"] + 1e-6 >= np.sum(info["shed_mw"]) > 0 for info in infos)
 
 
 @only(ANSWERABLE)

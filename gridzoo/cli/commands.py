@@ -88,7 +88,7 @@ def evaluate(
 @app.command()
 def train(
     env: Annotated[str, typer.Argument(metavar="ENV|CONFIG.yaml", help="An environment, or a config file.")],
-    algo: Annotated[str | None, typer.Option(help="ppo or lstm.")] = None,
+    algo: Annotated[str | None, typer.Option(help="ppo, lstm or maskable.")] = None,
     steps: int | None = None,
     seed: int | None = None,
     settings: Settings = None,
@@ -108,7 +108,7 @@ def train(
 
 
 def _parsed(settings: list[str] | None) -> dict[str, Any]:
-    from gridzoo.experiments.yaml_files import parse_yaml
+    from gridzoo.core.yaml_files import parse_yaml
 
     parsed = {}
     for setting in settings or ():

@@ -36,12 +36,13 @@ def print_reports(env_id: str, options: Mapping[str, Any], reports: Sequence[Any
         print(f"{key}: {first.notes[key]}")
 
 
-def _print_metrics(reports: "Sequence[GameReport]") -> None:
-    def cell(value: float | None) -> str:
-        return "-" if value is None else f"{value:z,.0f}" if abs(value) >= 1000 else f"{value:z.3f}"
+def _number(value: float | None, decimals: int) -> str:
+    return "-" if value is None else f"{value:z,.{decimals * (abs(value) < 1000)}f}"
 
+
+def _print_metrics(reports: "Sequence[GameReport]") -> None:
     points = [report.curve_point() for report in reports]
-    rows = [[name, *(cell(point[name]) for point in points)] for name in points[0]]
+    rows = [[name, *(_number(point[name], 3) for point in points)] for name in points[0]]
     _print_table(["metric", *(report.policy for report in reports)], rows)
     print("\nSums are per episode. Exploitability is found by a search, so it is a lower bound.")
 
@@ -59,6 +60,8 @@ def _print_scores(reports: "Sequence[Report]") -> None:
         columns["feasible"] = [f"{report.feasible_share:.1%}" for report in reports]
         columns["mean gap"] = ["-" if each.mean_gap is None else f"{each.mean_gap:.2%}" for each in reports]
         columns["worst gap"] = ["-" if each.worst_gap is None else f"{each.worst_gap:.2%}" for each in reports]
+    for name, label in first.measure_labels.items():
+        columns[f"mean {label}"] = [_number(report.measures[name], 1) for report in reports]
     _print_table(list(columns), zip(*columns.values(), strict=True))
     if first.by_class:
         print("\nMean / median score by class:\n")

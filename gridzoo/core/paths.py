@@ -1,9 +1,29 @@
-"""Paths as users type them."""
+"""Paths as users type them, and files that are written whole or not at all."""
 
 import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
     """With ~ expanded. Unlike `Path.expanduser`, a name such as ~draft.m is left as it is."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft, with the same suffix, that takes the place of `path` only once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".draft-{secrets.token_hex(4)}-{path.name}")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")

@@ -75,6 +75,10 @@ class TaskVecEnv(VecEnv):
             raise InputError(f"the action has shape {np.shape(actions)}, and must have shape {shape}")
         return np.reshape(actions, (-1, self.n_agents, *shape[1:]))
 
+    def action_masks(self) -> np.ndarray:
+        """The choices that each slot can carry out now."""
+        return self.task.action_masks(self._slots.state)
+
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         if attr_name == "instance":
             return [self._slots.instance(slot // self.n_agents) for slot in self._get_indices(indices)]
@@ -85,6 +89,8 @@ class TaskVecEnv(VecEnv):
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
         slots = self._get_indices(indices)
+        if method_name == "action_masks":
+            return list(self.action_masks()[list(slots)])
         if method_name == "render":
             return [self._slots.render(slot // self.n_agents, self.render_mode) for slot in slots]
         if method_name == "baseline_action" and not self.task.agent_axis:

@@ -8,7 +8,9 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 
 from gridzoo.envs.slots import RENDER_MODES, Slots, checked_render_mode
-from gridzoo.tasks.base import Instance
+from gridzoo.tasks.base import Instance, Transition
+
+StepResult = tuple[np.ndarray, float, bool, bool, dict[str, Any]]
 
 
 class TaskEnv(gymnasium.Env[np.ndarray, np.ndarray]):
@@ -30,6 +32,10 @@ class TaskEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         """What the baseline `name`, such as "reference", would do now."""
         return self._slots.baseline_actions(name)[0]
 
+    def action_masks(self) -> np.ndarray:
+        """The choices that can be carried out now, side by side, as MaskablePPO takes them."""
+        return self.task.action_masks(self._slots.state)[0]
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
@@ -38,10 +44,17 @@ class TaskEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         self._is_over = False
         return self._slots.observation()[0], {}
 
-    def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+    def step(self, action: np.ndarray) -> StepResult:
+        self._running_state()
+        return self._result_of(self._slots.step([action]))
+
+    def _running_state(self) -> Any:
         if self._is_over:
             raise ResetNeeded("the episode is over: call reset()")
-        _, reward, done, info, result = self._slots.step([action])
+        return self._slots.state
+
+    def _result_of(self, transition: Transition[Any]) -> StepResult:
+        _, reward, done, info, result = transition
         self._is_over = done.item()
         info = {key: values.tolist()[0] for key, values in (info | result if self._is_over else info).items()}
         return self._slots.observation()[0], reward.item(), self._is_over, False, info

@@ -32,6 +32,10 @@ class Slots:
             raise ResetNeeded("call reset() first")
         return self._state
 
+    @state.setter
+    def state(self, state: Any) -> None:
+        self._state = state
+
     def observation(self) -> np.ndarray:
         return self.state.observation.copy()
 
@@ -51,9 +55,13 @@ class Slots:
     def reset(self, slots: Ints, seed: int | Sequence[int | None] | None, options: dict[str, Any] | None) -> None:
         """Restart `slots`. A whole-number `seed` gives slot i the seed + i."""
         for key in options or ():
-            if key != "instance":
-                raise unknown_name("reset option", key, ["instance"])
-        instance = (options or {}).get("instance")
+            if key not in ("instance", "task_id"):
+                raise unknown_name("reset option", key, ["instance", "task_id"])
+        instance, task_id = (options or {}).get("instance"), (options or {}).get("task_id")
+        if task_id is not None:
+            if instance is not None:
+                raise InputError("reset takes an instance or a task_id, not both")
+            instance = self.task.instance_named(str(task_id))
         if len(slots) < len(self.every) and (instance is not None or self._is_given or self._state is None):
             raise InputError("reset every slot together the first time, and before and after a given instance")
         if seed is None and instance is None:
@@ -93,7 +101,10 @@ class Slots:
             self._state = self._state.with_rows(slots, fresh)
 
     def step(self, actions: Any) -> Transition[Any]:
-        transition = self.task.step(self.state, self.task.checked(actions, len(self.every)))
+        return self.follow(self.task.step(self.state, self.task.checked(actions, len(self.every))))
+
+    def follow(self, transition: Transition[Any]) -> Transition[Any]:
+        """Move on by a step that the task has taken from `state`."""
         self._state = transition.state
         return transition
 

@@ -49,6 +49,10 @@ class TaskVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         """What the baseline `name`, such as "reference", would do now in each slot."""
         return self._slots.baseline_actions(name)
 
+    def action_masks(self) -> Bools:
+        """The choices that each slot can carry out now."""
+        return self.task.action_masks(self._slots.state)
+
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:

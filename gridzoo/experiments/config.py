@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 from pydantic import Field, PositiveInt
 
 from gridzoo.core.errors import InputError, Schema, unknown_name, validated
-from gridzoo.experiments.yaml_files import read_yaml
+from gridzoo.core.yaml_files import read_yaml
 from gridzoo.registry import GAMES, full_id, short_name, task_class
 from gridzoo.tasks.base import Difficulty
 
@@ -15,7 +15,7 @@ _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the tuned files inside the package, and a checkout beside it.
 TUNED_FOLDER = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 
-Algo = Literal["ppo", "lstm"]
+Algo = Literal["ppo", "lstm", "maskable"]
 
 
 class Hyperparameters(Schema):
@@ -39,6 +39,8 @@ class Hyperparameters(Schema):
     final_log_std: float | None = None  # a ceiling on the learned value, which falls in a straight line to this
     reward_scale: float = Field(default=1.0, gt=0)  # what the learner's rewards are multiplied by
     bounded_mean: bool = False  # keep the policy's mean inside the action space
+    ordered_choices: bool = False  # treat the choices of a MultiDiscrete as levels
+    reward_knee: float | None = Field(default=None, gt=0)  # past it, the size of a reward grows as its logarithm
     lstm_hidden_size: int = Field(default=64, ge=1)
 
 

@@ -1,5 +1,6 @@
 """Scoring any policy on a fixed set of episodes."""
 
+import inspect
 import os
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -94,7 +95,7 @@ def play(task: Task[Any], policy: Policy, name: str, episodes: int, seed: int = 
         else:
             batches.append(_play_out(slots, _actor(task, policy, task.episode_draws(seeds))))
     results = {key: np.concatenate([batch[key] for batch in batches]) for key in batches[0]}
-    return Report(name, results, tuple(task.rubric), task.classes(results), task.notes(), as_reply)
+    return Report(name, results, tuple(task.rubric), task.classes(results), task.notes(), as_reply, task.measures)
 
 
 def _play_out(slots: Slots, act: Actor) -> Info:
@@ -115,14 +116,16 @@ def _actor(task: Task[Any], policy: Policy, draws: Draws) -> Actor:
         if policy != "random":
             return lambda slots: task.baselines[policy](slots.state)
         own_draws = draws.branch(2**63)  # an attempt number that no instance reaches
-        return lambda slots: own_draws.uniform(-1, 1, *task.action_space.shape or ())
+        return lambda slots: task.random_actions(slots.state, own_draws)
     if hasattr(policy, "predict"):
         check_spaces(policy, task)
         memory = None  # of a recurrent policy; None starts its episodes
+        takes_masks = "action_masks" in inspect.signature(policy.predict).parameters
 
         def predict(slots: Slots) -> np.ndarray:
             nonlocal memory
-            actions, memory = policy.predict(slots.observation(), state=memory, deterministic=True)
+            masks = {"action_masks": task.action_masks(slots.state)} if takes_masks else {}
+            actions, memory = policy.predict(slots.observation(), state=memory, deterministic=True, **masks)
             return actions
 
         return predict

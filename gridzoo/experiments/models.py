@@ -4,27 +4,30 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 from gridzoo.core.draws import hash_to_seed
 from gridzoo.core.errors import InputError, needs_extra
 from gridzoo.envs.factory import make_sb3_vec
-from gridzoo.experiments.config import RunConfig
+from gridzoo.experiments.config import Hyperparameters, RunConfig
 from gridzoo.experiments.run_folder import RunFolder
 
 with needs_extra("train"):
     import torch
-    from sb3_contrib import RecurrentPPO
+    from sb3_contrib import MaskablePPO, RecurrentPPO
     from stable_baselines3 import PPO
     from stable_baselines3.common.utils import LinearSchedule
     from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvStepReturn, VecEnvWrapper
 
     from gridzoo.envs.sb3 import TaskVecEnv
     from gridzoo.envs.turns import Table
-    from gridzoo.experiments.policies import BoundedLstmPolicy, BoundedPolicy
+    from gridzoo.experiments import policies
 
-_ALGORITHMS: dict[str, tuple[Any, str, Any]] = {
-    "ppo": (PPO, "MlpPolicy", BoundedPolicy),
-    "lstm": (RecurrentPPO, "MlpLstmPolicy", BoundedLstmPolicy),
+# Each algorithm, and its plain, bounded and ordered policies.
+_ALGORITHMS: dict[str, tuple[Any, str, Any, Any]] = {
+    "ppo": (PPO, "MlpPolicy", policies.BoundedPolicy, policies.OrderedPolicy),
+    "lstm": (RecurrentPPO, "MlpLstmPolicy", policies.BoundedLstmPolicy, policies.OrderedLstmPolicy),
+    "maskable": (MaskablePPO, "MlpPolicy", None, policies.OrderedMaskablePolicy),
 }
 _ACTIVATIONS = {"tanh": torch.nn.Tanh, "relu": torch.nn.ReLU, "silu": torch.nn.SiLU}
 _PASSED_ON = {"n_steps", "n_epochs", "gamma", "gae_lambda", "clip_range", "ent_coef", "vf_coef", "max_grad_norm"}
@@ -35,7 +38,7 @@ class Learners:
 
     def __init__(self, config: RunConfig) -> None:
         self.env = make_sb3_vec(config.env, config.n_envs, **config.options)
-        scaled = _ScaledRewards(self.env, config.hyperparameters.reward_scale)
+        scaled = _ScaledRewards(self.env, config.hyperparameters)
         self._config = config
         self._table = Table(scaled, self.env.n_agents) if config.policies == "separate" else None
         seats = self._table.seats if self._table else [scaled]
@@ -68,19 +71,21 @@ def _learn_in_thread(model: Any, steps: int, threads: int) -> None:
 
 
 def _new_model(config: RunConfig, env: VecEnv, seed: int | None) -> Any:
-    algorithm, plain_policy, bounded_policy = _ALGORITHMS[config.algo]
+    algorithm, plain_policy, bounded_policy, ordered_policy = _ALGORITHMS[config.algo]
     tuned = config.hyperparameters
+    _check_fits(config, env.action_space)
     policy_kwargs = {
         "net_arch": {"pi": tuned.net_arch, "vf": tuned.value_net_arch or tuned.net_arch},
         "activation_fn": _ACTIVATIONS[tuned.activation],
-        "log_std_init": tuned.log_std_init,
         "optimizer_kwargs": {"eps": 1e-5, "fused": True},
     }
+    if config.algo != "maskable":
+        policy_kwargs["log_std_init"] = tuned.log_std_init
     if config.algo == "lstm":
         policy_kwargs["lstm_hidden_size"] = tuned.lstm_hidden_size
     final_rate = tuned.learning_rate if tuned.final_learning_rate is None else tuned.final_learning_rate
     return algorithm(
-        bounded_policy if tuned.bounded_mean else plain_policy,
+        bounded_policy if tuned.bounded_mean else ordered_policy if tuned.ordered_choices else plain_policy,
         env,
         learning_rate=LinearSchedule(tuned.learning_rate, final_rate, end_fraction=1.0),
         batch_size=min(tuned.batch_size, tuned.n_steps * env.num_envs),
@@ -89,6 +94,19 @@ def _new_model(config: RunConfig, env: VecEnv, seed: int | None) -> Any:
         device="cpu",
         **tuned.model_dump(include=_PASSED_ON),
     )
+
+
+def _check_fits(config: RunConfig, space: spaces.Space[Any]) -> None:
+    tuned, is_box = config.hyperparameters, isinstance(space, spaces.Box)
+    misfits = {
+        "algo maskable": config.algo == "maskable" and is_box,
+        "bounded_mean": tuned.bounded_mean and not is_box,
+        "final_log_std": tuned.final_log_std is not None and not is_box,
+        "ordered_choices": tuned.ordered_choices and not isinstance(space, spaces.MultiDiscrete),
+    }
+    for setting, is_misfit in misfits.items():
+        if is_misfit:
+            raise InputError(f"{setting} does not suit {config.env}, whose actions are a {type(space).__name__}")
 
 
 def load_models(run: RunFolder, task: Any) -> list[Any]:
@@ -112,13 +130,15 @@ def load_models(run: RunFolder, task: Any) -> list[Any]:
 
 
 class _ScaledRewards(VecEnvWrapper):
-    def __init__(self, env: VecEnv, scale: float) -> None:
+    def __init__(self, env: VecEnv, tuned: Hyperparameters) -> None:
         super().__init__(env)
-        self._scale = np.float32(scale)
+        self._scale, self._knee = np.float32(tuned.reward_scale), tuned.reward_knee
 
     def reset(self) -> Any:
         return self.venv.reset()
 
     def step_wait(self) -> VecEnvStepReturn:
         observations, rewards, dones, infos = self.venv.step_wait()
+        if self._knee:
+            rewards = self._knee * np.arcsinh(rewards / self._knee)
         return observations, rewards * self._scale, dones, infos

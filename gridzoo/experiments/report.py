@@ -1,7 +1,7 @@
 """How a policy did over a set of episodes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ class Report:
     classes: Mapping[str, Bools]  # the episodes of each kind that the task tells apart
     notes: Mapping[str, Any]  # what the task worked out from its options
     graded_as_reply: bool = False  # a baseline that no action can express
+    measure_labels: Mapping[str, str] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         return f"Report({self.summary()})"
@@ -69,25 +70,32 @@ class Report:
         return {name: float(self.results[name].mean()) for name in self.part_names}
 
     @property
+    def measures(self) -> dict[str, float]:
+        """The mean of each quantity that the task reports beside its score."""
+        return {name: float(self.results[name].mean()) for name in self.measure_labels}
+
+    @property
     def _gaps(self) -> Floats:
         return self.results["gap"][self.results["feasible"]] if "gap" in self.results else np.empty(0)
 
     @property
     def merit(self) -> float:
         """What a trainer selects by. More is better."""
-        return self.mean_score
+        return self.mean_score if "score" in self.results else float(self.results["return"].mean())
 
     def headline(self) -> str:
-        return f"score {self.mean_score:.4f}"
+        return f"{'score' if 'score' in self.results else 'return'} {self.merit:.4f}"
 
     def curve_point(self) -> dict[str, float | None]:
-        point = {"return": float(self.results["return"].mean()), "score": self.mean_score}
-        return {**point, "feasible_share": self.feasible_share, "mean_gap": self.mean_gap}
+        point = {
+            name: float(self.results[name].mean()) if name in self.results else None for name in ("return", "score")
+        }
+        return {**point, "feasible_share": self.feasible_share, "mean_gap": self.mean_gap, **self.measures}
 
     def summary(self) -> dict[str, Any]:
         """Everything but the episodes, ready for JSON."""
         names = ["mean_score", "median_score", "interval", "feasible_share", "mean_gap", "worst_gap", "parts"]
-        names += ["by_class", "notes", "graded_as_reply"]
+        names += ["measures", "by_class", "notes", "graded_as_reply"]
         return {"policy": self.policy, "episodes": len(self.scores)} | {name: getattr(self, name) for name in names}
 
 

@@ -5,8 +5,8 @@ import io
 import json
 import os
 import platform
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,9 @@ from typing import Any
 import yaml
 
 from gridzoo.core.errors import InputError, unknown_name, validated
-from gridzoo.core.paths import user_path
+from gridzoo.core.paths import replacing, user_path, write_whole
+from gridzoo.core.yaml_files import read_yaml
 from gridzoo.experiments.config import RunConfig
-from gridzoo.experiments.yaml_files import read_yaml
 
 FORMAT_VERSION = 1
 _PACKAGES = ("gridzoo", "gymnasium", "numba", "numpy", "scipy", "torch", "stable-baselines3", "sb3-contrib")
@@ -54,8 +54,8 @@ class RunFolder:
         for earlier in (self.scores_file, self.curve_file, *self.model_files(1), *self.path.glob("model_[0-9]*.zip")):
             earlier.unlink(missing_ok=True)
         versions = {"format": FORMAT_VERSION, "python": platform.python_version()}
-        _write(self.config_file, yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False))
-        _write(self.versions_file, json.dumps(versions | {name: version(name) for name in _PACKAGES}, indent=2))
+        write_whole(self.config_file, yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False))
+        write_whole(self.versions_file, json.dumps(versions | {name: version(name) for name in _PACKAGES}, indent=2))
 
     def config(self) -> RunConfig:
         if not self.versions_file.exists():
@@ -72,27 +72,14 @@ class RunFolder:
     def save_models(self, models: Sequence[Any]) -> None:
         with ExitStack() as drafts:  # all are written before any takes its place
             for model, file in zip(models, self.model_files(len(models)), strict=True):
-                model.save(drafts.enter_context(_replacing(file)))
+                model.save(drafts.enter_context(replacing(file)))
 
     def save_curve(self, points: Sequence[Mapping[str, Any]]) -> None:
         text = io.StringIO()
         writer = csv.DictWriter(text, list(points[0]), lineterminator="\n")
         writer.writeheader()
         writer.writerows(points)
-        _write(self.curve_file, text.getvalue())
+        write_whole(self.curve_file, text.getvalue())
 
     def save_scores(self, scores: Mapping[str, Any]) -> None:
-        _write(self.scores_file, json.dumps(scores, indent=2))
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    """A draft that takes the place of `path` only once it is whole."""
-    draft = path.with_name(f".draft-{path.name}")
-    yield draft
-    draft.replace(path)
-
-
-def _write(path: Path, text: str) -> None:
-    with _replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8")
+        write_whole(self.scores_file, json.dumps(scores, indent=2))

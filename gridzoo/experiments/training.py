@@ -17,7 +17,8 @@ from gridzoo.experiments.models import Learners
 from gridzoo.experiments.players import as_players
 from gridzoo.experiments.report import AnyReport
 from gridzoo.experiments.run_folder import RunFolder
-from gridzoo.registry import task_class
+from gridzoo.registry import make_task, task_class
+from gridzoo.tasks.base import Task
 from gridzoo.tasks.game import Game, Players
 
 with needs_extra("train"):
@@ -58,6 +59,10 @@ def train(config: RunConfig, out: str | Path, overwrite: bool = False, progress:
     return reports
 
 
+def _plain_task(env_id: str, options: dict[str, Any]) -> Task[Any]:
+    return make_task(env_id, **options | {"score": False})
+
+
 def _with_absolute_paths(config: RunConfig) -> RunConfig:
     """So that the run folder finds its case, its profile and its rivals from anywhere."""
     paths = {
@@ -74,7 +79,8 @@ class _Coach(BaseCallback):
 
     def __init__(self, config: RunConfig, learners: Learners, run: RunFolder, bar: Progress) -> None:
         super().__init__()
-        self.val_task = graded_task(config.env, config.options | {"split": "val"})
+        make = _plain_task if task_class(config.env).validates_by_return else graded_task
+        self.val_task = make(config.env, config.options | {"split": "val"})
         self.best_step, self._best_merit = 0, -np.inf
         self._config, self._learners, self._run, self._bar = config, learners, run, bar
         self._bar_task = bar.add_task("training", total=config.steps)

@@ -55,6 +55,8 @@ class Task(ABC, Generic[AnyState]):
     baselines: ClassVar[Mapping[str, Callable[[Any], np.ndarray]]]  # state -> action; holds "reference"
     # Baselines that no action can express: (task, state) -> the result of their reply.
     reply_baselines: ClassVar[Mapping[str, Callable[[Any, Any], Info]]] = {}
+    measures: ClassVar[Mapping[str, str]] = {}  # keys of the result that a report gives the mean of, and their labels
+    validates_by_return: ClassVar[bool] = False  # where a score is too slow to select models by
 
     observation_space: spaces.Box
     action_space: spaces.Space[Any]
@@ -99,10 +101,37 @@ class Task(ABC, Generic[AnyState]):
         if array.shape != shape:
             alone = count == 1 and array.shape[:1] == (1,)  # a single environment's user never sees the batch axis
             raise InputError(f"the action has shape {array.shape[alone:]}, and must have shape {shape[alone:]}")
+        if not isinstance(self.action_space, spaces.Box):
+            return _as_choices(array, self.choice_counts)
         clipped, has_nan = _clip_to_unit(array.reshape(-1))
         if has_nan:
             raise InputError("the action holds NaN")
         return clipped.reshape(shape)
+
+    @property
+    def choice_counts(self) -> Ints:
+        """Of each entry of a `MultiDiscrete` action, or of the one entry of a `Discrete`."""
+        space: Any = self.action_space
+        return space.nvec if isinstance(space, spaces.MultiDiscrete) else np.array([space.n])
+
+    def action_masks(self, state: AnyState) -> Bools:
+        """(batch, sum of `choice_counts`): the choices that can be carried out. Every entry has at least one."""
+        if isinstance(self.action_space, spaces.Box):
+            raise InputError(f"{type(self).__name__} has no action masks, as its actions are a Box")
+        return np.ones((len(state), self.choice_counts.sum()), dtype=bool)
+
+    def random_actions(self, state: AnyState, draws: Draws) -> np.ndarray:
+        """Uniform over the space, or over the choices that the masks allow."""
+        shape = self.action_space.shape or ()
+        if isinstance(self.action_space, spaces.Box):
+            return draws.uniform(-1, 1, *shape)
+        luck = self.action_masks(state) + draws.uniform(0, 1, self.choice_counts.sum())
+        entries = np.split(luck, self.choice_counts.cumsum()[:-1], axis=1)
+        return np.column_stack([entry.argmax(axis=1) for entry in entries]).reshape(len(state), *shape)
+
+    def instance_named(self, task_id: str) -> Instance:
+        """What `reset(options={"task_id": ...})` plays."""
+        raise InputError(f"{type(self).__name__} has no named instances, so it takes no task_id")
 
     def notes(self) -> dict[str, Any]:
         """What the task worked out from its options, and that a report should state."""
@@ -120,7 +149,7 @@ class Task(ABC, Generic[AnyState]):
 
     @classmethod
     def baseline_names(cls) -> list[str]:
-        names = ["random", *cls.reply_baselines, *cls.baselines]
+        names = dict.fromkeys(["random", *cls.reply_baselines, *cls.baselines])
         return sorted(names, key=lambda name: name == "reference")
 
 
@@ -131,6 +160,27 @@ def _clip_to_unit(values: Floats) -> tuple[Floats, bool]:
         nans += values[index] != values[index]
         clipped[index] = min(max(values[index], -1.0), 1.0)
     return clipped, nans > 0
+
+
+def _as_choices(array: Floats, counts: Ints) -> Ints:
+    choices, first_fault = _whole_numbers_below(array.reshape(len(array), -1), counts)
+    if first_fault >= 0:
+        value, count = array.flat[first_fault], counts[first_fault % len(counts)]
+        shown = "NaN" if np.isnan(value) else f"{value:g}"
+        raise InputError(f"the action holds {shown}, where it takes a whole number from 0 to {count - 1}")
+    return choices.reshape(array.shape)
+
+
+@compiled
+def _whole_numbers_below(values: Floats, counts: Ints) -> tuple[Ints, int]:
+    choices = np.empty(values.shape, dtype=np.int64)
+    for row in range(len(values)):
+        for entry, count in enumerate(counts):
+            value = values[row, entry]
+            if not (0 <= value < count and value == np.floor(value)):
+                return choices, row * len(counts) + entry
+            choices[row, entry] = value
+    return choices, -1
 
 
 def observation_box(n_features: int) -> spaces.Box:

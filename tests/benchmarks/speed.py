@@ -30,6 +30,7 @@ ENVIRONMENTS = [
     ("N1Security", {}, 50),
     ("NodalPricing", {}, 50),
     ("MultiperiodDispatch", {}, 100),
+    ("UnitCommitment", {}, 100),
     ("GenCoBidding", {}, 600),
 ]
 VECTOR_SIZE = 1024

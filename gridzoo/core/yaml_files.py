@@ -45,10 +45,10 @@ def parse_yaml(text: str | bytes, subject: str) -> Any:
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_CONFIG_BYTES:
-            raise InputError(f"{path}: a config may hold at most {MAX_CONFIG_BYTES:,} bytes")
+            raise InputError(f"{path}: the file may hold at most {MAX_CONFIG_BYTES:,} bytes")
         content = parse_yaml(path.read_bytes(), str(path))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     if not isinstance(content, dict):
-        raise InputError(f"{path}: a config must be a mapping of keys to values")
+        raise InputError(f"{path}: the file must be a mapping of keys to values")
     return content

@@ -1,0 +1,14 @@
+env: gridzoo/UnitCommitment-v0
+algo: maskable
+steps: 10_000_000
+hyperparameters:
+  n_steps: 24
+  batch_size: 2048
+  n_epochs: 2
+  learning_rate: 1e-3
+  final_learning_rate: 0
+  gamma: 1.0
+  gae_lambda: 0.8
+  net_arch: [128, 128]
+  activation: silu
+  ordered_choices: true

@@ -1,0 +1,43 @@
+"""Plants that must be started and stopped, and a battery."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gridzoo.core.batch import Batch, Floats, Ints
+from gridzoo.grid.fleet import Fleet
+
+
+@dataclass(frozen=True, eq=False)
+class Plants(Batch):
+    """Arrays are (batch, units). `fleet` holds the range and the cost of a plant that runs."""
+
+    fleet: Fleet
+    ramp_mw: Floats  # per hour, up or down
+    start_cap_mw: Floats  # the most in its first hour
+    stop_cap_mw: Floats  # the most in its last
+    min_up_hours: Ints
+    min_down_hours: Ints
+    lead_hours: Ints  # the notice that a start needs
+    startup_cost: Floats
+
+    @property
+    def full_load_price(self) -> Floats:
+        """$/MWh at pmax, no-load cost included."""
+        return self.fleet.unit_cost(self.fleet.pmax_mw) / np.maximum(self.fleet.pmax_mw, 1e-9)
+
+
+@dataclass(frozen=True, eq=False)
+class Battery(Batch):
+    power_mw: Floats
+    energy_mwh: Floats
+    efficiency: Floats  # each way
+
+
+def fleet_of_curves(curve: Floats) -> Fleet:
+    """From (..., units, points, 2) pairs of MW and $/h. A short curve repeats its last point, and padding is all 0."""
+    mw, cost = curve[..., 0], curve[..., 1]
+    width_mw = np.diff(mw)
+    price = np.maximum.accumulate(np.diff(cost) / np.where(width_mw > 0, width_mw, np.inf), axis=-1)
+    bus = np.zeros(mw.shape[:-1], dtype=np.int64)
+    return Fleet(bus, mw[..., -1] > 0, mw[..., 0].copy(), mw[..., -1].copy(), cost[..., 0].copy(), width_mw, price)
