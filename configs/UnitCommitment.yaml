@@ -1,6 +1,6 @@
 env: gridzoo/UnitCommitment-v0
 algo: maskable
-steps: 10_000_000
+steps: 3_000_000
 hyperparameters:
   n_steps: 24
   batch_size: 2048
@@ -12,3 +12,9 @@ hyperparameters:
   net_arch: [128, 128]
   activation: silu
   ordered_choices: true
+  reward_knee: 0.3
+
+when:
+  lstm:
+    steps: 1_200_000
+    hyperparameters: {n_steps: 12, batch_size: 1024, learning_rate: 2e-3, net_arch: [64], lstm_hidden_size: 96}

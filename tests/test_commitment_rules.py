@@ -207,7 +207,8 @@ def test_each_hour_costs_what_an_lp_finds_and_its_price_is_that_lps_dual():
         for day, before in zip(states.day.split(), planned.split(), strict=True):
             after, hours = run_hours(day, before, 1)
             cost, price = hour_by_lp(day, before, after.schedule[0], hours.battery_mw.item())
-            assert after.total_cost - before.total_cost - hours.startup_cost[0] == pytest.approx(cost, rel=1e-9)
+            startup_cost = day.plants.startup_cost[after.is_on & ~before.is_on].sum()
+            assert after.total_cost - before.total_cost - startup_cost == pytest.approx(cost, rel=1e-9)
             assert hours.price.item() == pytest.approx(price, abs=1e-6)
             prices.add(round(price))
     assert {0, 5000} < prices and len(prices) > 8

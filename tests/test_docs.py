@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+import gridzoo
 from gridzoo.experiments.config import resolve_config
 from tests.helpers import ROOT
 
@@ -34,3 +35,9 @@ def test_links_lead_somewhere(page):
         titles = re.findall(r"^#+ (.*)", text, re.MULTILINE)
         headings = [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
         assert not anchor or anchor in headings, f"{file}#{anchor}"
+
+
+def test_the_example_scenario_is_valid_and_its_script_passes(tmp_path):
+    (text,) = blocks(ROOT / "docs" / "emergency-ops.md", "yaml")
+    (tmp_path / "mine.yaml").write_text(text)
+    assert gridzoo.evaluate("EmergencyOps", "reference", 1, scenario=tmp_path / "mine.yaml").mean_score == 1

@@ -24,7 +24,8 @@ from tests.helpers import assert_close, fixed_rows, refused
 PINNED_FILE = Path(__file__).with_name("pinned_rollouts.json")
 ANSWERABLE = [env_id for env_id in TASKS if issubclass(task_class(env_id), AnswerableTask)]
 BIDDING, COMMITMENT = "gridzoo/GenCoBidding-v0", "gridzoo/UnitCommitment-v0"
-WITH_CHOICES = [COMMITMENT]
+EMERGENCY = "gridzoo/EmergencyOps-v0"
+WITH_CHOICES = [COMMITMENT, EMERGENCY]
 WITH_BOXES = [env_id for env_id in TASKS if env_id not in WITH_CHOICES]
 RANDOM_SCORE_LIMIT = {"gridzoo/EconomicDispatch-v0": 0.96}
 OTHER_OPTIONS = {"gridzoo/MultiperiodDispatch-v0": [{"forecast_noise": 0.1}]}
@@ -171,6 +172,17 @@ def test_3_and_4_neither_a_stored_reference_nor_the_future_changes_what_the_agen
     assert other[2][:3] == played[2][:3] and other[2][3:] != played[2][3:]
 
 
+@only([EMERGENCY])
+def test_3_and_4_neither_the_search_nor_faults_to_come_change_what_the_agent_sees(variant, env):
+    played = episode(env, scripted(env), seed=0)
+    assert "score" not in played[2][-1]
+    assert_close(episode(scored_env(variant), scripted(env), seed=0)[0], played[0], 0)
+    units = [{"fails_at": 6} | unit for unit in env.instance["generators"]]
+    other = episode(env, scripted(env), options={"instance": env.instance | {"generators": units}})
+    assert_close(other[0][:6], played[0][:6])
+    assert other[2][:5] == [pytest.approx(info) for info in played[2][:5]] and other[2][5:] != played[2][5:]
+
+
 @only([BIDDING])
 def test_3_and_4_neither_the_search_nor_the_future_changes_what_the_agent_sees(variant, env):
     played = episode(env, scripted(env), seed=0)
@@ -310,7 +322,7 @@ def test_6_any_choice_stays_inside_the_spaces_and_one_outside_is_refused(variant
     envs = gymnasium.make_vec(variant[0], 200, autoreset_mode=AutoresetMode.SAME_STEP, **variant[1])
     assert envs.reset(seed=0)[0] in envs.observation_space
     envs.action_space.seed(0)
-    highest = envs.action_space.nvec - 1
+    highest = np.broadcast_to(envs.task.choice_counts - 1, envs.action_space.shape)
     for step in range(90):
         assert np.add.reduceat(envs.action_masks(), np.append(0, envs.task.choice_counts[:-1].cumsum()), axis=1).all()
         actions = [envs.action_space.sample(), 0 * highest, highest][step // 30]
@@ -370,7 +382,7 @@ def with_loads_scaled(instance, factor):
     }
 
 
-@only([BIDDING, COMMITMENT])
+@only([BIDDING, *WITH_CHOICES])
 def test_8_a_shortage_is_shed(env):
     env.reset(seed=2)
     observations, rewards, infos = episode(

@@ -21,3 +21,21 @@ class CommitmentEnv(TaskEnv):
     def advance_clock(self) -> StepResult:
         """Run four hours on the standing plans. Returns what `step` returns."""
         return self._result_of(self._slots.follow(self.task.advance(self._running_state())))
+
+
+class EmergencyEnv(TaskEnv):
+    @property
+    def grid_state(self) -> dict[str, Any]:
+        """All that the operator can see, ready for JSON."""
+        return self.task.grid_state(self._slots.state)
+
+    def order_of(self, action: int) -> Any:
+        """The typed order that a choice would give now."""
+        return self.task.order_of(self._slots.state, self.task.checked([action], 1)[0])
+
+    def act(self, order: Any) -> StepResult:
+        """A step on a typed order. `info` adds why it was refused, as `refusal`, and at the end `reasons`."""
+        transition, refusal = self.task.act(self._running_state(), order)
+        result = self._result_of(self._slots.follow(transition))
+        result[4].update({"refusal": refusal} | ({"reasons": self.task.reasons(transition.state)} if result[2] else {}))
+        return result

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -108,7 +109,7 @@ class Task(ABC, Generic[AnyState]):
             raise InputError("the action holds NaN")
         return clipped.reshape(shape)
 
-    @property
+    @cached_property
     def choice_counts(self) -> Ints:
         """Of each entry of a `MultiDiscrete` action, or of the one entry of a `Discrete`."""
         space: Any = self.action_space

@@ -31,6 +31,8 @@ ENVIRONMENTS = [
     ("NodalPricing", {}, 50),
     ("MultiperiodDispatch", {}, 100),
     ("UnitCommitment", {}, 100),
+    ("EmergencyOps", {}, 100),
+    ("EmergencyOps", {"case": "case118_ieee"}, 15),
     ("GenCoBidding", {}, 600),
 ]
 VECTOR_SIZE = 1024

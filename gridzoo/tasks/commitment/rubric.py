@@ -6,14 +6,16 @@ from gridzoo.core.batch import Floats
 from gridzoo.solvers.commitment import SHED_PRICE
 from gridzoo.tasks.base import Info
 
-_STORED_SHED_MWH = 5e-4  # a published reference's shed is rounded to three decimals
+_STORED_COST, _STORED_SHED_MWH = 0.0051, 0.00051  # how far a reference's were moved by rounding
 
 
 def grade_day(
     cost: Floats, shed_mwh: Floats, reference_cost: Floats, reference_shed_mwh: Floats, demand_mwh: Floats
 ) -> Info:
     """A cost that matches the reference's to the cent, and its shed as stored, gets exactly 1."""
-    is_same = (np.abs(cost - reference_cost) <= 0.005) & (np.abs(shed_mwh - reference_shed_mwh) <= _STORED_SHED_MWH)
+    is_same = (np.abs(cost - reference_cost) <= _STORED_COST) & (
+        np.abs(shed_mwh - reference_shed_mwh) <= _STORED_SHED_MWH
+    )
     running_cost, reference_running_cost = (
         cost - SHED_PRICE * shed_mwh,
         reference_cost - SHED_PRICE * reference_shed_mwh,

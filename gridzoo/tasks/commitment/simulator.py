@@ -66,7 +66,7 @@ class Hours(NamedTuple):
     shed_mw: Floats
     dump_mw: Floats
     price: Floats  # $/MWh of the last MW, with the commitment and the battery held
-    startup_cost: Floats
+    running_cost: Floats  # fuel, start-ups and dumping
 
 
 def run_hours(day: Day, operation: Operation, count: int) -> tuple[Operation, Hours]:
@@ -81,11 +81,10 @@ def run_hours(day: Day, operation: Operation, count: int) -> tuple[Operation, Ho
     )
     schedule, is_on, output_mw, changed_hour, stored_mwh = carried
     limits = fleet.pmin_mw, fleet.pmax_mw, plants.ramp_mw, plants.start_cap_mw, plants.stop_cap_mw
-    costs = fleet.segment_mw, fleet.segment_price, day.merit_order, plants.startup_cost
+    costs = fleet.cost_at_pmin, fleet.segment_mw, fleet.segment_price, day.merit_order, plants.startup_cost
     battery = now.battery_plan_mw, day.battery.energy_mwh, day.battery.efficiency
     hours = Hours(*_run(count, now.hour, day.actual_mw, day.trip_hour, carried, limits, costs, battery))
-    fuel_cost = np.einsum("hbu,hbu->b", fleet.unit_cost(hours.output_mw), hours.is_on)
-    running_cost = now.running_cost + fuel_cost + (hours.startup_cost + DUMP_PRICE * hours.dump_mw).sum(axis=0)
+    running_cost = now.running_cost + hours.running_cost.sum(axis=0)
     hour = np.minimum(now.hour + count, HOURS)
     has_tripped, shed_mwh = now.has_tripped | (day.trip_hour < hour[:, None]), now.shed_mwh + hours.shed_mw.sum(axis=0)
     units = is_on, output_mw, changed_hour, has_tripped
@@ -100,15 +99,15 @@ def _run(
     trip_hour: Ints,
     carried: tuple[Bools, Bools, Floats, Ints, Floats],
     limits: tuple[Floats, Floats, Floats, Floats, Floats],
-    costs: tuple[Floats, Floats, Ints, Floats],
+    costs: tuple[Floats, Floats, Floats, Ints, Floats],
     battery: tuple[Floats, Floats, Floats],
 ) -> tuple[Bools, Floats, Floats, Floats, Floats, Floats, Floats, Floats]:
     """The fields of `Hours`. The `carried` arrays move on in place."""
     schedule, is_on, output_mw, changed_hour, stored_mwh = carried
-    segment_mw, segment_price, merit_order, start_price = costs
+    cost_at_pmin, segment_mw, segment_price, merit_order, startup_cost = costs
     (n_days, n_units), pmin_mw, (plan_mw, energy_mwh, efficiency) = is_on.shape, limits[0], battery
     ran, outputs_mw = np.zeros((count, n_days, n_units), dtype=np.bool_), np.zeros((count, n_days, n_units))
-    battery_mw, renewable_mw, shed_mw, dump_mw, price, startup_cost = np.zeros((6, count, n_days))
+    battery_mw, renewable_mw, shed_mw, dump_mw, price, cost = np.zeros((6, count, n_days))
     low_mw, open_mw = np.zeros((n_days, n_units)), np.zeros(segment_mw.shape)
     thermal_mw, one_island = np.zeros((n_days, 1)), np.zeros((n_days, n_units), dtype=np.int64)
     for step in range(count):
@@ -125,7 +124,7 @@ def _run(
                     open_mw[row, unit, segment], edge_mw = max(min(high, end_mw) - max(low, edge_mw), 0.0), end_mw
                 if schedule[row, unit, hour] != is_on[row, unit]:
                     is_on[row, unit], changed_hour[row, unit] = schedule[row, unit, hour], hour
-                    startup_cost[step, row] += is_on[row, unit] * start_price[row, unit]
+                    cost[step, row] += is_on[row, unit] * startup_cost[row, unit]
             room_mwh = energy_mwh[row] - stored_mwh[row]
             flow_mw = min(max(plan_mw[row, hour], -room_mwh / efficiency[row]), stored_mwh[row] * efficiency[row])
             stored_mwh[row] -= flow_mw / efficiency[row] if flow_mw > 0 else flow_mw * efficiency[row]
@@ -139,16 +138,20 @@ def _run(
             for unit in range(n_units):
                 ran[step, row, unit], short_mw = is_on[row, unit], short_mw - filled_mw[row, unit]
                 output_mw[row, unit] = outputs_mw[step, row, unit] = filled_mw[row, unit]
+                cost[step, row] += is_on[row, unit] * cost_at_pmin[row, unit]
+                above_mw = filled_mw[row, unit] - pmin_mw[row, unit]
+                for segment in range(segment_mw.shape[2]):
+                    used_mw = min(max(above_mw, 0.0), segment_mw[row, unit, segment])
+                    cost[step, row] += used_mw * segment_price[row, unit, segment]
+                    if unit == last and used_mw > 1e-9 and filled_mw[row, unit] > low_mw[row, unit]:
+                        price[step, row] = segment_price[row, unit, segment]  # or else free renewables are marginal
+                    above_mw -= used_mw
+            cost[step, row] += DUMP_PRICE * dump_mw[step, row]
             if short_mw > 1e-6:
                 shed_mw[step, row], price[step, row] = short_mw, SHED_PRICE
             elif dump_mw[step, row] > 0:
                 price[step, row] = -DUMP_PRICE
-            elif filled_mw[row, last] > low_mw[row, last]:  # or else renewables are marginal, at no cost
-                above_mw = filled_mw[row, last] - pmin_mw[row, last]
-                for segment in range(segment_mw.shape[2]):
-                    price[step, row] = segment_price[row, last, segment] if above_mw > 1e-9 else price[step, row]
-                    above_mw -= segment_mw[row, last, segment]
-    return ran, outputs_mw, battery_mw, renewable_mw, shed_mw, dump_mw, price, startup_cost
+    return ran, outputs_mw, battery_mw, renewable_mw, shed_mw, dump_mw, price, cost
 
 
 @inlined

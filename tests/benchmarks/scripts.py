@@ -1,0 +1,37 @@
+"""The best fixed sequence of choices for generated emergencies: `python -m tests.benchmarks.scripts`."""
+
+import itertools
+
+import numpy as np
+
+import gridzoo
+from gridzoo.registry import make_task
+from gridzoo.tasks.emergency.generated import N_STEPS
+from gridzoo.tasks.emergency.menu import N_CHOICES
+
+
+def best_fixed_sequence(episodes, sweeps):
+    """By the score on training episodes: each step's choice in turn is the best, with the others held."""
+    task, sequence = make_task("EmergencyOps", score=True), [0] * N_STEPS
+
+    def played(state, choices):
+        for choice in choices:
+            state = task.step(state, np.full(episodes, choice)).state
+        return state
+
+    start = task.draw(task.episode_draws(range(episodes)))
+    for step in list(range(N_STEPS)) * sweeps:
+        before = played(start, sequence[:step])
+        ends = (played(before, [choice, *sequence[step + 1 :]]) for choice in range(N_CHOICES))
+        sequence[step] = int(np.argmax([task.result(end)["score"].mean() for end in ends]))
+    return sequence
+
+
+def playing_sequence(sequence):
+    choices = itertools.cycle(sequence)
+    return lambda observations: np.full(len(observations), next(choices))
+
+
+if __name__ == "__main__":
+    best = best_fixed_sequence(episodes=500, sweeps=3)
+    print(best, f"scores {gridzoo.evaluate('EmergencyOps', playing_sequence(best)).mean_score:.3f} on the test split")
