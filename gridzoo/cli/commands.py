@@ -107,6 +107,27 @@ def train(
     tables.print_reports(config.env, config.options, training.train(config, out, overwrite))
 
 
+@app.command()
+def sweep(
+    config: Annotated[Path, typer.Argument(metavar="CONFIG.yaml")],
+    out: Annotated[Path | None, typer.Option(help="Default: sweeps/ and the file's name.")] = None,
+    jobs: Annotated[int | None, typer.Option(min=1, help="Runs at once. Default: one per core, or per worker.")] = None,
+    cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the runs, and start none.")] = False,
+) -> None:
+    """Train every run of a sweep that is not yet finished, and write its report. Exits 1 if any failed."""
+    from gridzoo.experiments.sweep import run_sweep, status_of
+    from gridzoo.experiments.sweep_config import read_sweep
+
+    runs, out = read_sweep(config), out or Path("sweeps", config.stem)
+    if dry_run:
+        return tables.print_jobs(runs, [status_of(job, out) for job in runs])
+    failures = run_sweep(runs, out, jobs, cluster)
+    if failures:
+        print(f"gridzoo: {len(failures)} of {len(runs)} runs failed: see error.txt in their folders", file=sys.stderr)
+    raise typer.Exit(1 if failures else 0)
+
+
 def _parsed(settings: list[str] | None) -> dict[str, Any]:
     from gridzoo.core.yaml_files import parse_yaml
 

@@ -9,6 +9,7 @@ from rich.table import Table
 
 if TYPE_CHECKING:
     from gridzoo.experiments.report import GameReport, Report
+    from gridzoo.experiments.sweep_config import Job
     from gridzoo.tasks.base import Task
 
 _MAX_ROWS = 30
@@ -21,6 +22,15 @@ def print_environments(tasks: "Mapping[str, type[Task[Any]]]", cases: Sequence[s
     ]
     _print_table(["environment", "task", "baselines"], rows, text_columns=3)
     print(f"\nBundled cases: {', '.join(cases)}")
+
+
+def print_jobs(jobs: "Sequence[Job]", states: Sequence[str]) -> None:
+    rows = [
+        (job.name, state, " ".join(f"{key}={value}" for key, value in job.settings.items()), job.config.steps)
+        for job, state in zip(jobs, states, strict=True)
+    ]
+    _print_table(["run", "status", "settings", "steps"], rows, text_columns=3)
+    print(f"\n{len(jobs):,} runs, of which {states.count('finished'):,} are finished")
 
 
 def print_reports(env_id: str, options: Mapping[str, Any], reports: Sequence[Any]) -> None:

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+from rich.progress import Progress, TimeElapsedColumn
 
 Result = TypeVar("Result")
 
 
 def progress_bar(is_shown: bool = True) -> Progress:
-    columns = *Progress.get_default_columns(), MofNCompleteColumn(), TimeElapsedColumn()
+    columns = *Progress.get_default_columns(), TimeElapsedColumn()
     return Progress(*columns, console=Console(stderr=True, markup=False), disable=not is_shown, redirect_stdout=False)
 
 

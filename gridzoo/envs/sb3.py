@@ -75,6 +75,10 @@ class TaskVecEnv(VecEnv):
             raise InputError(f"the action has shape {np.shape(actions)}, and must have shape {shape}")
         return np.reshape(actions, (-1, self.n_agents, *shape[1:]))
 
+    def arrays(self) -> list[np.ndarray]:
+        """All that decides its coming steps. Writing a twin's into them, after a reset, makes it go on as the twin."""
+        return [self._returns, self._lengths, *self._slots.arrays()]
+
     def action_masks(self) -> np.ndarray:
         """The choices that each slot can carry out now."""
         return self.task.action_masks(self._slots.state)

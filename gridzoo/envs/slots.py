@@ -39,6 +39,17 @@ class Slots:
     def observation(self) -> np.ndarray:
         return self.state.observation.copy()
 
+    def arrays(self) -> list[np.ndarray]:
+        """The numbers of the state and of the stream's position, which may be written to."""
+        found: list[np.ndarray] = []
+
+        def own(array: np.ndarray) -> np.ndarray:
+            found.append(array.copy())
+            return found[-1]
+
+        self._state = self.state.map_arrays(own)
+        return [array for array in found if array.dtype != object] + self._stream.arrays()
+
     def instance(self, slot: int) -> Instance:
         return self.task.describe(self.state[slot : slot + 1])
 

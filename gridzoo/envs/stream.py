@@ -39,6 +39,11 @@ class EpisodeStream:
         self._seeds[slots], self._next[slots] = as_seeds(seeds), 0
         self._forget_block()
 
+    def arrays(self) -> list[np.ndarray]:
+        """Its position. The block is dropped, so that they may be written to."""
+        self._forget_block()
+        return [self._seeds, self._next, self._drawn_until]
+
     def upcoming_draws(self) -> Draws:
         return self._task.episode_draws(self._seeds, self._next)
 

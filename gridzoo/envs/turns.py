@@ -28,8 +28,10 @@ class Table:
         self.outcome: Any = None
 
     def run(self, learners: Sequence[Callable[[], object]]) -> None:
-        """Run one learner per seat to its end. They must take equally many steps. The last runs in this thread."""
-        self.outcome = (self.env.reset(),)
+        """Run one learner per seat to its end. They must take equally many steps. The last runs in this thread.
+
+        `env` has been reset, and each learner has its first observations.
+        """
         last = len(learners) - 1
         threads = [threading.Thread(target=self._play, args=each, daemon=True) for each in enumerate(learners[:-1])]
         for thread in threads:
@@ -73,7 +75,7 @@ class _Seat(VecEnvWrapper):
         self._table, self._agent, self._slots = table, agent, slice(agent, None, n_agents)
 
     def reset(self) -> np.ndarray:
-        return self._table.outcome[0][self._slots].copy()
+        raise RuntimeError("the game is reset for every seat at once")
 
     def step_async(self, actions: np.ndarray) -> None:
         self._actions = actions

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, get_args
 
+from gymnasium import spaces
 from pydantic import Field, PositiveInt
 
 from gridzoo.core.errors import InputError, Schema, unknown_name, validated
+from gridzoo.core.paths import user_path
 from gridzoo.core.yaml_files import read_yaml
 from gridzoo.registry import GAMES, full_id, short_name, task_class
 from gridzoo.tasks.base import Difficulty
@@ -76,11 +78,11 @@ def resolve_config(source: str | Path | Mapping[str, Any], settings: Mapping[str
     blocks = [_conditional_blocks(layer.pop("when", None), env_id, subject) for layer in layers]
 
     def merge(conditions: set[str]) -> RunConfig:
-        merged: dict[str, Any] = {}
+        whole: dict[str, Any] = {}
         for layer, conditional in zip(layers, blocks, strict=True):
             for part in [layer, *(block for words, block in conditional if words <= conditions)]:
-                merged = _merged(merged, part)
-        return validated(RunConfig, merged | {"env": env_id}, subject)
+                whole = merged(whole, part)
+        return validated(RunConfig, whole | {"env": env_id}, subject)
 
     plain = merge(set())
     options = validated(schema, plain.options, f"{subject}: options")
@@ -127,15 +129,44 @@ def _nested(env_id: str, settings: Mapping[str, Any]) -> dict[str, Any]:
         prefix, _, name = key.rpartition(".")
         if name not in section_of or prefix not in ("", section_of[name]):
             raise unknown_name("setting", key, section_of)
-        nested = _merged(nested, {section_of[name]: {name: value}} if section_of[name] else {name: value})
+        nested = merged(nested, {section_of[name]: {name: value}} if section_of[name] else {name: value})
     return nested
 
 
-def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """`base` with `changes`, which reach into its sections."""
-    merged = dict(base)
+    whole = dict(base)
     for key, value in changes.items():
-        if isinstance(merged.get(key), dict) and isinstance(value, dict | None):
-            value = merged[key] | (value or {})
-        merged[key] = value
-    return merged
+        if isinstance(whole.get(key), dict) and isinstance(value, dict | None):
+            value = whole[key] | (value or {})
+        whole[key] = value
+    return whole
+
+
+def check_fits(config: RunConfig, space: spaces.Space[Any]) -> None:
+    tuned, is_box = config.hyperparameters, isinstance(space, spaces.Box)
+    misfits = {
+        "algo maskable": config.algo == "maskable" and is_box,
+        "bounded_mean": tuned.bounded_mean and not is_box,
+        "final_log_std": tuned.final_log_std is not None and not is_box,
+        "ordered_choices": tuned.ordered_choices and not isinstance(space, spaces.MultiDiscrete),
+    }
+    for setting, is_misfit in misfits.items():
+        if is_misfit:
+            raise InputError(f"{setting} does not suit {config.env}, whose actions are a {type(space).__name__}")
+
+
+def input_files(options: Mapping[str, Any]) -> dict[str, list[Path]]:
+    """For each option that is a path: the file, or what is read of a run folder."""
+    paths = {key: user_path(value) for key, value in options.items() if isinstance(value, str | Path)}
+    files = {key: [path] for key, path in paths.items() if path.suffix and path.is_file()}
+    return files | {
+        key: [path / "config.yaml", path / "versions.json", *sorted(path.glob("model*.zip"))]
+        for key, path in paths.items()
+        if (path / "versions.json").exists()
+    }
+
+
+def with_absolute_paths(options: Mapping[str, Any]) -> dict[str, Any]:
+    """So that a run folder finds its case, its profile and its rivals from anywhere."""
+    return {**options, **{key: str(user_path(options[key]).resolve()) for key in input_files(options)}}

@@ -4,18 +4,18 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
 from gridzoo.core.draws import hash_to_seed
 from gridzoo.core.errors import InputError, needs_extra
 from gridzoo.envs.factory import make_sb3_vec
-from gridzoo.experiments.config import Hyperparameters, RunConfig
+from gridzoo.experiments.config import Hyperparameters, RunConfig, check_fits
 from gridzoo.experiments.run_folder import RunFolder
 
 with needs_extra("train"):
     import torch
     from sb3_contrib import MaskablePPO, RecurrentPPO
     from stable_baselines3 import PPO
+    from stable_baselines3.common.logger import Logger
     from stable_baselines3.common.utils import LinearSchedule
     from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvStepReturn, VecEnvWrapper
 
@@ -53,10 +53,17 @@ class Learners:
         """Of the environment so far. A game's step counts once, however many agents act in it."""
         return self.models[-1].num_timesteps // self._slots_per_env
 
+    def reset(self) -> None:
+        """Start the first episodes."""
+        observations = self.env.reset()
+        for seat, model in enumerate(self.models):
+            model._last_obs = observations[seat :: len(self.models)].copy()
+            model._last_episode_starts = np.ones(len(model._last_obs), dtype=bool)
+
     def learn(self, callback: Any) -> None:
-        """`callback` runs with the last model, and so after every model's update."""
-        total = self._config.steps * self._slots_per_env
-        last = partial(self.models[-1].learn, total, callback=callback)
+        """Up to the config's steps. `callback` runs with the last model, and so after every model's update."""
+        total = (self._config.steps - self.steps) * self._slots_per_env
+        last = partial(self.models[-1].learn, total, callback=callback, reset_num_timesteps=False)
         if self._table:
             self._table.run(
                 [*(partial(_learn_in_thread, model, total, self._config.threads) for model in self.models[:-1]), last]
@@ -67,13 +74,13 @@ class Learners:
 
 def _learn_in_thread(model: Any, steps: int, threads: int) -> None:
     torch.set_num_threads(threads)  # each thread has its own setting
-    model.learn(steps)
+    model.learn(steps, reset_num_timesteps=False)
 
 
 def _new_model(config: RunConfig, env: VecEnv, seed: int | None) -> Any:
     algorithm, plain_policy, bounded_policy, ordered_policy = _ALGORITHMS[config.algo]
     tuned = config.hyperparameters
-    _check_fits(config, env.action_space)
+    check_fits(config, env.action_space)
     policy_kwargs = {
         "net_arch": {"pi": tuned.net_arch, "vf": tuned.value_net_arch or tuned.net_arch},
         "activation_fn": _ACTIVATIONS[tuned.activation],
@@ -84,7 +91,7 @@ def _new_model(config: RunConfig, env: VecEnv, seed: int | None) -> Any:
     if config.algo == "lstm":
         policy_kwargs["lstm_hidden_size"] = tuned.lstm_hidden_size
     final_rate = tuned.learning_rate if tuned.final_learning_rate is None else tuned.final_learning_rate
-    return algorithm(
+    model = algorithm(
         bounded_policy if tuned.bounded_mean else ordered_policy if tuned.ordered_choices else plain_policy,
         env,
         learning_rate=LinearSchedule(tuned.learning_rate, final_rate, end_fraction=1.0),
@@ -94,19 +101,8 @@ def _new_model(config: RunConfig, env: VecEnv, seed: int | None) -> Any:
         device="cpu",
         **tuned.model_dump(include=_PASSED_ON),
     )
-
-
-def _check_fits(config: RunConfig, space: spaces.Space[Any]) -> None:
-    tuned, is_box = config.hyperparameters, isinstance(space, spaces.Box)
-    misfits = {
-        "algo maskable": config.algo == "maskable" and is_box,
-        "bounded_mean": tuned.bounded_mean and not is_box,
-        "final_log_std": tuned.final_log_std is not None and not is_box,
-        "ordered_choices": tuned.ordered_choices and not isinstance(space, spaces.MultiDiscrete),
-    }
-    for setting, is_misfit in misfits.items():
-        if is_misfit:
-            raise InputError(f"{setting} does not suit {config.env}, whose actions are a {type(space).__name__}")
+    model.set_logger(Logger(None, []))  # SB3's own leaves an empty folder in the temporary directory
+    return model
 
 
 def load_models(run: RunFolder, task: Any) -> list[Any]:

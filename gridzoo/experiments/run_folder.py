@@ -5,6 +5,7 @@ import io
 import json
 import os
 import platform
+import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from importlib.metadata import version
@@ -29,6 +30,10 @@ class RunFolder:
         self.versions_file = self.path / "versions.json"
         self.curve_file = self.path / "curve.csv"
         self.scores_file = self.path / "scores.json"
+        self.trials_file = self.path / "trials.json"
+        self.checkpoint_file = self.path / "checkpoint.pt"
+        self.error_file = self.path / "error.txt"
+        self.tensorboard_folder = self.path / "tensorboard"
 
     @classmethod
     def find(cls, policy: str | os.PathLike[str], baselines: Sequence[str]) -> "RunFolder":
@@ -49,12 +54,21 @@ class RunFolder:
         if not overwrite:
             raise InputError(f"{self.path} already holds a run: choose another --out, or pass --overwrite")
 
-    def start(self, config: RunConfig) -> None:
-        self.path.mkdir(parents=True, exist_ok=True)
-        for earlier in (self.scores_file, self.curve_file, *self.model_files(1), *self.path.glob("model_[0-9]*.zip")):
-            earlier.unlink(missing_ok=True)
-        versions = {"format": FORMAT_VERSION, "python": platform.python_version()}
+    def is_unfinished(self, config: RunConfig) -> bool:
+        """Whether it holds the start of this very run."""
+        return self.versions_file.exists() and not self.scores_file.exists() and self.config() == config
+
+    def describe(self, config: RunConfig) -> None:
         write_whole(self.config_file, yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False))
+        if not self.versions_file.exists():
+            write_whole(self.versions_file, json.dumps({"format": FORMAT_VERSION}))
+
+    def start(self, config: RunConfig) -> None:
+        results = self.scores_file, self.trials_file, self.curve_file, self.checkpoint_file
+        for earlier in (*results, *self.model_files(1), *self.path.glob("model_[0-9]*.zip")):
+            earlier.unlink(missing_ok=True)
+        self.describe(config)
+        versions = {"format": FORMAT_VERSION, "python": platform.python_version()}
         write_whole(self.versions_file, json.dumps(versions | {name: version(name) for name in _PACKAGES}, indent=2))
 
     def config(self) -> RunConfig:
@@ -81,5 +95,33 @@ class RunFolder:
         writer.writerows(points)
         write_whole(self.curve_file, text.getvalue())
 
-    def save_scores(self, scores: Mapping[str, Any]) -> None:
+    def finish(self, scores: Mapping[str, Any]) -> None:
         write_whole(self.scores_file, json.dumps(scores, indent=2))
+        self._tidy()
+
+    def _tidy(self) -> None:
+        for leftover in (self.checkpoint_file, *self.path.glob(".draft-*")):
+            leftover.unlink(missing_ok=True)
+
+    def trials(self) -> dict[str, Any]:
+        """Its scores under other options, by the sweep's key for them."""
+        return json.loads(self.trials_file.read_bytes()) if self.trials_file.exists() else {}
+
+    def save_trial(self, key: str, scores: Mapping[str, Any]) -> None:
+        write_whole(self.trials_file, json.dumps(self.trials() | {key: scores}, indent=2))
+
+    def packed(self) -> dict[str, bytes]:
+        """Every file but the config, whose paths hold on one machine only."""
+        files = (file for file in self.path.rglob("[!.]*") if file.is_file() and file != self.config_file)
+        return {file.relative_to(self.path).as_posix(): file.read_bytes() for file in files}
+
+    def unpack(self, files: Mapping[str, bytes]) -> None:
+        """What marks progress is written after what it vouches for."""
+        shutil.rmtree(self.tensorboard_folder, ignore_errors=True)
+        for name in sorted(files, key=lambda name: name in (self.checkpoint_file.name, self.scores_file.name)):
+            if not (self.path / name).resolve().is_relative_to(self.path.resolve()):
+                raise InputError(f"{name} lies outside the run folder")
+            with replacing(self.path / name) as draft:
+                draft.write_bytes(files[name])
+        if self.scores_file.exists():
+            self._tidy()

@@ -1,57 +1,74 @@
 """One training run: learn on `train`, keep the model that is best on `val`, and score it on `test`."""
 
+import shutil
 import time
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rich.console import Console
-from rich.progress import Progress, TimeElapsedColumn
+from rich.progress import Progress
 
 from gridzoo.core.errors import needs_extra
-from gridzoo.core.paths import user_path
+from gridzoo.core.progress import progress_bar
 from gridzoo.envs.slots import Slots
-from gridzoo.experiments.config import RunConfig
+from gridzoo.experiments.config import RunConfig, with_absolute_paths
 from gridzoo.experiments.evaluation import compare, graded_task, play
 from gridzoo.experiments.models import Learners
 from gridzoo.experiments.players import as_players
 from gridzoo.experiments.report import AnyReport
 from gridzoo.experiments.run_folder import RunFolder
 from gridzoo.registry import make_task, task_class
-from gridzoo.tasks.base import Task
 from gridzoo.tasks.game import Game, Players
 
 with needs_extra("train"):
     import torch
     from stable_baselines3.common.callbacks import BaseCallback
+    from tensorboard.summary import Writer
     from threadpoolctl import threadpool_limits
 
+    from gridzoo.experiments.checkpoint import load_checkpoint, save_checkpoint
 
-def train(config: RunConfig, out: str | Path, overwrite: bool = False, progress: bool = True) -> list[AnyReport]:
-    """Fill the run folder `out`. Returns the test reports of the baselines and, last, of the model."""
-    run = RunFolder(out)
-    run.check_is_free(overwrite)
-    config = _with_absolute_paths(config)
+_CHECKPOINT_SECONDS = 5.0
+
+
+class Paused(Exception):
+    """Training has used its time, and has left a checkpoint."""
+
+
+def train(
+    config: RunConfig, out: str | Path, overwrite: bool = False, progress: bool = True, seconds: float = np.inf
+) -> list[AnyReport]:
+    """Fill the run folder `out`, or go on with an unfinished run of the same config there.
+
+    Returns the test reports of the baselines and, last, of the model. Raises `Paused` after `seconds` of training.
+    """
+    run, config = RunFolder(out), config.model_copy(update={"options": with_absolute_paths(config.options)})
+    is_resumed = not overwrite and run.is_unfinished(config)
+    if not is_resumed:
+        run.check_is_free(overwrite)
     torch.set_num_threads(config.threads)
-    started = time.perf_counter()
-    columns = *Progress.get_default_columns(), TimeElapsedColumn()
-    bar = Progress(*columns, console=Console(stderr=True), disable=not progress)
     with threadpool_limits(config.threads):
-        learners = Learners(config)
-        coach = _Coach(config, learners, run, bar)
+        learners, bar = Learners(config), progress_bar(progress)
+        coach = _Coach(config, learners, run, bar, seconds)
         for task in (coach.val_task, graded_task(config.env, config.options)):
             task.draw(task.episode_draws([0]))  # any fault in the options shows before a file is touched
-        run.start(config)
+        if is_resumed and run.checkpoint_file.exists():
+            coach.record = _Record(**load_checkpoint(run.checkpoint_file, learners))
+        else:
+            run.start(config)
+            learners.reset()
         with bar:
             learners.learn(coach)
-    seconds = time.perf_counter() - started
-    policies = [*task_class(config.env).baseline_names(), run.path]
-    *baselines, trained = reports = compare(config.env, policies, config.test_episodes, 0, {})
-    run.save_scores(
+        policies = [*task_class(config.env).baseline_names(), run.path]
+        *baselines, trained = reports = compare(config.env, policies, config.test_episodes, 0, {})
+    record = coach.record
+    run.finish(
         {
             "steps": learners.steps,
-            "seconds": round(seconds, 1),
-            "best_step": coach.best_step,
+            "seconds": round(record.seconds, 1),
+            "cpu_seconds": round(record.cpu_seconds, 1),
+            "best_step": record.best_step,
             "test": trained.summary() | {"policy": config.algo},
             "baselines": [report.summary() for report in baselines],
         }
@@ -59,92 +76,120 @@ def train(config: RunConfig, out: str | Path, overwrite: bool = False, progress:
     return reports
 
 
-def _plain_task(env_id: str, options: dict[str, Any]) -> Task[Any]:
-    return make_task(env_id, **options | {"score": False})
-
-
-def _with_absolute_paths(config: RunConfig) -> RunConfig:
-    """So that the run folder finds its case, its profile and its rivals from anywhere."""
-    paths = {
-        key: str(path.resolve())
-        for key, value in config.options.items()
-        if isinstance(value, str | Path) and (path := user_path(value)).exists()
-        if (path.suffix and path.is_file()) or RunFolder(path).versions_file.exists()
-    }
-    return config.model_copy(update={"options": config.options | paths})
+@dataclass
+class _Record:
+    curve: list[dict[str, Any]] = field(default_factory=list)
+    next_validation: int = 1
+    best_step: int = 0
+    best_merit: float = -np.inf
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
+    movement: Any = None
 
 
 class _Coach(BaseCallback):
-    """Between updates: narrows exploration, validates, saves the best models and shows progress."""
+    """Between updates: narrows exploration, validates, saves the best models and a checkpoint, and shows progress."""
 
-    def __init__(self, config: RunConfig, learners: Learners, run: RunFolder, bar: Progress) -> None:
+    def __init__(self, config: RunConfig, learners: Learners, run: RunFolder, bar: Progress, seconds: float) -> None:
         super().__init__()
-        make = _plain_task if task_class(config.env).validates_by_return else graded_task
-        self.val_task = make(config.env, config.options | {"split": "val"})
-        self.best_step, self._best_merit = 0, -np.inf
-        self._config, self._learners, self._run, self._bar = config, learners, run, bar
+        options, self.record = config.options | {"split": "val"}, _Record()
+        by_return = task_class(config.env).validates_by_return
+        self.val_task = (
+            make_task(config.env, **options | {"score": False}) if by_return else graded_task(config.env, options)
+        )
+        self._config, self._learners, self._run, self._bar, self._seconds = config, learners, run, bar, seconds
         self._bar_task = bar.add_task("training", total=config.steps)
-        self._curve: list[dict[str, Any]] = []
-        self._started, self._next_validation = time.perf_counter(), 1
-        self._movement = _Movement(self.val_task, learners.models) if isinstance(self.val_task, Game) else None
+
+    def _on_training_start(self) -> None:
+        self._clocks, self._first_step = (time.perf_counter(), time.process_time()), self._learners.steps
+        self._pause_at, self._next_checkpoint = self.record.seconds + self._seconds, 0.0
+        if isinstance(self.val_task, Game) and self.record.movement is None:
+            self.record.movement = _recorded_play(self.val_task, as_players(self.val_task, self._learners.models))
+        shutil.rmtree(self._run.tensorboard_folder, ignore_errors=True)
+        self._board = Writer(str(self._run.tensorboard_folder))
+        for point in self.record.curve:
+            self._log(point)
 
     def _on_step(self) -> bool:
         return True
 
     def _on_rollout_start(self) -> None:
-        done_share, tuned = self._learners.steps / self._config.steps, self._config.hyperparameters
+        done_share, tuned, record = self._learners.steps / self._config.steps, self._config.hyperparameters, self.record
         if tuned.final_log_std is not None:
             ceiling = tuned.log_std_init + done_share * (tuned.final_log_std - tuned.log_std_init)
             for model in self._learners.models:
                 model.policy.log_std.data.clamp_(max=ceiling)
-        if done_share * self._config.validations >= self._next_validation:
-            self._next_validation = int(done_share * self._config.validations) + 1
+        if done_share * self._config.validations >= record.next_validation:
+            record.next_validation = int(done_share * self._config.validations) + 1
             self._validate()
         self._bar.update(self._bar_task, completed=self._learners.steps)
+        self._count_time()
+        if self._learners.steps > self._first_step and record.seconds >= min(self._next_checkpoint, self._pause_at):
+            save_checkpoint(self._run.checkpoint_file, self._learners, asdict(record))
+            self._next_checkpoint = record.seconds + _CHECKPOINT_SECONDS
+            if record.seconds >= self._pause_at:
+                self._board.close()
+                raise Paused
 
     def _on_training_end(self) -> None:
         self._validate()
+        self._board.close()
         self._bar.update(self._bar_task, completed=self._config.steps)
 
+    def _count_time(self) -> None:
+        before, self._clocks = self._clocks, (time.perf_counter(), time.process_time())
+        self.record.seconds += self._clocks[0] - before[0]
+        self.record.cpu_seconds += self._clocks[1] - before[1]
+
     def _validate(self) -> None:
-        models, steps = self._learners.models, self._learners.steps
-        report = play(self.val_task, models if self._movement else models[0], "val", self._config.val_episodes)
+        models, steps, record, task = self._learners.models, self._learners.steps, self.record, self.val_task
+        report = play(task, models if isinstance(task, Game) else models[0], "val", self._config.val_episodes)
         returns = [episode["r"] for model in models for episode in model.ep_info_buffer]
-        point: dict[str, Any] = {"steps": steps, "seconds": round(time.perf_counter() - self._started, 2)}
-        point |= {"train_return": float(np.mean(returns))} if returns else {"train_return": np.nan}
-        point |= {f"val_{name}": value for name, value in report.curve_point().items()}
-        self._curve.append(point | ({"policy_movement": self._movement.since_last()} if self._movement else {}))
-        self._run.save_curve(self._curve)
-        if report.merit > self._best_merit or not self.best_step:
-            self.best_step, self._best_merit = steps, report.merit
+        self._count_time()
+        point: dict[str, Any] = {"steps": steps, "seconds": round(record.seconds, 2)}
+        point["train_return"] = float(np.mean(returns)) if returns else float("nan")
+        point |= {
+            f"val_{name}": value if value is None else float(value) for name, value in report.curve_point().items()
+        }
+        if isinstance(task, Game):
+            point["policy_movement"] = _movement(as_players(task, models), *record.movement)
+            record.movement = _recorded_play(task, as_players(task, models))
+        record.curve.append(point)
+        self._run.save_curve(record.curve)
+        self._log(point)
+        if report.merit > record.best_merit or not record.best_step:
+            record.best_step, record.best_merit = steps, float(report.merit)
             self._run.save_models(models)
         self._bar.update(self._bar_task, description=f"val {report.headline()}")
         if not (self._bar.disable or self._bar.console.is_terminal):  # a log file shows no live bar
             self._bar.console.print(f"{steps:,} steps: val {report.headline()}", highlight=False)
 
+    def _log(self, point: dict[str, Any]) -> None:
+        for name, value in point.items():
+            if name != "steps" and value is not None:
+                self._board.add_scalar(
+                    name.replace("_", "/", name.startswith(("val_", "train_"))), value, point["steps"]
+                )
+        self._board.flush()
 
-class _Movement:
-    """How far a game's policies still move: the mean change in their actions, on the play of the last validation."""
 
-    def __init__(self, game: Game[Any], models: list[Any]) -> None:
-        self._game, self._players = game, as_players(game, models)
-        self._observations, self._actions = self._record(self._players)
+def _recorded_play(game: Game[Any], players: Players) -> list[torch.Tensor]:
+    """The observations and the actions of a few episodes, by step."""
+    slots, observations, all_actions = Slots(game, 16), [], []
+    slots.reset(slots.every, 0, None)
+    memory, is_over = players.first_memory(slots.observation()), False
+    while not is_over:
+        observations.append(slots.observation())
+        actions, memory = players.act(observations[-1], memory)
+        all_actions.append(actions)
+        is_over = bool(slots.step(actions).done.all())
+    return [torch.tensor(np.array(each)) for each in (observations, all_actions)]
 
-    def since_last(self) -> float:
-        memory, changes = self._players.first_memory(self._observations[0]), []
-        for observation, before in zip(self._observations, self._actions, strict=True):
-            actions, memory = self._players.act(observation, memory)
-            changes.append(np.abs(actions - before).mean())
-        self._observations, self._actions = self._record(self._players)
-        return float(np.mean(changes))
 
-    def _record(self, players: Players) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        slots, observations, all_actions = Slots(self._game, 16), [], []
-        slots.reset(slots.every, 0, None)
-        memory, is_over = players.first_memory(slots.observation()), False
-        while not is_over:
-            observations.append(slots.observation())
-            actions, memory = players.act(observations[-1], memory)
-            all_actions.append(actions)
-            is_over = bool(slots.step(actions).done.all())
-        return observations, all_actions
+def _movement(players: Players, observations: torch.Tensor, earlier_actions: torch.Tensor) -> float:
+    """How far a game's policies still move: the mean change in their actions on a recorded play."""
+    memory, changes = players.first_memory(observations[0].numpy()), []
+    for observation, before in zip(observations.numpy(), earlier_actions.numpy(), strict=True):
+        actions, memory = players.act(observation, memory)
+        changes.append(np.abs(actions - before).mean())
+    return float(np.mean(changes))

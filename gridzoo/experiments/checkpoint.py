@@ -1,0 +1,59 @@
+"""All that a training run needs to go on between two updates, as tensors and plain data, so loading runs no code."""
+
+from collections import deque
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from sb3_contrib.common.recurrent.type_aliases import RNNStates
+
+from gridzoo.core.errors import InputError
+from gridzoo.core.paths import replacing
+from gridzoo.experiments.models import Learners
+
+
+def save_checkpoint(file: Path, learners: Learners, progress: dict[str, Any]) -> None:
+    shuffler: Any = np.random.get_state(legacy=False)  # noqa: NPY002
+    shuffler["state"]["key"] = shuffler["state"]["key"].tolist()
+    content = {
+        "progress": progress,
+        "env": [torch.tensor(np.frombuffer(array.tobytes(), np.uint8)) for array in learners.env.arrays()],
+        "torch_random": torch.get_rng_state(),
+        "numpy_random": shuffler,  # SB3 draws its batches with it
+        "models": [
+            {
+                "parameters": model.get_parameters(),
+                "steps": model.num_timesteps,
+                "episodes": list(model.ep_info_buffer),
+                "observations": torch.tensor(model._last_obs),
+                "starts": torch.tensor(model._last_episode_starts),
+                "memory": [list(pair) for pair in getattr(model, "_last_lstm_states", ())],
+            }
+            for model in learners.models
+        ],
+    }
+    with replacing(file) as draft:
+        torch.save(content, draft)
+
+
+def load_checkpoint(file: Path, learners: Learners) -> dict[str, Any]:
+    """Put new `learners` where the saved ones were. Returns the `progress` that was saved with them."""
+    try:
+        content = torch.load(file, weights_only=True)
+        learners.reset()
+        for array, saved in zip(learners.env.arrays(), content["env"], strict=True):
+            array[...] = saved.numpy().view(array.dtype).reshape(array.shape)
+        for model, saved in zip(learners.models, content["models"], strict=True):
+            model.set_parameters(saved["parameters"])
+            model.num_timesteps = saved["steps"]
+            model.ep_info_buffer = deque(saved["episodes"], maxlen=model._stats_window_size)
+            model.ep_success_buffer = deque(maxlen=model._stats_window_size)
+            model._last_obs, model._last_episode_starts = saved["observations"].numpy(), saved["starts"].numpy()
+            if saved["memory"]:
+                model._last_lstm_states = RNNStates(*map(tuple, saved["memory"]))
+    except Exception as error:  # torch raises many kinds for a damaged file
+        raise InputError(f"{file} cannot be resumed from ({type(error).__name__}): delete it to start again") from error
+    torch.set_rng_state(content["torch_random"])
+    np.random.set_state(content["numpy_random"])  # noqa: NPY002
+    return content["progress"]
