@@ -151,6 +151,8 @@ def test_a_reference_is_planned_once_and_survives_a_broken_cache(tmp_path, monke
     assert finish(playing(SMALL, score=True)) == first
     monkeypatch.setattr(plays, "in_parallel", None)
     assert finish(playing(SMALL, score=True)) == first
+    with pytest.warns(UserWarning, match="cannot be cached"):
+        assert plays._plan(SMALL, "nothing", files[0] / "below a file")["cost"] == first["total_cost"]
 
 
 @pytest.mark.parametrize(
@@ -158,6 +160,7 @@ def test_a_reference_is_planned_once_and_survives_a_broken_cache(tmp_path, monke
     [
         (lambda row: [row, row], "line 2: the id 'a' is used twice"),
         (lambda row: [], "no rows"),
+        (lambda row: [row, row | {"id": "b", "reference": {"cost": 1, "shed_mwh": 0}}], "a has none: pass score"),
         (lambda row: [row | {"format": 2}], "format"),
         (lambda row: [row | {"world": SMALL | {"demand": [1] * 23}}], "line 1: world.demand: .* 24"),
         (lambda row: [row | {"world": SMALL | {"trips": {"b": 3}}}], "did you mean 'B'"),

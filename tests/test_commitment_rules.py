@@ -166,7 +166,7 @@ def test_no_order_raises(orders):
 
 def test_orders_end_with_the_day():
     env = playing(world([unit("A")], 100))
-    with refused("list of at most"):
+    with refused("a list of at most"):
         env.act("start A")
     finish(env)
     for call in (env.advance_clock, env.simulate, lambda: env.act([])):
@@ -268,7 +268,7 @@ def test_simulate_is_the_day_itself_when_the_forecast_is_right_and_changes_nothi
     env = playing(world([unit("A", ramp=40), unit("B", price=30, lead=2)], [100] * 6 + [260] * 18, {"A": 100}))
     orders, untouched = [{"start": "B", "hour": 7}, {"start": "B", "hour": 1}], env.simulate()
     trial = env.simulate(orders)
-    assert [verdict.accepted for verdict in trial["verdicts"]] == [True, False]
+    assert [verdict["accepted"] for verdict in trial["verdicts"]] == [True, False]
     assert trial["shed_mw"] == [0] * 6 + [120] + [0] * 17 and trial["reserve_mw"][6:9] == [40, 20 + 120, 140]
     assert env.simulate() == untouched and env.simulate(until=0)["hours"] == [0]
     env.act(orders)

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gridzoo
+from gridzoo.grid.cases import BUNDLED_CASES
 from gridzoo.grid.power_flow import PowerFlow
 from gridzoo.grid.switching import Elimination, eliminate, solve_angles
 from gridzoo.registry import make_task
@@ -89,7 +90,7 @@ def test_under_random_play_each_island_balances_and_flows_equal_a_fresh_solve(op
                 zones["served_mw"], zones["wanted_mw"] * np.minimum(supply_mw / np.maximum(wanted_mw, 1e-9), 1)
             )
             most_islands, trips = max(most_islands, fresh.island.max() + 1), trips + lines["has_tripped"].sum()
-    assert options == {"difficulty": "easy"} or (most_islands > 1 and trips > 0)
+    assert most_islands > 1 and trips > 0
 
 
 @pytest.mark.parametrize("options", GRIDS, ids=str)
@@ -105,6 +106,14 @@ def test_with_every_line_open_load_is_shed_and_nothing_is_nan(options):
         assert observation in env.observation_space and np.isfinite([reward, *info.values()]).all()
         assert info["shed_mw"] > 0 and set(by_id(env, "lines", "flow_mw").values()) == {0}
         json.dumps(env.grid_state, allow_nan=False)
+
+
+@pytest.mark.parametrize("difficulty", ["easy", "medium", "hard"])
+@pytest.mark.parametrize("case", BUNDLED_CASES)
+def test_every_bundled_case_has_emergencies_enough(case, difficulty):
+    task = make_task(ENV_ID, case=case, difficulty=difficulty)
+    filters = task._random.propose(task.episode_draws(range(300)))[1]
+    assert np.all(list(filters.values()), axis=0).mean() > 0.12  # so 200 attempts all fail once in 1e11 episodes
 
 
 def test_a_case_with_a_phase_shifter_has_the_networks_own_flows():
@@ -195,7 +204,10 @@ def test_a_crew_takes_three_steps_and_is_then_free_again():
         (("reroute_line", "line_1"), "the ties are line_4 to zone_city_south"),
         (("request_emergency_reserve", 201), "not that much"),
         (("send_field_crew", "line_3"), "not broken"),
-        (("acknowledge_alert", "line_3_overload"), "nothing for this order"),
+        (
+            ("acknowledge_alert", "line_3_overload"),
+            "the open ones are line_2_outage, zone_city_south_dark, supply_short",
+        ),
     ],
 )
 def test_an_order_that_cannot_be_carried_out_costs_the_step_and_says_why(arguments, cause):

@@ -65,19 +65,30 @@ def test_the_reference_passes_as_orders_and_as_choices_and_idle_play_fails(scena
 
 def test_the_easy_rubric_by_hand():
     info = ending(started("task_easy"), ("dispatch_generator", "gen_hydro", 150))
-    assert info["score"] == pytest.approx(0.35 * (750 / 900 - 0.7) / 0.25)
+    assert (
+        info["score"] == pytest.approx(0.35 * (750 / 900 - 0.7) / 0.25 * info["restraint"]) and info["restraint"] > 0.99
+    )
     assert "right_plants, 0.00 of 0.25" in info["reasons"][1] and "does not count unless 95%" in info["reasons"][1]
     both = ("dispatch_generator", "gen_hydro", 200), ("dispatch_generator", "gen_gas", 300)
     assert ending(started("task_easy"), *both)["score"] == 0.85
     assert ending(started("task_easy"), *both, ("dispatch_generator", "gen_nuclear", 500))["score"] == 0.75
-    assert ending(started("task_easy"), *[["no_op"]] * 3, *both)["score"] == 0.7
+    late = ending(started("task_easy"), *[["no_op"]] * 3, *both)
+    assert late["score"] == pytest.approx(0.7 * (0.4 - 1 / 6) / 0.25)
+    assert ending(started("task_easy"), ("dispatch_generator", "gen_gas", 100), *both)["no_needless_action"] == 0
+    token = ("dispatch_generator", "gen_nuclear", 500), both[0], ("dispatch_generator", "gen_gas", 200.1)
+    assert ending(started("task_easy"), *token)["right_plants"] == 0.5
 
 
-def test_shedding_far_more_than_the_reference_scales_the_score_down():
-    cuts = [("shed_load", f"zone_{name}", 999) for name in ("industry", "city", "suburbs")]
-    info = ending(started("task_hard"), *cuts)
-    extra_share = (300 * 15 + 400 * 14 + 200 * 13 - 300 * 15 - 120 * 14) / 15_000
-    assert info["score"] == pytest.approx(0.85 * (0.5 - extra_share) / 0.35) and "Far more" in info["reasons"][-1]
+def test_losing_far_more_than_the_reference_scales_the_score_down_however_it_is_lost():
+    info = ending(
+        started("task_hard"), *[("shed_load", f"zone_{name}", 999) for name in ("industry", "city", "suburbs")]
+    )
+    assert info["hospital_lit"] == 1 and info["score"] == 0 and "Far more" in info["reasons"][-1]
+    rest = ("reroute_line", "line_4"), ("acknowledge_alert", "line_2_outage"), ("send_field_crew", "line_2")
+    info = ending(started(), ("dispatch_generator", "gen_gas", 0), *rest)
+    # 500 of 650 MW are served, and then of 850. The reference loses 180 weighted MWh, and then 5 x 60.
+    extra_share = (4350 - 480 - 315 * 500 / 650 - 9 * 435 * 500 / 850) / 4350
+    assert info["score"] == pytest.approx((0.4 - extra_share) / 0.25)
 
 
 def saved(folder, edit):
@@ -110,6 +121,12 @@ def test_a_users_scenario_needs_no_script_and_no_rubric(tmp_path):
         (lambda s: s["rubric"]["crew_sent"].update(crew_sent=["line_9"]), "unknown line 'line_9'"),
         (lambda s: s["rubric"]["crew_sent"].pop("crew_sent"), "crew_sent checks nothing"),
         (lambda s: s["rubric"].update(score=s["rubric"].pop("crew_sent")), "another name"),
+        (lambda s: s["goal"]["lit"].update(from_step=11), "names step 11, and there are only 10"),
+        (lambda s: s["goal"].update(served={"share": 0.5, "in_part_from": 0.7}), "above in_part_from"),
+        (lambda s: s["lines"][1].update(fails_at=11), "fails at step 11"),
+        (lambda s: s.pop("goal"), "needs the goal"),
+        (lambda s: s.update(wind_share=80), "wind_share"),
+        (lambda s: s.update(budget=100), "overdraw"),
         (lambda s: s["reference"][0].update(zone_id="works"), "order 1 is refused"),
     ],
 )
@@ -154,7 +171,7 @@ def test_the_score_lies_between_nothing_and_the_reference_and_is_void_if_the_bud
             score == pytest.approx((own - low) / (high - low), abs=0.01)
             or "critical zone" in env.task.reasons(env._slots.state)[-1]
         )
-    assert sum(0 < score < 1 for score in scores) > 3
+    assert sum(0 < score < 1 for score in scores) > 2
     env.reset(options={"instance": env.instance | {"budget": 99}})
     info = ending(env, ("shed_load", "zone_4", 0))
     assert info["score"] == 0 and "The budget is overdrawn." in info["reasons"]

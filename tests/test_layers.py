@@ -4,7 +4,7 @@ import ast
 
 from tests.helpers import ROOT
 
-LAYERS = ["core", "grid", "solvers", "tasks", "registry", "envs", "llm", "experiments", "cli", "gencos_v0"]
+LAYERS = ["core", "grid", "solvers", "tasks", "registry", "envs", "llm", "plots", "experiments", "cli", "gencos_v0"]
 
 
 def test_no_layer_imports_a_later_one():

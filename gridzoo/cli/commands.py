@@ -3,9 +3,11 @@
 import json
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -21,6 +23,9 @@ app = typer.Typer(
 )
 
 Settings = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="May be repeated.")]
+Env = Annotated[str, typer.Argument(help="An id, or a short name such as DCOPF.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**62)]
+OnePolicy = Annotated[str | None, typer.Option(help="A baseline or a run folder. Default: the reference.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")]
 
 
@@ -61,14 +66,14 @@ def solve(
 
 @app.command("eval")
 def evaluate(
-    env: Annotated[str, typer.Argument(help="An id, or a short name such as DCOPF.")],
+    env: Env,
     policy: Annotated[
         list[str] | None, typer.Option(help="A baseline or a run folder; may be repeated. Default: every baseline.")
     ] = None,
     episodes: Annotated[
         int | None, typer.Option(min=1, help="Default: 1,000, or fewer where each takes a search.")
     ] = None,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    seed: Seed = 0,
     settings: Settings = None,
     as_json: AsJson = False,
 ) -> None:
@@ -104,7 +109,8 @@ def train(
 
     name = f"{registry.short_name(config.env)}-{config.algo}"
     out = out or next(path for number in count(1) if not (path := Path("runs", f"{name}-{number}")).exists())
-    tables.print_reports(config.env, config.options, training.train(config, out, overwrite))
+    with _resumable(f"run it again with --out {out}, and without --overwrite"):
+        tables.print_reports(config.env, config.options, training.train(config, out, overwrite))
 
 
 @app.command()
@@ -122,10 +128,79 @@ def sweep(
     runs, out = read_sweep(config), out or Path("sweeps", config.stem)
     if dry_run:
         return tables.print_jobs(runs, [status_of(job, out) for job in runs])
-    failures = run_sweep(runs, out, jobs, cluster)
+    with _resumable("run the same command again"):
+        failures = run_sweep(runs, out, jobs, cluster)
+    if any(status_of(job, out) == "finished" for job in runs):
+        report(out)
     if failures:
         print(f"gridzoo: {len(failures)} of {len(runs)} runs failed: see error.txt in their folders", file=sys.stderr)
     raise typer.Exit(1 if failures else 0)
+
+
+@app.command()
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A sweep's folder, or any that holds run folders.")],
+    out: Annotated[Path | None, typer.Option(help="Default: DIR/report.")] = None,
+) -> None:
+    """Write one HTML page of tables and learning curves, and the same tables as CSV and Markdown."""
+    from gridzoo.experiments.pages import write_report
+
+    tables.print_overview(*write_report(folder, out))
+
+
+@app.command()
+def render(
+    env: Env,
+    out: Annotated[Path, typer.Option(help="A .gif of the episode, or a .png of its end.")],
+    policy: OnePolicy = None,
+    seed: Seed = 0,
+    settings: Settings = None,
+) -> None:
+    """Draw a policy's play of one test episode."""
+    from gridzoo.experiments import rollouts
+
+    rollouts.render(registry.full_id(env), policy, user_path(out), seed, _parsed(settings))
+    print(out)
+
+
+@app.command()
+def export(
+    env: Env,
+    out: Annotated[Path, typer.Option(help="A new file or folder.")],
+    kind: Annotated[
+        Literal["arrays", "prompts", "minari"] | None,
+        typer.Option("--format", help="Default: arrays for .npz, prompts for .jsonl, and otherwise minari."),
+    ] = None,
+    policy: OnePolicy = None,
+    episodes: Annotated[int, typer.Option(min=1, max=10**9)] = 1000,
+    seed: Seed = 0,
+    settings: Settings = None,
+) -> None:
+    """Write instances with their optimal answers, prompts, or a policy's episodes as a Minari data set."""
+    from gridzoo.experiments import export
+
+    env_id, path, options = registry.full_id(env), user_path(out), _parsed(settings)
+    chosen = kind or {".npz": "arrays", ".jsonl": "prompts"}.get(path.suffix.lower(), "minari")
+    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
+        raise InputError(f"{out} exists: choose another --out")
+    if policy and chosen != "minari":
+        raise InputError(f"--policy is for --format minari, not {chosen}")
+    if chosen == "minari":
+        export.export_minari(env_id, policy, path, episodes, seed, options)
+    else:
+        {"arrays": export.export_arrays, "prompts": export.export_prompts}[chosen](
+            env_id, path, episodes, seed, options
+        )
+    print(out)
+
+
+@contextmanager
+def _resumable(how: str) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        print(f"gridzoo: stopped. To go on, {how}", file=sys.stderr)
+        raise typer.Exit(130) from None
 
 
 def _parsed(settings: list[str] | None) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Results as tables. Every cell is printed as plain text, never as markup."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich import box
@@ -31,6 +32,11 @@ def print_jobs(jobs: "Sequence[Job]", states: Sequence[str]) -> None:
     ]
     _print_table(["run", "status", "settings", "steps"], rows, text_columns=3)
     print(f"\n{len(jobs):,} runs, of which {states.count('finished'):,} are finished")
+
+
+def print_overview(page: Path, overview: Any) -> None:
+    _print_table(*overview)
+    print(f"\nThe whole report: {page}")
 
 
 def print_reports(env_id: str, options: Mapping[str, Any], reports: Sequence[Any]) -> None:
@@ -81,7 +87,7 @@ def _print_scores(reports: "Sequence[Report]") -> None:
         ]
         _print_table(["policy", *headers], [[name, *row] for name, row in zip(names, cells, strict=True)])
     footnotes = ["Gaps are to the optimal cost, over the feasible episodes."] * ("feasible" in columns)
-    footnotes += ["* Graded as a reply, since no action can express it."] * any(
+    footnotes += ["* Graded as a reply or as orders, not through the action space."] * any(
         each.graded_as_reply for each in reports
     )
     print("", *footnotes, sep="\n")

@@ -20,7 +20,7 @@ class CommitmentEnv(TaskEnv):
 
     def advance_clock(self) -> StepResult:
         """Run four hours on the standing plans. Returns what `step` returns."""
-        return self._result_of(self._slots.follow(self.task.advance(self._running_state())))
+        return self._result_of(self._slots.follow(self.task.step(self._running_state(), None)))
 
 
 class EmergencyEnv(TaskEnv):

@@ -11,7 +11,8 @@ from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils.conversions import parallel_to_aec
 
 from gridzoo.core.errors import InputError, unknown_name
-from gridzoo.envs.slots import RENDER_MODES, Slots, checked_render_mode
+from gridzoo.envs.slots import Slots
+from gridzoo.envs.trail import RENDER_FPS, RENDER_MODES
 from gridzoo.tasks.base import Instance, observation_box
 
 ByAgent = dict[str, Any]
@@ -20,14 +21,19 @@ ByAgent = dict[str, Any]
 class GameEnv(ParallelEnv[str, np.ndarray, np.ndarray]):
     def __init__(self, game: str, render_mode: str | None = None, **options: Any) -> None:
         self.task = resolve_name(game)(**options)
-        self.metadata = {"name": type(self.task).__name__, "render_modes": RENDER_MODES, "is_parallelizable": True}
-        self.render_mode = checked_render_mode(render_mode)
+        self.metadata = {
+            "name": type(self.task).__name__,
+            "render_modes": RENDER_MODES,
+            "render_fps": RENDER_FPS,
+            "is_parallelizable": True,
+        }
+        self.render_mode = render_mode
         self.possible_agents = list(self.task.agents)
         self.agents: list[str] = []
         self.observation_spaces = {agent: deepcopy(self.task.observation_space) for agent in self.possible_agents}
         self.action_spaces = {agent: deepcopy(self.task.action_space) for agent in self.possible_agents}
         self.state_space = observation_box(self.task.global_size)
-        self._slots = Slots(self.task, 1)
+        self._slots = Slots(self.task, 1, render_mode)
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         return self.observation_spaces[agent]
@@ -44,6 +50,7 @@ class GameEnv(ParallelEnv[str, np.ndarray, np.ndarray]):
         # PettingZoo's own tests pass unknown options, and want them ignored.
         self._slots.reset(self._slots.every, seed, {"instance": (options or {}).get("instance")})
         self.agents = list(self.possible_agents)
+        self._slots.show()
         return dict(zip(self.agents, self._slots.observation()[0], strict=True)), {agent: {} for agent in self.agents}
 
     def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
@@ -62,6 +69,7 @@ class GameEnv(ParallelEnv[str, np.ndarray, np.ndarray]):
             ):
                 infos[agent][key] = value
         is_over = done.item()
+        self._slots.show()
         self.agents = [] if is_over else agents
         observations = dict(zip(agents, self._slots.observation()[0], strict=True))
         rewards = dict(zip(agents, reward[0].tolist(), strict=True))
@@ -71,7 +79,7 @@ class GameEnv(ParallelEnv[str, np.ndarray, np.ndarray]):
         return self.task.global_view(self._slots.state)[0]
 
     def render(self) -> Any:
-        return self._slots.render(0, self.render_mode)
+        return self._slots.render(0)
 
 
 def aec_env(game: str, **options: Any) -> AECEnv[str, np.ndarray, np.ndarray]:

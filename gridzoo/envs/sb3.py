@@ -9,7 +9,8 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from gridzoo.core.errors import InputError
-from gridzoo.envs.slots import Slots, checked_render_mode
+from gridzoo.envs.slots import Slots
+from gridzoo.envs.trail import RENDER_FPS, RENDER_MODES
 from gridzoo.tasks.base import Task
 
 
@@ -20,12 +21,13 @@ class TaskVecEnv(VecEnv):
     """
 
     def __init__(self, task: Task[Any], n_envs: int, render_mode: str | None = None) -> None:
-        self.task, self.render_mode = task, checked_render_mode(render_mode)
-        self._slots = Slots(task, n_envs)
+        self.task, self.render_mode = task, render_mode
+        self._slots = Slots(task, n_envs, render_mode)
         self.n_agents = prod(task.agent_axis)
         count = n_envs * self.n_agents
         self._returns, self._lengths = np.zeros(count), np.zeros(count, dtype=np.int64)
         super().__init__(count, task.observation_space, task.action_space)
+        self.metadata: dict[str, Any] = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}
 
     def reset(self) -> np.ndarray:
         options = self._options[0]
@@ -59,7 +61,8 @@ class TaskVecEnv(VecEnv):
                     infos[slot] = final_info
             infos = infos or final_infos
             self._returns[ended], self._lengths[ended] = 0, 0
-            self._slots.restart(episodes_ended)
+            self._slots.restart(episodes_ended, in_same_step=True)
+        self._slots.show()
         return self._by_slot(self._slots.observation()), reward.astype(np.float32), done, infos
 
     def _by_slot(self, values: np.ndarray) -> np.ndarray:
@@ -83,6 +86,9 @@ class TaskVecEnv(VecEnv):
         """The choices that each slot can carry out now."""
         return self.task.action_masks(self._slots.state)
 
+    def get_images(self) -> list[Any]:
+        return [self._slots.render(slot) for slot in self._slots.every.tolist()]
+
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         if attr_name == "instance":
             return [self._slots.instance(slot // self.n_agents) for slot in self._get_indices(indices)]
@@ -96,7 +102,7 @@ class TaskVecEnv(VecEnv):
         if method_name == "action_masks":
             return list(self.action_masks()[list(slots)])
         if method_name == "render":
-            return [self._slots.render(slot // self.n_agents, self.render_mode) for slot in slots]
+            return [self._slots.render(slot // self.n_agents) for slot in slots]
         if method_name == "baseline_action" and not self.task.agent_axis:
             return list(self._slots.baseline_actions(*args, **kwargs)[list(slots)])
         raise AttributeError(f"the environment has no method {method_name!r}")

@@ -7,20 +7,21 @@ import gymnasium
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from gridzoo.envs.slots import RENDER_MODES, Slots, checked_render_mode
+from gridzoo.envs.slots import Slots
+from gridzoo.envs.trail import RENDER_FPS, RENDER_MODES
 from gridzoo.tasks.base import Instance, Transition
 
 StepResult = tuple[np.ndarray, float, bool, bool, dict[str, Any]]
 
 
 class TaskEnv(gymnasium.Env[np.ndarray, np.ndarray]):
-    metadata = {"render_modes": RENDER_MODES, "render_fps": 2}  # noqa: RUF012
+    metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
 
     def __init__(self, task: str, render_mode: str | None = None, **options: Any) -> None:
         self.task = resolve_name(task)(**options)
-        self.render_mode = checked_render_mode(render_mode)
+        self.render_mode = render_mode
         self.observation_space, self.action_space = self.task.observation_space, self.task.action_space
-        self._slots = Slots(self.task, 1)
+        self._slots = Slots(self.task, 1, render_mode)
         self._is_over = False
 
     @property
@@ -42,6 +43,7 @@ class TaskEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         super().reset(seed=seed)
         self._slots.reset(self._slots.every, seed, options)
         self._is_over = False
+        self._slots.show()
         return self._slots.observation()[0], {}
 
     def step(self, action: np.ndarray) -> StepResult:
@@ -56,8 +58,9 @@ class TaskEnv(gymnasium.Env[np.ndarray, np.ndarray]):
     def _result_of(self, transition: Transition[Any]) -> StepResult:
         _, reward, done, info, result = transition
         self._is_over = done.item()
+        self._slots.show()
         info = {key: values.tolist()[0] for key, values in (info | result if self._is_over else info).items()}
         return self._slots.observation()[0], reward.item(), self._is_over, False, info
 
     def render(self) -> Any:
-        return self._slots.render(0, self.render_mode)
+        return self._slots.render(0)

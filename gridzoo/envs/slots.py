@@ -9,20 +9,21 @@ from gymnasium.error import ResetNeeded
 from gridzoo.core.batch import Ints
 from gridzoo.core.errors import InputError, unknown_name
 from gridzoo.envs.stream import EpisodeStream
+from gridzoo.envs.trail import Trail
 from gridzoo.tasks.base import Instance, Task, Transition
-
-RENDER_MODES = ["ansi"]
+from gridzoo.tasks.episode import Move
 
 
 class Slots:
     """Checks actions, steps the task and restarts the slots that it is told to."""
 
-    def __init__(self, task: Task[Any], count: int) -> None:
+    def __init__(self, task: Task[Any], count: int, render_mode: str | None = None) -> None:
         if not (isinstance(count, int | np.integer) and count >= 1):
             raise InputError(f"the number of environments must be 1 or more, not {count!r}")
         self.task = task
         self.every = np.arange(count)
         self._stream = EpisodeStream(task, count)
+        self._trail = None if render_mode is None else Trail(task, count, render_mode)
         self._state: Any = None
         self._is_given = False  # whether the slots play an instance that the user gave
 
@@ -58,10 +59,13 @@ class Slots:
             raise unknown_name("baseline", name, self.task.baselines)
         return self.task.baselines[name](self.state).astype(self.task.action_space.dtype)
 
-    def render(self, slot: int, mode: str | None) -> str | None:
-        if mode is not None and mode not in RENDER_MODES:
-            raise NotImplementedError(f"render_mode {mode!r} draws nothing: use 'ansi'")
-        return None if mode is None else self.task.statement(self.instance(slot))
+    def render(self, slot: int) -> Any:
+        return self._trail.render(slot, self.state) if self._trail else None
+
+    def show(self) -> None:
+        """In `human` mode, every reset and step is drawn unasked. The window shows the first slot."""
+        if self._trail and self._trail.mode == "human":
+            self.render(0)
 
     def reset(self, slots: Ints, seed: int | Sequence[int | None] | None, options: dict[str, Any] | None) -> None:
         """Restart `slots`. A whole-number `seed` gives slot i the seed + i."""
@@ -85,6 +89,8 @@ class Slots:
         if given is None:
             return self.restart(slots)
         self._state, self._is_given = given[np.zeros(len(slots), dtype=np.int64)], True
+        if self._trail:
+            self._trail.restart(slots, in_same_step=False)
 
     def _each_seed(self, seed: int | Sequence[int | None] | None) -> Sequence[int | None]:
         count = len(self.every)
@@ -103,26 +109,23 @@ class Slots:
             raise InputError("instance: it does not fit this environment's spaces, as it has other units or lines")
         return given
 
-    def restart(self, slots: Ints) -> None:
+    def restart(self, slots: Ints, in_same_step: bool = False) -> None:
         """Start the next episode in each of `slots`."""
         fresh = self._stream.take(slots)
+        if self._trail:
+            self._trail.restart(slots, in_same_step)
         if len(slots) == len(self.every):
             self._state, self._is_given = fresh, False
         else:
             self._state = self._state.with_rows(slots, fresh)
 
     def step(self, actions: Any) -> Transition[Any]:
-        return self.follow(self.task.step(self.state, self.task.checked(actions, len(self.every))))
+        actions = self.task.checked(actions, len(self.every))
+        return self.follow(self.task.step(self.state, actions), actions)
 
-    def follow(self, transition: Transition[Any]) -> Transition[Any]:
+    def follow(self, transition: Transition[Any], actions: np.ndarray | None = None) -> Transition[Any]:
         """Move on by a step that the task has taken from `state`."""
+        if self._trail:
+            self._trail.add(Move(self._state, actions, transition))
         self._state = transition.state
         return transition
-
-
-def checked_render_mode(mode: str | None) -> str | None:
-    """SB3's `make_vec_env` always asks for "rgb_array", so Gymnasium's picture modes are let through."""
-    known = [*RENDER_MODES, "rgb_array", "human"]
-    if mode is not None and mode not in known:
-        raise unknown_name("render_mode", mode, known)
-    return mode

@@ -11,7 +11,8 @@ from gymnasium.vector.utils import batch_space
 
 from gridzoo.core.batch import Bools, Floats
 from gridzoo.core.errors import InputError, unknown_name
-from gridzoo.envs.slots import RENDER_MODES, Slots, checked_render_mode
+from gridzoo.envs.slots import Slots
+from gridzoo.envs.trail import RENDER_FPS, RENDER_MODES
 from gridzoo.tasks.base import Info, Instance
 
 
@@ -27,13 +28,13 @@ class TaskVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         **options: Any,
     ) -> None:
         self.task = resolve_name(task)(**options)
-        self._slots = Slots(self.task, num_envs)
+        self._slots = Slots(self.task, num_envs, render_mode)
         try:
             self.autoreset_mode = AutoresetMode(autoreset_mode)
         except ValueError:
             raise unknown_name("autoreset_mode", autoreset_mode, [mode.value for mode in AutoresetMode]) from None
-        self.metadata = {"autoreset_mode": self.autoreset_mode, "render_modes": RENDER_MODES, "render_fps": 2}
-        self.num_envs, self.render_mode = num_envs, checked_render_mode(render_mode)
+        self.metadata = {"autoreset_mode": self.autoreset_mode, "render_modes": RENDER_MODES, "render_fps": RENDER_FPS}
+        self.num_envs, self.render_mode = num_envs, render_mode
         self.single_observation_space = self.task.observation_space
         self.single_action_space = self.task.action_space
         self.observation_space = batch_space(self.single_observation_space, num_envs)
@@ -63,6 +64,7 @@ class TaskVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
             raise InputError(f"reset_mask must be {self.num_envs} booleans, with at least one True")
         self._slots.reset(np.flatnonzero(mask), seed, options)
         self._is_over = self._is_over & ~mask
+        self._slots.show()
         return self._slots.observation(), {}
 
     def step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, Bools, Bools, dict[str, Any]]:
@@ -81,6 +83,7 @@ class TaskVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         if any_was_over:
             slots.restart(np.flatnonzero(was_over))
             reward, done = np.where(was_over, 0.0, reward), done & ~was_over
+        slots.show()
         if self.autoreset_mode != AutoresetMode.SAME_STEP:
             self._is_over = done.copy()
             return slots.observation(), reward, done, truncated, _masked(info, ~was_over) | _masked(result, done)
@@ -89,11 +92,13 @@ class TaskVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         if done.any():
             infos |= _masked({"final_obs": slots.observation()}, done)
             infos |= {"final_info": _masked(info | result, done), "_final_info": done.copy()}
-            slots.restart(np.flatnonzero(done))
+            slots.restart(np.flatnonzero(done), in_same_step=True)
         return slots.observation(), reward, done, truncated, infos
 
     def render(self) -> Any:
-        return tuple(self._slots.render(slot, self.render_mode) for slot in range(self.num_envs))
+        if self.render_mode == "human":
+            return self._slots.show()
+        return tuple(self._slots.render(slot) for slot in range(self.num_envs))
 
 
 def _masked(info: Info, holds: Bools) -> dict[str, Any]:

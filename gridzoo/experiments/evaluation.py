@@ -36,16 +36,23 @@ def compare(
     env_id: str, policies: Sequence[Policy], episodes: int | None, seed: int, options: dict[str, Any]
 ) -> list[AnyReport]:
     """`evaluate` for several policies, all on the same episodes."""
-    runs = [_run_folder(env_id, policy) for policy in policies]
     task, reports = graded_task(env_id, shared_options(env_id, policies, options)), []
-    for policy, run in zip(policies, runs, strict=True):
+    for policy in policies:
         name = str(policy) if isinstance(policy, str | os.PathLike) else getattr(policy, "__name__", "model")
-        if run and not isinstance(task, Game):
-            from gridzoo.experiments.models import load_models  # imports torch
-
-            (policy,) = load_models(run, task)
-        reports.append(play(task, policy, name, task.test_episodes if episodes is None else episodes, seed))
+        count = task.test_episodes if episodes is None else episodes
+        reports.append(play(task, loaded(env_id, task, policy), name, count, seed))
     return reports
+
+
+def loaded(env_id: str, task: Task[Any], policy: Policy) -> Policy:
+    """A run folder's model, or its list of models in a game. Any other policy passes through."""
+    run = _run_folder(env_id, policy)
+    if run is None:
+        return policy
+    from gridzoo.experiments.models import load_models  # imports torch
+
+    models = load_models(run, task)
+    return models if isinstance(task, Game) else models[0]
 
 
 def graded_task(env_id: str, options: dict[str, Any]) -> Task[Any]:
@@ -81,6 +88,7 @@ def play(task: Task[Any], policy: Policy, name: str, episodes: int, seed: int = 
     for meaning, value, least in (("episodes", episodes, 1), ("seed", seed, 0)):
         if not (isinstance(value, int | np.integer) and value >= least):
             raise InputError(f"{meaning} must be a whole number from {least} up, not {value!r}")
+    episodes = min(episodes, task.most_episodes)
     if isinstance(task, Game):
         state = task.draw(task.episode_draws(range(seed, seed + episodes)))
         return GameReport(name, episodes, task.assess(as_players(task, policy), state), task.objective, task.notes())
@@ -93,7 +101,7 @@ def play(task: Task[Any], policy: Policy, name: str, episodes: int, seed: int = 
         if as_reply:
             batches.append(task.reply_baselines[policy](task, slots.state))
         else:
-            batches.append(_play_out(slots, _actor(task, policy, task.episode_draws(seeds))))
+            batches.append(_play_out(slots, actor_for(task, policy, task.episode_draws(seeds))))
     results = {key: np.concatenate([batch[key] for batch in batches]) for key in batches[0]}
     return Report(name, results, tuple(task.rubric), task.classes(results), task.notes(), as_reply, task.measures)
 
@@ -111,7 +119,18 @@ def _play_out(slots: Slots, act: Actor) -> Info:
     return results
 
 
-def _actor(task: Task[Any], policy: Policy, draws: Draws) -> Actor:
+def actor_for(task: Task[Any], policy: Policy, draws: Draws) -> Actor:
+    """For one batch of episodes, whose streams are `draws`."""
+    if isinstance(task, Game):
+        players, memories = as_players(task, policy), list[np.ndarray]()
+
+        def act(slots: Slots) -> np.ndarray:
+            seen = slots.observation()
+            actions, memory = players.act(seen, memories.pop() if memories else players.first_memory(seen))
+            memories.append(memory)
+            return actions
+
+        return act
     if isinstance(policy, str):
         if policy != "random":
             return lambda slots: task.baselines[policy](slots.state)

@@ -34,6 +34,10 @@ class Fleet(Batch):
     def range_mw(self) -> Floats:
         return self.pmax_mw - self.pmin_mw
 
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Under the names that exported data sets give them."""
+        return {f"unit_{name}": values for name, values in vars(self).items()}
+
     def working_units(self) -> Ints:
         """Those of a `Network`'s units that can give or take power."""
         return np.flatnonzero((self.pmax_mw != 0) | (self.pmin_mw != 0))

@@ -15,7 +15,7 @@ from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.compiled import in_place
 
 # The buses in order; where each one's edges begin; each edge's far bus; and the edge that each pair of them adds to.
-Plan = tuple[Ints, Ints, Ints, Ints]
+Plan = tuple[Ints, ...]
 
 
 class Elimination:
@@ -42,7 +42,8 @@ class Elimination:
         self._by_key, self._sorted_keys = keys.argsort(), np.sort(keys)
         meshes = np.array([pair for star in stars.values() for pair in combinations(star, 2)], np.int64).reshape(-1, 2)
         first_edge = np.cumsum([0, *map(len, stars.values())])
-        self.plan: Plan = np.array(list(stars)), first_edge, ends[:, 1].copy(), self.edges(meshes[:, 0], meshes[:, 1])
+        parts = list(stars), first_edge, ends[:, 1], self.edges(meshes[:, 0], meshes[:, 1])
+        self.plan: Plan = tuple(np.array(part, dtype=np.uint32) for part in parts)
 
     def __deepcopy__(self, memo: dict[int, object]) -> "Elimination":
         return self
@@ -59,7 +60,7 @@ class Elimination:
 def eliminate(plan: Plan, weight: Floats, per_total: Floats, island: Ints) -> None:
     """Turn each edge's susceptance into the factors that `solve_angles` takes, and name each bus's island by a bus."""
     order, first_edge, far_bus, mesh_edge = plan
-    pair = 0
+    pair = np.int64(0)
     for index in range(len(order)):
         first, end, total = first_edge[index], first_edge[index + 1], 0.0
         for edge in range(first, end):
@@ -69,8 +70,8 @@ def eliminate(plan: Plan, weight: Floats, per_total: Floats, island: Ints) -> No
             share = weight[edge] * per_total[index]
             if share != 0:
                 for other in range(edge + 1, end):
-                    weight[mesh_edge[pair + other - edge - 1]] += share * weight[other]
-            pair += end - edge - 1
+                    weight[mesh_edge[np.uint32(pair + other - edge - 1)]] += share * weight[np.uint32(other)]
+            pair += np.int64(end - edge) - 1
     for index in range(len(order) - 1, -1, -1):
         island[order[index]] = order[index]
         for edge in range(first_edge[index], first_edge[index + 1]):

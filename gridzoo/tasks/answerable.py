@@ -1,5 +1,6 @@
 """Tasks that one written answer can solve. An action and a reply meet the same `grade`."""
 
+import json
 from abc import abstractmethod
 from typing import Any, NamedTuple
 
@@ -44,6 +45,22 @@ class AnswerableTask(Task[AnyState]):
 
     @abstractmethod
     def write_reply(self, state: AnyState, answer: Any) -> dict[str, Any]: ...
+
+    def answer_for(self, state: AnyState, action: Floats) -> Any:
+        """The answer that an action gives, or None where that takes several."""
+        return None
+
+    def action_in_words(self, state: AnyState, action: np.ndarray) -> str:
+        answer = self.answer_for(state, action)
+        return super().action_in_words(state, action) if answer is None else json.dumps(self.write_reply(state, answer))
+
+    def examples(self, state: AnyState) -> Info:
+        """For supervised learning: a row of data and of optimal answer for each instance."""
+        return {"observation": state.observation, "action": self.baselines["reference"](state).astype(np.float32)}
+
+    def shared_arrays(self, state: AnyState) -> Info:
+        """What `examples` leaves out because every instance has it."""
+        return {}
 
     def scored(self, *parts: np.ndarray, **measures: np.ndarray) -> Info:
         """A `Grade.result` from the rubric's parts in order, less "format", which a well-formed answer has."""

@@ -57,12 +57,14 @@ class Task(ABC, Generic[AnyState]):
     # Baselines that no action can express: (task, state) -> the result of their reply.
     reply_baselines: ClassVar[Mapping[str, Callable[[Any, Any], Info]]] = {}
     measures: ClassVar[Mapping[str, str]] = {}  # keys of the result that a report gives the mean of, and their labels
+    picture: ClassVar[str] = ""  # "module:function" that draws an `Episode` on a matplotlib figure
     validates_by_return: ClassVar[bool] = False  # where a score is too slow to select models by
 
     observation_space: spaces.Box
     action_space: spaces.Space[Any]
     agent_axis: tuple[int, ...] = ()  # (agents,) in a game, whose observations, actions and rewards have that axis
     test_episodes = 1000  # how many an evaluation plays, unless told
+    most_episodes = 2**63  # that differ
     block_size = 4096  # how many episodes are best drawn at once
 
     def __init__(self, /, **options: Any) -> None:
@@ -129,6 +131,14 @@ class Task(ABC, Generic[AnyState]):
         luck = self.action_masks(state) + draws.uniform(0, 1, self.choice_counts.sum())
         entries = np.split(luck, self.choice_counts.cumsum()[:-1], axis=1)
         return np.column_stack([entry.argmax(axis=1) for entry in entries]).reshape(len(state), *shape)
+
+    def situation(self, state: AnyState) -> str:
+        """What the agent of a batch of one can see now, beyond the statement."""
+        return ""
+
+    def action_in_words(self, state: AnyState, action: np.ndarray) -> str:
+        """For a batch of one."""
+        return str(action[0].round(3).tolist())
 
     def instance_named(self, task_id: str) -> Instance:
         """What `reset(options={"task_id": ...})` plays."""

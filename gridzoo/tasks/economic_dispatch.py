@@ -22,7 +22,7 @@ from gridzoo.tasks.answerable import (
     Grade,
     cost_gap,
 )
-from gridzoo.tasks.base import Instance, State, Transition, action_box, as_observation, observation_box
+from gridzoo.tasks.base import Info, Instance, State, Transition, action_box, as_observation, observation_box
 from gridzoo.tasks.hour.from_case import CaseHours, CaseOptions
 from gridzoo.tasks.sampling import Filters
 from gridzoo.tasks.set_points import (
@@ -72,6 +72,7 @@ class EconomicDispatch(AnswerableTask[DispatchState]):
     """Meet one load at least cost, with no network."""
 
     options_schema = CaseOptions
+    picture = "gridzoo.plots.dispatch:economic_dispatch"
     rubric: ClassVar = {"format": 0.10, "balance": 0.30, "limits": 0.20, "optimality": 0.40}
     baselines: ClassVar = {
         "proportional": lambda state: np.zeros(state.order.shape),
@@ -133,11 +134,18 @@ class EconomicDispatch(AnswerableTask[DispatchState]):
         )
         return DispatchState(observation, hour, order, top_price, names)
 
-    def step(self, state: DispatchState, action: Floats) -> Transition[DispatchState]:
+    def answer_for(self, state: DispatchState, action: Floats) -> Floats:
         fleet, one_island = state.hour.fleet, np.zeros(state.order.shape, dtype=np.int64)
         demand_mw = state.hour.load_mw[:, None]
-        output_mw = balanced_output(action, state.order, fleet.pmin_mw, fleet.pmax_mw, one_island, demand_mw)
-        grade = self.grade(state, output_mw)
+        return balanced_output(action, state.order, fleet.pmin_mw, fleet.pmax_mw, one_island, demand_mw)
+
+    def examples(self, state: DispatchState) -> Info:
+        hour = state.hour
+        data = {"load_mw": hour.load_mw, "dispatch_mw": hour.optimal_mw, "cost": hour.optimal_cost}
+        return super().examples(state) | hour.fleet.arrays() | data
+
+    def step(self, state: DispatchState, action: Floats) -> Transition[DispatchState]:
+        grade = self.grade(state, self.answer_for(state, action))
         return self.final_step(state, -10 * grade.result["gap"], grade)
 
     def grade(self, state: DispatchState, answer: Floats) -> Grade:

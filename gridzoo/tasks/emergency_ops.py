@@ -20,8 +20,8 @@ from gridzoo.tasks.emergency.generated import RandomEmergencies
 from gridzoo.tasks.emergency.grading import Anchors
 from gridzoo.tasks.emergency.lookahead import best_choices
 from gridzoo.tasks.emergency.menu import N_CHOICES, N_FEATURES, menu_of
-from gridzoo.tasks.emergency.orders import Order, as_order, decoded, encoded
-from gridzoo.tasks.emergency.physics import REFUSALS, advance, begin, no_orders
+from gridzoo.tasks.emergency.orders import Order, as_order, decoded, encoded, in_words
+from gridzoo.tasks.emergency.physics import advance, begin, last_refusal, no_orders
 from gridzoo.tasks.emergency.scenario import NAMED_SCENARIOS, Scenario, instance_of, read_scenario, world_of
 from gridzoo.tasks.emergency.snapshot import RULES, grid_state, snapshot_text
 from gridzoo.tasks.emergency.world import CRITICAL, SHED, Records, World
@@ -41,7 +41,7 @@ class EmergencyOptions(Options):
     @model_validator(mode="after")
     def _one_source_of_grids(self) -> Self:
         if self.case is not None and self.scenario is not None:
-            raise InputError("give a case or a scenario, not both")
+            raise InputError("give a case or a scenario, not both. If a run folder brought one, set that to null")
         return self
 
 
@@ -87,6 +87,7 @@ class EmergencyOps(Task[EmergencyState]):
     """Stop a cascade and keep critical zones lit, with one order an hour and a tight budget."""
 
     options_schema = EmergencyOptions
+    picture = "gridzoo.plots.emergency:emergency_ops"
     rubric: ClassVar = {"energy_saved": 1.0}  # a scenario brings its own
     measures: ClassVar = {"unserved_mwh": "unserved MWh", "spent": "spent $"}
     baselines: ClassVar = {
@@ -167,6 +168,12 @@ class EmergencyOps(Task[EmergencyState]):
     def grid_state(self, state: EmergencyState) -> dict[str, Any]:
         return grid_state(state.world) | {"orders": [dict(entry) for entry in state.log]}
 
+    def situation(self, state: EmergencyState) -> str:
+        return snapshot_text(grid_state(state.world))
+
+    def action_in_words(self, state: EmergencyState, action: np.ndarray) -> str:
+        return in_words(self.order_of(state, action[0]).model_dump())
+
     def order_of(self, state: EmergencyState, action: int) -> Order:
         return decoded(state.world, state.menu[0, action])
 
@@ -178,7 +185,7 @@ class EmergencyOps(Task[EmergencyState]):
         order = as_order(given)
         record, fault = encoded(state.world, order)
         step = self._follow(state, record, state.log)
-        reason = fault or REFUSALS[step.state.world.status["refusal"][0]]
+        reason = fault or last_refusal(step.state.world)
         entry = order.model_dump(exclude_none=True) | {"refusal": reason}
         return step._replace(state=replace(step.state, log=(*state.log, entry))), reason
 
@@ -191,7 +198,7 @@ class EmergencyOps(Task[EmergencyState]):
         parts, energy, shed_mw, violation_mw, refused, done = _outcome(
             world.status, world.hours, state.world.zones, world.zones
         )
-        reward = energy if self.options.reward == "energy" else _REWARD_WEIGHTS @ parts
+        reward = energy if self.options.reward == "energy" else np.dot(tuple(REWARD_WEIGHTS.values()), parts)
         info = {
             "cost": violation_mw,
             "shed_mw": shed_mw,
@@ -210,9 +217,6 @@ class EmergencyOps(Task[EmergencyState]):
     def reasons(self, state: EmergencyState) -> list[str]:
         """Why a finished batch of one got its score."""
         return [] if state.anchors is None else grading.reasons(state.start, state.world, state.scenario, state.anchors)
-
-
-_REWARD_WEIGHTS = np.array(list(REWARD_WEIGHTS.values()))
 
 
 @compiled

@@ -23,7 +23,7 @@ from gridzoo.tasks.answerable import (
     Grade,
     cost_gap,
 )
-from gridzoo.tasks.base import Instance, Options, State, Transition, action_box, observation_box
+from gridzoo.tasks.base import Info, Instance, Options, State, Transition, action_box, observation_box
 from gridzoo.tasks.ramping.features import observation_size, observe_day
 from gridzoo.tasks.ramping.generated import MAX_UNITS, RampDays
 from gridzoo.tasks.ramping.rules import Day
@@ -85,6 +85,7 @@ class MultiperiodDispatch(AnswerableTask[DayState]):
     """Follow a day's load at least cost under ramp limits."""
 
     options_schema = RampOptions
+    picture = "gridzoo.plots.dispatch:multiperiod_dispatch"
     rubric: ClassVar = {"format": 0.10, "feasibility": 0.35, "optimality": 0.55}
     baselines: ClassVar = {
         "myopic": lambda state: state.action_for(state.myopic_mw),
@@ -184,6 +185,15 @@ class MultiperiodDispatch(AnswerableTask[DayState]):
 
     def reference_answer(self, state: DayState) -> Floats:
         return state.day.optimal_mw
+
+    def examples(self, state: DayState) -> Info:
+        day = state.day
+        data = {"periods": day.periods, "load_mw": day.load_mw, "unit_ramp_mw": day.ramp_mw, **day.fleet.arrays()}
+        return data | {"dispatch_mw": day.optimal_mw, "cost": day.optimal_cost}
+
+    def situation(self, state: DayState) -> str:
+        played = self.write_reply(state, state.schedule_mw)["dispatch_mw"][: state.period[0]]
+        return f"Output so far, in MW by period: {np.round(played, 1).tolist()}"
 
     def load(self, instance: Instance, draws: Draws) -> DayState:
         given = validated(DayInstance, instance, "instance")

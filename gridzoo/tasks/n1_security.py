@@ -16,7 +16,7 @@ from gridzoo.grid.network import Network
 from gridzoo.solvers.dispatch import optimal_dispatch
 from gridzoo.solvers.security import DEFAULT_EMERGENCY_FACTOR, MAX_EMERGENCY_FACTOR, smallest_secure_factor
 from gridzoo.tasks.answerable import TOLERANCE_MW, Grade, cost_gap
-from gridzoo.tasks.base import Difficulty, Instance
+from gridzoo.tasks.base import Difficulty, Info, Instance
 from gridzoo.tasks.hour.dispatch_task import GridDispatch, HourState, SolvedHour
 from gridzoo.tasks.hour.from_case import CaseHours, CaseOptions
 from gridzoo.tasks.hour.generated import RandomHours
@@ -127,6 +127,9 @@ class N1Security(GridDispatch):
         parts = now_mw == 0.0, secure, secure * np.exp(-5.0 * gap)
         result = self.scored(*parts, feasible=secure, gap=gap, total_cost=cost, worst_outage=outage, worst_line=line)
         return Grade(result, faults, violation_mw)
+
+    def shared_arrays(self, state: HourState) -> Info:
+        return super().shared_arrays(state) | {"emergency_factor": np.array(self.emergency_factor)}
 
     def explain(self, grade: Grade) -> str:
         outage, line = grade.result["worst_outage"][0], grade.result["worst_line"][0]

@@ -109,6 +109,7 @@ class NodalPricing(AnswerableTask[PricingState]):
     """Give each bus's price, and the binding lines that cause it."""
 
     options_schema = CaseOptions
+    picture = "gridzoo.plots.dispatch:nodal_pricing"
     rubric: ClassVar = {"format": 0.10, "consistency": 0.15, "binding_set": 0.15, "prices": 0.45, "shadow_prices": 0.15}
     baselines: ClassVar = {
         "uniform-price": _uniform_price,
@@ -180,10 +181,20 @@ class NodalPricing(AnswerableTask[PricingState]):
         observation = as_observation(features, 2 * np.hstack([pick(sizes, line_order), spare]) - 2)
         return PricingState(observation, hour, line_order, unit_order, spare.shape[1])
 
-    def step(self, state: PricingState, action: Floats) -> Transition[PricingState]:
+    def answer_for(self, state: PricingState, action: Floats) -> Prices:
         line_votes = place(action[:, : state.line_order.shape[1]], state.line_order)
         unit_votes = place(action[:, self._n_lines :], state.unit_order)
-        grade = self.grade(state, prices_from_choice(state.hour.scenario, line_votes, unit_votes))
+        return prices_from_choice(state.hour.scenario, line_votes, unit_votes)
+
+    def examples(self, state: PricingState) -> Info:
+        truth = {"lmp": state.hour.truth.lmp, "mu": state.hour.truth.mu}
+        return super().examples(state) | state.hour.scenario.arrays() | truth
+
+    def shared_arrays(self, state: PricingState) -> Info:
+        return state.hour.scenario.shared_arrays()
+
+    def step(self, state: PricingState, action: Floats) -> Transition[PricingState]:
+        grade = self.grade(state, self.answer_for(state, action))
         return self.final_step(state, grade.result["score"] - 1.0, grade)
 
     def grade(self, state: PricingState, answer: Prices) -> Grade:

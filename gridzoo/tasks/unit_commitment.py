@@ -93,6 +93,7 @@ class UnitCommitment(Task[CommitmentState]):
     """Start and stop 17 plants and run a battery, through a day of forecast errors and breakdowns."""
 
     options_schema = CommitmentOptions
+    picture = "gridzoo.plots.commitment:unit_commitment"
     rubric: ClassVar = {"reliability": 1.0, "economy": 1.0}  # the score is their product
     measures: ClassVar = {"total_cost": "cost $", "shed_mwh": "unserved MWh"}
     baselines: ClassVar = {
@@ -116,7 +117,12 @@ class UnitCommitment(Task[CommitmentState]):
         elif given.split == "test" and not given.has_own_profile:
             self._listed = _fixed_days()
         if self._listed:
-            self.test_episodes = len(self._listed.rows)
+            self.test_episodes = self.most_episodes = len(self._listed.rows)
+            unscored = [name for name, row in self._listed.rows.items() if row.reference is None]
+            if 0 < len(unscored) < self.test_episodes and not given.score:
+                raise InputError(
+                    f"{given.tasks}: only some rows have a reference, and {unscored[0]} has none: pass score=True"
+                )
         else:
             weather = load_weather(given.profile, given.area, given.timezone, given.split)
             area = (given.area or "own profile") if given.has_own_profile else "RTS-GMLC"
@@ -156,15 +162,19 @@ class UnitCommitment(Task[CommitmentState]):
     def action_masks(self, state: CommitmentState) -> np.ndarray:
         return allowed_choices(state.day, state.operation)
 
-    def step(self, state: CommitmentState, action: Ints) -> Transition[CommitmentState]:
+    def situation(self, state: CommitmentState) -> str:
+        return f"{text.status_text(state.day, state.operation)}\n\n{text.forecast_text(state.day, state.operation)}"
+
+    def planned(self, state: CommitmentState, action: Ints | None) -> Operation:
+        """With the plans that `action` chooses."""
+        if action is None:
+            return state.operation
         schedule, battery_plan_mw = chosen_plans(state.day, state.operation, action)
-        return self._run(state, replace(state.operation, schedule=schedule, battery_plan_mw=battery_plan_mw))
+        return replace(state.operation, schedule=schedule, battery_plan_mw=battery_plan_mw)
 
-    def advance(self, state: CommitmentState) -> Transition[CommitmentState]:
-        """A step on the standing plans."""
-        return self._run(state, state.operation)
-
-    def _run(self, state: CommitmentState, before: Operation) -> Transition[CommitmentState]:
+    def step(self, state: CommitmentState, action: Ints | None) -> Transition[CommitmentState]:
+        """With no action, on the standing plans."""
+        before = self.planned(state, action)
         after, hours = run_hours(state.day, before, STEP_HOURS)
         total_cost, done = after.total_cost, after.hour == HOURS
         info = {"cost": (hours.shed_mw + hours.dump_mw).sum(axis=0), "price": hours.price.T, "shed_mw": hours.shed_mw.T}
@@ -197,7 +207,7 @@ class UnitCommitment(Task[CommitmentState]):
         after, hours = run_hours(day, before, count)
         reserve_mw = np.minimum(day.plants.fleet.pmax_mw - hours.output_mw, day.plants.ramp_mw) * hours.is_on
         return {
-            "verdicts": verdicts,
+            "verdicts": [verdict._asdict() for verdict in verdicts],
             "added_cost": float(after.total_cost[0] - before.total_cost[0]),
             "hours": list(range(now, now + count)),
             "demand_mw": day.actual_mw[0, DEMAND, now : now + count].tolist(),

@@ -10,9 +10,9 @@ from gridzoo.tasks.emergency.generated import N_STEPS
 from gridzoo.tasks.emergency.menu import N_CHOICES
 
 
-def best_fixed_sequence(episodes, sweeps):
+def best_fixed_sequence(episodes, sweeps, **options):
     """By the score on training episodes: each step's choice in turn is the best, with the others held."""
-    task, sequence = make_task("EmergencyOps", score=True), [0] * N_STEPS
+    task, sequence = make_task("EmergencyOps", score=True, **options), [0] * N_STEPS
 
     def played(state, choices):
         for choice in choices:
@@ -33,5 +33,7 @@ def playing_sequence(sequence):
 
 
 if __name__ == "__main__":
-    best = best_fixed_sequence(episodes=500, sweeps=3)
-    print(best, f"scores {gridzoo.evaluate('EmergencyOps', playing_sequence(best)).mean_score:.3f} on the test split")
+    for difficulty in ("easy", "medium", "hard"):
+        best = best_fixed_sequence(episodes=300, sweeps=3, difficulty=difficulty)
+        score = gridzoo.evaluate("EmergencyOps", playing_sequence(best), difficulty=difficulty).mean_score
+        print(f"{difficulty}: {best} scores {score:.3f} on the test split")

@@ -31,7 +31,7 @@ def apply_orders(day: Day, operation: Operation, orders: Order | Sequence[Order]
     """Handle the orders in turn, for a batch of one."""
     orders = [orders] if isinstance(orders, Mapping) else orders
     if not isinstance(orders, list | tuple) or len(orders) > MAX_ORDERS:
-        raise InputError(f"orders must be a list of at most {MAX_ORDERS:,}")
+        raise InputError(f"orders must be one object, or a list of at most {MAX_ORDERS:,} objects")
     verdicts = []
     for order in orders:
         try:
@@ -59,7 +59,8 @@ def starts_of(schedule: Bools, was_on: Bools, now: int) -> Bools:
 
 
 def _applied(day: Day, operation: Operation, order: Any) -> Operation:
-    kind = next((kind for kind in _KEYS if kind in order), None) if isinstance(order, Mapping) else None
+    order = {key: value for key, value in order.items() if value is not None} if isinstance(order, Mapping) else {}
+    kind = next((kind for kind in _KEYS if kind in order), None)
     if kind is None:
         raise InputError(f"an order is an object with one of the keys {', '.join(_KEYS)}")
     for key in order.keys() - set(_KEYS[kind]):
@@ -70,6 +71,8 @@ def _applied(day: Day, operation: Operation, order: Any) -> Operation:
     if kind == "battery":
         return replace(operation, battery_plan_mw=_battery_plan(day, operation, order["battery"])[None])
     unit_ids, name = day.labels[0].unit_ids, order.get("unit", order.get(kind) if kind in ("start", "stop") else None)
+    if name is None:
+        raise InputError(f"an order with {kind} needs a unit")
     if name not in unit_ids:
         raise unknown_name("unit", name, unit_ids)
     unit, schedule = unit_ids.index(name), operation.schedule.copy()

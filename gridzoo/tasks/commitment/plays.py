@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -45,7 +46,10 @@ def _computed(worlds: list[Instance], policy: str) -> list[Play]:
 
 def _plan(world: Instance, planner: str, file: Path) -> Play:
     play = play_day(day_of(World(**world)), PLANNERS[planner])
-    write_whole(file, json.dumps(play))
+    try:
+        write_whole(file, json.dumps(play))
+    except OSError as error:
+        warnings.warn(f"plans cannot be cached in {file.parent}: {error.strerror}", stacklevel=1)
     return play
 
 

@@ -20,7 +20,15 @@ MAX_FILE_MB = 500  # unpacked; a row takes about 10 kB
 Amount = Annotated[float, Field(ge=0, le=1e9)]
 Duration = Annotated[int, Field(ge=0, le=900)]
 Series = Annotated[list[Amount], Field(min_length=HOURS, max_length=HOURS)]
-_PLANT_KEYS = ("ramp", "ramp_su", "ramp_sd", "min_up", "min_down", "lead", "startup_cost")  # as in `Plants`
+_PLANT_FIELDS = {
+    "ramp": "ramp_mw",
+    "ramp_su": "start_cap_mw",
+    "ramp_sd": "stop_cap_mw",
+    "min_up": "min_up_hours",
+    "min_down": "min_down_hours",
+    "lead": "lead_hours",
+    "startup_cost": "startup_cost",
+}
 
 
 class Unit(Schema):
@@ -146,7 +154,9 @@ def day_of(world: World) -> Day:
 
     curves = [unit.curve + unit.curve[-1:] * (CURVE_POINTS - len(unit.curve)) for unit in units]
     fleet = fleet_of_curves(padded(curves, [(0, 0)] * CURVE_POINTS))
-    plants = Plants(fleet, *(padded([getattr(unit, key) for unit in units]) for key in _PLANT_KEYS))
+    plants = Plants(
+        fleet, **{name: padded([getattr(unit, key) for unit in units]) for key, name in _PLANT_FIELDS.items()}
+    )
     return Day(
         np.array([Labels(world.ba, world.date, tuple(ids), tuple(unit.kind for unit in units))]),
         plants,
@@ -167,11 +177,11 @@ def world_of(day: Day) -> Instance:
     labels, fleet, battery = day.labels[0], day.plants.fleet, day.battery
     points_mw = np.column_stack([fleet.pmin_mw[0], fleet.segment_mw[0]]).cumsum(axis=1)
     costs = np.column_stack([fleet.cost_at_pmin[0], (fleet.segment_mw * fleet.segment_price)[0]]).cumsum(axis=1)
-    columns = [array[0].tolist() for array in list(vars(day.plants).values())[1:]]
+    columns = {key: getattr(day.plants, name)[0].tolist() for key, name in _PLANT_FIELDS.items()}
     units = []
     for unit, (name, kind) in enumerate(zip(labels.unit_ids, labels.unit_kinds, strict=True)):
         points = dict(zip(points_mw[unit].round(8).tolist(), costs[unit].round(8).tolist(), strict=True))
-        timing = {key: column[unit] for key, column in zip(_PLANT_KEYS, columns, strict=True)}
+        timing = {key: column[unit] for key, column in columns.items()}
         curve = [list(point) for point in points.items()]
         units.append({"id": name, "kind": kind, "pmin": min(points), "pmax": max(points), **timing, "curve": curve})
 

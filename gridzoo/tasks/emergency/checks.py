@@ -6,11 +6,12 @@ import numpy as np
 from pydantic import Field
 
 from gridzoo.core.batch import Floats, Ints
-from gridzoo.core.errors import Schema, unknown_name
+from gridzoo.core.errors import InputError, unknown_name
+from gridzoo.tasks.emergency.orders import Element
 from gridzoo.tasks.emergency.world import ACTION_TYPES, NEVER, NOTICE, World
 
 Share = Annotated[float, Field(ge=0, le=1)]
-Step = Annotated[int, Field(ge=0)]
+Step = Annotated[int, Field(ge=1)]
 Names = Annotated[list[str], Field(min_length=1)]
 _TINY = 1e-9
 
@@ -21,7 +22,14 @@ def _positions(kind: str, names: list[str], known: tuple[str, ...]) -> Ints:
     return np.array([known.index(name) for name in names], dtype=np.int64)
 
 
-class Served(Schema):
+def _step(given: int | None, world: World) -> int:
+    """By default, the last."""
+    if given and given > world.n_steps:
+        raise InputError(f"a check names step {given}, and there are only {world.n_steps}")
+    return given or world.n_steps
+
+
+class Served(Element):
     """The lowest share of demand served from a step to the end, which is by default the last."""
 
     share: Share
@@ -30,7 +38,9 @@ class Served(Schema):
     after_shedding: bool = False  # as a share of the demand that ordered shedding leaves
 
     def value(self, world: World) -> Floats:
-        hours = world.hours[:, min(NEVER if self.from_step is None else self.from_step, world.n_steps) :]
+        if (self.in_part_from or 0) >= self.share:
+            raise InputError("served: share must be above 0, and above in_part_from")
+        hours = world.hours[:, _step(self.from_step, world) :]
         asked_mw = hours["wanted_mw" if self.after_shedding else "demand_mw"]
         lowest = ((hours["served_mw"] + _TINY) / (asked_mw + _TINY)).min(axis=1) + _TINY
         if self.in_part_from is None:
@@ -42,19 +52,19 @@ class Served(Schema):
         return f"{self.share:.0%} of the demand{' left after ordered shedding' * self.after_shedding} is served {when}"
 
 
-class Lit(Schema):
+class Lit(Element):
     zones: Names
     from_step: Step = 1
 
     def value(self, world: World) -> Floats:
         zones = world.zones[:, _positions("zone", self.zones, world.names.zones)]
-        return 1.0 * (zones["last_dark_at"] < self.from_step).all(axis=1)
+        return 1.0 * (zones["last_dark_at"] < _step(self.from_step, world)).all(axis=1)
 
     def __str__(self) -> str:
         return f"{' and '.join(self.zones)} is never dark from step {self.from_step} on"
 
 
-class Acknowledged(Schema):
+class Acknowledged(Element):
     """The share of the alerts raised before a step, by default the last, that were acknowledged by then."""
 
     severity: Literal["any", "critical"] = "any"
@@ -62,7 +72,7 @@ class Acknowledged(Schema):
 
     def value(self, world: World) -> Floats:
         alerts = world.alerts[:, : world.names.n_critical_alerts if self.severity == "critical" else None]
-        deadline = world.n_steps if self.by_step is None else self.by_step
+        deadline = _step(self.by_step, world)
         is_due = alerts["raised_at"] < deadline
         missed = (is_due & (alerts["acknowledged_at"] > deadline)).sum(axis=1)
         return 1 - missed / np.maximum(is_due.sum(axis=1), 1)
@@ -72,7 +82,7 @@ class Acknowledged(Schema):
         return f"every {'critical ' * (self.severity == 'critical')}alert is acknowledged{when}"
 
 
-class Checks(Schema):
+class Checks(Element):
     """All that are given must hold. Their values are multiplied."""
 
     served: Served | None = None
@@ -93,8 +103,9 @@ class Checks(Schema):
         names, status = end.names, end.status
         if self.raised:
             units = _positions("generator", self.raised, names.units)
-            is_raised = end.units["target_mw"][:, units] > start.units["target_mw"][:, units]
-            values[f"{' and '.join(self.raised)} end higher than they began"] = is_raised.mean(axis=1)
+            rise_mw = (end.units["target_mw"] - start.units["target_mw"])[:, units]
+            is_raised = (rise_mw > 0) & (rise_mw >= 0.1 * end.units["max_mw"][:, units])
+            values[f"{' and '.join(self.raised)} end raised by a tenth of capacity"] = is_raised.mean(axis=1)
         line_checks = {
             "a crew is sent to {}": (self.crew_sent, end.lines["repaired_at"] < NEVER),
             "no overload of {}": (self.never_overloaded, ~end.lines["was_overloaded"]),
@@ -107,7 +118,9 @@ class Checks(Schema):
                 )
         if self.only_shed is not None:
             others = np.delete(end.zones["was_shed"], _positions("zone", self.only_shed, names.zones), axis=1)
-            values[f"nothing is shed but {' or '.join(self.only_shed) or 'nothing'}"] = 1.0 * ~others.any(axis=1)
+            values[f"nothing is shed{' but ' * bool(self.only_shed)}{' or '.join(self.only_shed)}"] = 1.0 * ~others.any(
+                axis=1
+            )
         if self.only_actions:
             other_bits = ~sum(1 << int(kind) for kind in set(_positions("action", self.only_actions, ACTION_TYPES)))
             is_lean = (status["used_types"] & other_bits == 0) & (status["idle_orders"] == 0)

@@ -23,6 +23,7 @@ _PEAK_HOUR, _LEAST_WIND_SHARE = 18, 0.53
 _SHORTAGE, _LINE_FAULT, _STORM = range(3)
 _WEIGHTS = np.array(list(PRIORITY_WEIGHTS.values()))
 _N_TIES = 3
+_SAMPLE_SIZE, _LEAST_ACCEPTED = 128, 0.25
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Severity:
 
 
 SEVERITIES = {
-    "easy": Severity((1.0, 0.0, 0.0), 0.0, (6, 10), 6, (2.0, 3.0), 1.2),
+    "easy": Severity((0.4, 0.6, 0.0), 0.0, (4, 8), 6, (1.4, 2.4), 1.0),
     "medium": Severity((0.25, 0.5, 0.25), 0.2, (3, 7), 8, (1.15, 2.0), 0.9),
     "hard": Severity((0.0, 0.0, 1.0), 0.6, (2, 4), 10, (1.1, 1.6), 0.75),
 }
@@ -159,6 +160,12 @@ class RandomEmergencies:
         self._severity = severity = SEVERITIES[difficulty]
         self.calm = SmallCalmGrids(severity) if network is None else CalmCase(network, severity)
         self._n_faults = 1 + len(self.calm.names.lines) // 150  # a large grid hardly feels one
+        while network and self._n_faults < len(self.calm.names.lines) // 4 and self._accepted_share() < _LEAST_ACCEPTED:
+            self._n_faults += 1 + self._n_faults // 3  # nor does a sturdy one
+
+    def _accepted_share(self) -> float:
+        filters = self.propose(Draws.named("sample", _SAMPLE_SIZE).branch(np.arange(_SAMPLE_SIZE)))[1]
+        return float(np.all(list(filters.values()), axis=0).mean())
 
     def propose(self, draws: Draws) -> tuple[World, Filters]:
         """Worlds that have not begun."""

@@ -9,12 +9,12 @@ from gridzoo.core.errors import InputError
 from gridzoo.tasks.base import Info
 from gridzoo.tasks.emergency.lookahead import played_out
 from gridzoo.tasks.emergency.orders import encoded
-from gridzoo.tasks.emergency.physics import REFUSALS, advance, hold_to_the_end, lost_critical_zones, no_orders
+from gridzoo.tasks.emergency.physics import advance, hold_to_the_end, last_refusal, lost_critical_zones, no_orders
 from gridzoo.tasks.emergency.scenario import Scenario
 from gridzoo.tasks.emergency.world import World
 
 _TIE_MWH = 1e-6
-_EXTRA_SHED_SHARES = [0.15, 0.5]  # of all demand, past the reference's: free up to the first, and 0 at the second
+_EXTRA_LOSS_SHARES = [0.15, 0.4]  # of the weighted demand, past the reference's: free up to the first, then down to 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,16 +23,13 @@ class Anchors(Batch):
 
     nothing_mwh: Floats  # weighted by priority
     reference_mwh: Floats
-    reference_shed_mwh: Floats  # by order
     reference_lost: Bools  # (batch, zones): critical, and dark at some step
 
     @classmethod
     def of(cls, start: World, scenario: Scenario | None) -> "Anchors":
         untended, tended = start.copy(), reference_end(start, scenario)
         hold_to_the_end(untended, no_orders(len(start)))
-        return cls(
-            untended.total("weighted_mw"), tended.total("weighted_mw"), _shed_mwh(tended), lost_critical_zones(tended)
-        )
+        return cls(untended.total("weighted_mw"), tended.total("weighted_mw"), lost_critical_zones(tended))
 
 
 def reference_end(start: World, scenario: Scenario | None) -> World:
@@ -43,21 +40,18 @@ def reference_end(start: World, scenario: Scenario | None) -> World:
         record, fault = encoded(world, order)
         world = advance(world, record)
         if world.status["refusal"][0]:
-            raise InputError(f"reference: order {number} is refused: {fault or REFUSALS[world.status['refusal'][0]]}")
+            raise InputError(f"reference: order {number} is refused: {fault or last_refusal(world)}")
+    if world.status["spent"][0] > world.status["budget"][0]:
+        raise InputError("reference: its orders overdraw the budget")
     hold_to_the_end(world, no_orders(1))
     return world[np.zeros(len(start), dtype=np.int64)]
 
 
-def _shed_mwh(end: World) -> Floats:
-    return end.total("demand_mw") - end.total("wanted_mw")
-
-
 def _is_disqualified(end: World, anchors: Anchors) -> dict[str, Bools]:
+    is_needless = lost_critical_zones(end) & ~anchors.reference_lost
     return {
         "The budget is overdrawn.": end.status["spent"] > end.status["budget"],
-        "A critical zone went dark that could be kept lit.": (lost_critical_zones(end) & ~anchors.reference_lost).any(
-            axis=1
-        ),
+        "A critical zone went dark that could be kept lit.": is_needless.any(axis=1),
     }
 
 
@@ -70,8 +64,8 @@ def grade(start: World, end: World, scenario: Scenario | None, anchors: Anchors)
         return {"score": score, "energy_saved": score.copy()}
     is_met = scenario.goal.value(start, end) == 1
     parts = {name: part.value(start, end) * (is_met | (not part.needs_goal)) for name, part in scenario.rubric.items()}
-    extra_share = (_shed_mwh(end) - anchors.reference_shed_mwh) / end.total("demand_mw")
-    restraint = np.interp(extra_share, _EXTRA_SHED_SHARES, [1, 0])
+    extra_share = (anchors.reference_mwh - end.total("weighted_mw")) / end.total("weighted_demand_mw")
+    restraint = np.interp(extra_share, _EXTRA_LOSS_SHARES, [1, 0])
     weighted = sum(part.weight * parts[name] for name, part in scenario.rubric.items())
     return {"score": (weighted * restraint).round(9).clip(0, 1), **parts, "restraint": restraint}
 
@@ -92,5 +86,7 @@ def reasons(start: World, end: World, scenario: Scenario | None, anchors: Anchor
         void = f"; it does not count unless {' and '.join(goal)}" if goal and part.needs_goal else ""
         lines.append(f"{name}, {result[name][0] * part.weight:.2f} of {part.weight:.2f}: {'; '.join(checks)}{void}.")
     if result["restraint"][0] < 1:
-        lines.append(f"Far more was shed than was needed, so the score is multiplied by {result['restraint'][0]:.2f}.")
+        lines.append(
+            f"Far more load was lost than need be, so the score is multiplied by {result['restraint'][0]:.2f}."
+        )
     return lines

@@ -84,7 +84,7 @@ def _menus(records: tuple[Records, ...], plan: Plan, menus: Records) -> tuple[Bo
         _describe_grid(features, status, lines, units, zones, hours, outlook)
         left, loading = status.budget - status.spent, _effect(outlook, 0, 0.0, 0.0, 0.0)[1]
         for choice, order in enumerate(menu):
-            if refusal(order, status, lines, units, all_alerts[row]):
+            if refusal(order, status, lines, units).value:
                 continue
             allowed[row, choice], prices[row, choice] = True, price_of(order, units)
             gain_mw, after = (0.0, loading) if choice < _RESERVE else (effects[choice, 0], effects[choice, 1])
@@ -170,7 +170,8 @@ def _list_switching(
                 for zone in zones:
                     gain_mw += zone.weight * zone.served_mw
                 for line in lines:
-                    loading = max(loading, abs(line.flow_mw) / line.limit_mw)
+                    if abs(line.flow_mw) > loading * line.limit_mw:
+                        loading = abs(line.flow_mw) / line.limit_mw
                 _put(menu[first + place], kind, index, 0.0)
                 effects[first + place, 0], effects[first + place, 1] = gain_mw, loading
     solve_flows(lines, units, zones, plan, work, False)

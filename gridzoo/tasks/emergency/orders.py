@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from gridzoo.core.errors import InputError, Schema, unknown_name, validated
-from gridzoo.tasks.emergency.world import ACTION_TYPES, ORDER, Records, World
+from gridzoo.tasks.emergency.world import ACTION_TYPES, NEVER, ORDER, Records, World
 
 FIELDS = {
     "no_op": (),
@@ -21,7 +21,13 @@ FIELDS = {
 }
 
 
-class Order(Schema):
+class Element(Schema):
+    """An id may be written as a number."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+
+class Order(Element):
     """One action. Its type's fields are in `FIELDS`, and others are only recorded."""
 
     action_type: str
@@ -34,7 +40,7 @@ class Order(Schema):
     reserve_mw: float | None = None
     alert_id: str | None = None
     notice_text: str | None = Field(default=None, max_length=10_000)
-    crew_id: str | None = Field(default=None, coerce_numbers_to_str=True)
+    crew_id: str | None = None
     affected_zone_ids: list[str] | None = None
     cost_override: float | None = None  # changes no price
 
@@ -46,6 +52,11 @@ class Order(Schema):
             if getattr(self, name) is None:
                 raise InputError(f"{self.action_type} needs {name}")
         return self
+
+
+def in_words(order: Mapping[str, Any]) -> str:
+    values = (f"{order[name]:.0f} MW" if name.endswith("_mw") else order[name] for name in FIELDS[order["action_type"]])
+    return " ".join([order["action_type"], *values])
 
 
 def as_order(given: Order | Mapping[str, Any]) -> Order:
@@ -71,10 +82,14 @@ def encoded(world: World, order: Order) -> tuple[Records, str]:
     record["type"] = ACTION_TYPES.index(order.action_type)
     record["mw"] = next((getattr(order, name) for name in fields if name.endswith("_mw")), 0)
     try:
+        if order.action_type == "acknowledge_alert":
+            is_open = (world.alerts["raised_at"][0] < NEVER) & (world.alerts["acknowledged_at"][0] == NEVER)
+            if order.alert_id not in (waiting := np.array(alert_ids(world))[is_open].tolist()):
+                raise InputError(f"that is no open alert: the open ones are {', '.join(waiting[:40]) or 'none'}")
         for field in (name for name in fields if name.endswith("_id")):
             record["target"] = _position(getattr(order, field), _targets(world, field), field)
         if order.action_type == "reroute_line":
-            record["target"] = _tie(world, record["target"][0], order.target_zone_id)
+            record["target"] = _tie(world, record["target"][0], order.target_zone_id or None)
     except InputError as error:
         record["target"] = -1
         return record, str(error)

@@ -1,5 +1,7 @@
 """An hour of an emergency: the order, then repairs and faults, then the power flow and any trips that it causes."""
 
+from enum import IntEnum
+
 import numpy as np
 
 from gridzoo.core.batch import Floats, Ints
@@ -23,21 +25,28 @@ from gridzoo.tasks.emergency.world import (
 
 Work = tuple[Floats, Floats, Ints, Floats, Floats, Floats]
 TINY_MW = 1e-6
-REFUSALS = (
-    "",
-    "there is nothing for this order to act on",
-    "the generator has tripped",
-    "the target must be from 0 to the generator's capacity",
-    "the MW must not be negative",
-    "the line is already closed",
-    "the line is broken, and needs a crew",
-    "there is not that much reserve left",
-    "the line is not broken",
-    "a crew is already at the line",
-    "every crew is busy",
-    "the alert is already acknowledged",
-)
-NO_TARGET, _TRIPPED, _RANGE, _NEGATIVE, _CLOSED, _BROKEN, _NO_RESERVE, _WHOLE, _CREWED, _BUSY, _SEEN = range(1, 12)
+
+
+class Refusal(IntEnum):
+    """Why an order cannot be carried out. Each name is the reason, in words."""
+
+    NONE = 0
+    THERE_IS_NOTHING_TO_ACT_ON = 1
+    THE_GENERATOR_HAS_TRIPPED = 2
+    THE_TARGET_MUST_BE_FROM_0_TO_ITS_CAPACITY = 3
+    THE_AMOUNT_MUST_NOT_BE_NEGATIVE = 4
+    THE_LINE_IS_ALREADY_CLOSED = 5
+    THE_LINE_IS_BROKEN_AND_NEEDS_A_CREW = 6
+    THERE_IS_NOT_THAT_MUCH_RESERVE_LEFT = 7
+    THE_LINE_IS_NOT_BROKEN = 8
+    A_CREW_IS_ALREADY_AT_THE_LINE = 9
+    EVERY_CREW_IS_BUSY = 10
+
+
+def last_refusal(world: World) -> str:
+    """Of a batch of one, or "" if its last order was carried out."""
+    refused = Refusal(world.status["refusal"][0])
+    return refused.name.lower().replace("_", " ") if refused else ""
 
 
 def begin(world: World) -> World:
@@ -66,7 +75,7 @@ def work_for(plan: Plan) -> Work:
     return (
         np.empty(len(plan[2])),
         np.empty(count),
-        np.empty(count, np.int64),
+        np.empty(count, np.uint32),
         np.empty(count),
         np.empty(count),
         np.empty(count),
@@ -93,28 +102,28 @@ def _advance(records: tuple[Records, ...], plan: Plan, orders: Records, n_steps:
 
 
 @inlined
-def refusal(order: Records, status: Records, lines: Records, units: Records, alerts: Records) -> int:
-    """The position in `REFUSALS` of why the order cannot be carried out."""
+def refusal(order: Records, status: Records, lines: Records, units: Records) -> Refusal:
     if order.target < 0:
-        return NO_TARGET
-    if order.type == DISPATCH:
-        unit = units[order.target]
-        return _TRIPPED if unit.has_tripped else 0 if 0 <= order.mw <= unit.max_mw else _RANGE
+        return Refusal.THERE_IS_NOTHING_TO_ACT_ON
+    if order.type == DISPATCH and units[order.target].has_tripped:
+        return Refusal.THE_GENERATOR_HAS_TRIPPED
+    if order.type == DISPATCH and not 0 <= order.mw <= units[order.target].max_mw:
+        return Refusal.THE_TARGET_MUST_BE_FROM_0_TO_ITS_CAPACITY
     if order.mw < 0:
-        return _NEGATIVE
-    if order.type == RESERVE:
-        return _NO_RESERVE if order.mw > units[-1].max_mw - units[-1].target_mw + TINY_MW else 0
-    if order.type == REROUTE:
-        return _BROKEN if lines[order.target].is_broken else _CLOSED if lines[order.target].is_closed else 0
-    if order.type == CREW:
-        line = lines[order.target]
-        if not line.is_broken:
-            return _WHOLE
-        return _CREWED if has_crew(line, status.step) else 0 if free_crews(status, lines) else _BUSY
-    if order.type == ACKNOWLEDGE:
-        alert = alerts[order.target]
-        return NO_TARGET if alert.raised_at == NEVER else 0 if alert.acknowledged_at == NEVER else _SEEN
-    return 0
+        return Refusal.THE_AMOUNT_MUST_NOT_BE_NEGATIVE
+    if order.type == RESERVE and order.mw > units[-1].max_mw - units[-1].target_mw + TINY_MW:
+        return Refusal.THERE_IS_NOT_THAT_MUCH_RESERVE_LEFT
+    if order.type == REROUTE and lines[order.target].is_broken:
+        return Refusal.THE_LINE_IS_BROKEN_AND_NEEDS_A_CREW
+    if order.type == REROUTE and lines[order.target].is_closed:
+        return Refusal.THE_LINE_IS_ALREADY_CLOSED
+    if order.type == CREW and not lines[order.target].is_broken:
+        return Refusal.THE_LINE_IS_NOT_BROKEN
+    if order.type == CREW and has_crew(lines[order.target], status.step):
+        return Refusal.A_CREW_IS_ALREADY_AT_THE_LINE
+    if order.type == CREW and not free_crews(status, lines):
+        return Refusal.EVERY_CREW_IS_BUSY
+    return Refusal.NONE
 
 
 @inlined
@@ -142,7 +151,7 @@ def _carry_out(
     order: Records, status: Records, lines: Records, units: Records, zones: Records, alerts: Records, before: Records
 ) -> None:
     status.step -= 1  # an order is judged by what the operator saw
-    status.refusal, status.last_price = refusal(order, status, lines, units, alerts), 0.0
+    status.refusal, status.last_price = refusal(order, status, lines, units).value, 0.0
     status.step += 1
     if status.refusal:
         status.idle_orders += 1
@@ -152,7 +161,8 @@ def _carry_out(
     status.used_types |= 1 << order.type
     all_is_well = before.served_mw > before.demand_mw - TINY_MW and before.overload_mw == 0
     if order.type == DISPATCH:
-        status.idle_orders += all_is_well or units[order.target].target_mw == order.mw
+        is_no_rise = order.mw <= units[order.target].target_mw
+        status.idle_orders += all_is_well or (is_no_rise and before.overload_mw == 0)
         units[order.target].target_mw = order.mw
     elif order.type == SHED:
         zones[order.target].shed_mw = order.mw

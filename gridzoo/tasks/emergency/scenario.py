@@ -4,15 +4,15 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
-from gridzoo.core.errors import InputError, Schema, unknown_name, validated
+from gridzoo.core.errors import InputError, unknown_name, validated
 from gridzoo.core.paths import user_path
 from gridzoo.core.yaml_files import read_yaml
 from gridzoo.grid.switching import Elimination
 from gridzoo.tasks.base import Instance
 from gridzoo.tasks.emergency.checks import Checks, Part
-from gridzoo.tasks.emergency.orders import Order
+from gridzoo.tasks.emergency.orders import Element, Order
 from gridzoo.tasks.emergency.world import NEVER, PRIORITY_WEIGHTS, Names, Records, World
 
 _FOLDER = Path(__file__).with_name("scenarios")
@@ -21,14 +21,11 @@ MAX_STEPS = 1000
 _INFO_KEYS = "score restraint cost refused refusal reasons shed_mw served lit thrift alerts spent unserved_mwh return"
 Amount = Annotated[float, Field(ge=0, le=1e9)]
 Step = Annotated[int, Field(ge=0, le=MAX_STEPS)]
+WindShare = Annotated[float, Field(ge=0, le=3)]
 Factor = Annotated[float, Field(ge=1e-3, le=1e3)]
 
 
-class _Element(Schema):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
-
-class Line(_Element):
+class Line(Element):
     id: str
     from_bus: str
     to_bus: str
@@ -39,7 +36,7 @@ class Line(_Element):
     fails_at: Step | None = None
 
 
-class Generator(_Element):
+class Generator(Element):
     id: str
     bus: str
     max_mw: Amount
@@ -49,19 +46,19 @@ class Generator(_Element):
     fails_at: Step | None = None
 
 
-class Zone(_Element):
+class Zone(Element):
     id: str
     bus: str
     demand_mw: float = Field(ge=1e-9, le=1e9)
     priority: Literal["critical", "high", "medium", "low"]
 
 
-class Reserve(_Element):
+class Reserve(Element):
     bus: str
     max_mw: Amount
 
 
-class Scenario(_Element):
+class Scenario(Element):
     format: Literal[1] = 1
     story: str = ""
     steps: int = Field(ge=1, le=MAX_STEPS)
@@ -70,7 +67,7 @@ class Scenario(_Element):
     crews: int = Field(default=1, ge=0, le=1000)
     storm: bool = False
     demand_factor: Factor | list[Factor] = 1  # one number, or one for the start and one for each step
-    wind_share: Amount | list[Amount] = 1  # of the forecast, likewise
+    wind_share: WindShare | list[WindShare] = 1  # of the forecast, likewise
     buses: list[str] = Field(min_length=2)
     lines: list[Line] = Field(min_length=1)
     generators: list[Generator] = Field(min_length=1)
@@ -108,6 +105,11 @@ class Scenario(_Element):
             raise InputError(f"rubric: the weights add up to {weights:g}, and must add up to 1")
         for name in self.rubric.keys() & set(_INFO_KEYS.split()):
             raise InputError(f"rubric: {name!r} already has a meaning in info, so a part needs another name")
+        failing: list[Line | Generator] = [*self.lines, *self.generators]
+        for each in (each for each in failing if (each.fails_at or 0) > self.steps):
+            raise InputError(f"{each.id} fails at step {each.fails_at}, and there are only {self.steps}")
+        if self.goal == Checks() and any(part.needs_goal for part in self.rubric.values()):
+            raise InputError("rubric: a part needs the goal, and there is none")
         if len(self.reference or ()) > self.steps:
             raise InputError(f"reference has more orders than the {self.steps} steps")
         return self

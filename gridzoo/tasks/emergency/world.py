@@ -29,20 +29,22 @@ FLAT_PRICES = (0.0, 50.0, 100.0, 200.0, 0.0, 500.0, 0.0, 50.0)  # $; raising a u
 RESERVE_PRICE = 50.0
 
 
-def _record(reals: str, wholes: str = "", flags: str = "") -> np.dtype:
-    kinds = (reals, "f8"), (wholes, "i4"), (flags, "?")
+def _record(reals: str, wholes: str = "", flags: str = "", indices: str = "") -> np.dtype:
+    """Indices are unsigned, which spares compiled code the check for a negative one."""
+    kinds = (reals, "f8"), (indices, "u4"), (wholes, "i4"), (flags, "?")
     return np.dtype([(name, kind) for names, kind in kinds for name in names.split()], align=True)
 
 
 # `fails_at`, and `wind_share` of the hours to come, are the hidden future. A tie is a line with a `tie_zone` from 0 up.
 LINE = _record(
     "susceptance shift_mw limit_mw flow_mw",
-    "from_bus to_bus edge tie_zone fails_at repaired_at",
+    "tie_zone fails_at repaired_at",
     "is_closed is_broken is_overloaded was_overloaded has_tripped",
+    "from_bus to_bus edge",
 )
 # The last unit is the emergency reserve. A wind farm's `max_mw` is its forecast.
-UNIT = _record("max_mw target_mw price available_mw output_mw", "bus fails_at", "is_wind has_tripped")
-ZONE = _record("base_mw weight shed_mw demand_mw wanted_mw served_mw", "bus last_dark_at", "is_dark was_shed")
+UNIT = _record("max_mw target_mw price available_mw output_mw", "fails_at", "is_wind has_tripped", "bus")
+ZONE = _record("base_mw weight shed_mw demand_mw wanted_mw served_mw", "last_dark_at", "is_dark was_shed", "bus")
 ALERT = _record("", "raised_at acknowledged_at")
 # One for the start, and one for each step. `wanted_mw` is the demand that ordered shedding leaves.
 HOUR = _record("demand_factor wind_share demand_mw wanted_mw served_mw weighted_mw weighted_demand_mw overload_mw")

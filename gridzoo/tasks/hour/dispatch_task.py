@@ -79,6 +79,7 @@ class HourState(State):
 
 class GridDispatch(AnswerableTask[HourState]):
     options_schema = CaseOptions
+    picture = "gridzoo.plots.dispatch:grid_dispatch"
     generated: ClassVar[Mapping[str, RandomHours]]  # by difficulty
     lines_shown: ClassVar[tuple[int, int]]  # of a generated grid: at merit order, and at a proportional split
 
@@ -119,11 +120,21 @@ class GridDispatch(AnswerableTask[HourState]):
 
     def step(self, state: HourState, action: Floats) -> Transition[HourState]:
         scenario = state.hour.scenario
-        grade = self.grade_hour(state.hour, scenario.balanced_mw(action, state.order))
+        grade = self.grade_hour(state.hour, self.answer_for(state, action))
         reward = _reward(
             grade.result["score"], grade.result["gap"], grade.violation, scenario.demand_mw, *self._weights
         )
         return self.final_step(state, reward, grade)
+
+    def answer_for(self, state: HourState, action: Floats) -> Floats:
+        return state.hour.scenario.balanced_mw(action, state.order)
+
+    def examples(self, state: HourState) -> Info:
+        optimum = {"dispatch_mw": state.hour.optimal_mw, "cost": state.hour.optimal_cost}
+        return super().examples(state) | state.hour.scenario.arrays() | optimum
+
+    def shared_arrays(self, state: HourState) -> Info:
+        return state.hour.scenario.shared_arrays()
 
     def grade(self, state: HourState, answer: Floats) -> Grade:
         return self.grade_hour(state.hour, answer)

@@ -27,6 +27,18 @@ class Scenario(Batch):
         island = grid.island.astype(np.int64)
         return cls(load_mw, fleet, grid, island[fleet.bus], total_by_group(load_mw, island[None], island.max() + 1))
 
+    def arrays(self) -> dict[str, np.ndarray]:
+        """What differs by instance, under the names that exported data sets give it."""
+        grid = {} if isinstance(self.grid, Network) else {"n_buses": self.grid.n_buses, **self._line_arrays()}
+        return {"load_mw": self.load_mw, **self.fleet.arrays(), **grid}
+
+    def shared_arrays(self) -> dict[str, np.ndarray]:
+        return {**self._line_arrays(), "line_shift_mw": self.grid.shift_mw} if isinstance(self.grid, Network) else {}
+
+    def _line_arrays(self) -> dict[str, np.ndarray]:
+        names = "from_bus", "to_bus", "reactance_pu", "flow_min_mw", "flow_max_mw"
+        return {f"line_{name}": getattr(self.grid, name) for name in names}
+
     def injection_mw(self, output_mw: Floats) -> Floats:
         return total_by_group(output_mw, self.fleet.bus, self.load_mw.shape[1]) - self.load_mw
 

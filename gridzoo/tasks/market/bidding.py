@@ -48,9 +48,13 @@ class BiddingState(State):
     game: GenCoMarket
     firm: int
 
+    def bids_with(self, own: Floats | float) -> Floats:
+        bids = self.bids.copy()
+        bids[:, self.firm] = own
+        return bids
+
     def best_bid(self) -> Floats:
-        truthful, held_bid = self.bids.copy(), self.anchors.held_bid[:, None]
-        truthful[:, self.firm] = -1.0
+        truthful, held_bid = self.bids_with(-1.0), self.anchors.held_bid[:, None]
         searched = best_response(self.game, Stage.of(self.game, self.market), truthful, self.firm)
         return np.where(np.isnan(held_bid), searched, held_bid)
 
@@ -63,6 +67,7 @@ class GenCoBidding(Task[BiddingState]):
     """Bid one firm's output for a day, against fixed or trained rivals."""
 
     options_schema = BiddingOptions
+    picture = "gridzoo.plots.market:bidding"
     rubric: ClassVar = {"profit_captured": 1.0}
     baselines: ClassVar = {name: _fixed(name) for name in GenCoMarket.strategies} | {"reference": BiddingState.best_bid}
 
@@ -121,9 +126,7 @@ class GenCoBidding(Task[BiddingState]):
         )
 
     def _advance(self, state: BiddingState, action: Floats) -> tuple[BiddingState, Transition[MarketState]]:
-        bids = state.bids.copy()
-        bids[:, self.firm] = action
-        step = self.game.advance(state.market, bids)
+        step = self.game.advance(state.market, state.bids_with(action))
         return self._state(step.state, state.memory, state.profit + step.reward[:, self.firm], state.anchors), step
 
     def step(self, state: BiddingState, action: Floats) -> Transition[BiddingState]:
@@ -136,6 +139,9 @@ class GenCoBidding(Task[BiddingState]):
             score = np.where(after.profit >= best - _TIE, 1.0, between.clip(0, 1))
             result |= {"score": score, "profit_captured": score.copy()}
         return Transition(after, reward[:, self.firm].copy(), done, info, result)
+
+    def action_in_words(self, state: BiddingState, action: np.ndarray) -> str:
+        return f"offers of {self.game.offers(state.bids_with(action))[0, self.firm].round(2).tolist()} $/MWh"
 
     def describe(self, state: BiddingState) -> Instance:
         return self.game.describe(state.market)

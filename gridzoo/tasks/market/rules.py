@@ -59,6 +59,7 @@ class Market(Task[MarketState]):
     """
 
     options_schema = MarketOptions
+    picture = "gridzoo.plots.market:market"
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
@@ -143,8 +144,14 @@ class Market(Task[MarketState]):
     def clear(
         self, level: Floats, low_mw: Floats, high_mw: Floats, bids: Floats, solver: Solver, noise: Floats | None
     ) -> Cleared:
-        offers = _offers(bids, self.segment_cost, self.options.max_markup)
-        return self.auction.clear(level, low_mw, high_mw, offers, solver, noise)
+        return self.auction.clear(level, low_mw, high_mw, self.offers(bids), solver, noise)
+
+    def offers(self, bids: Floats) -> Floats:
+        """(batch, firms, segments) in $/MWh."""
+        return _offers(bids, self.segment_cost, self.options.max_markup)
+
+    def action_in_words(self, state: MarketState, action: np.ndarray) -> str:
+        return f"offers of {self.offers(action)[0].round(2).tolist()} $/MWh"
 
     def profit(self, cleared: Cleared) -> Floats:
         """(batch, firms) in $ for the half-hour."""

@@ -1,0 +1,119 @@
+"""Data sets: instances with their optimal answers, and any policy's episodes. Each appears whole or not at all."""
+
+import json
+import re
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from gridzoo import __version__
+from gridzoo.core.errors import InputError, needs_extra
+from gridzoo.core.paths import replacing
+from gridzoo.core.progress import progress_bar
+from gridzoo.envs.slots import Slots
+from gridzoo.experiments.config import with_absolute_paths
+from gridzoo.experiments.evaluation import Policy, shared_options
+from gridzoo.experiments.rollouts import moves_of, task_and_policy
+from gridzoo.registry import make_task
+from gridzoo.tasks.answerable import AnswerableTask
+from gridzoo.tasks.base import Task
+from gridzoo.tasks.episode import Move
+
+FORMAT_VERSION = 1
+_EPISODES_AT_ONCE = 256
+
+
+def _seed_blocks(first: int, count: int, size: int) -> Iterator[np.ndarray]:
+    with progress_bar() as bar:
+        for start in bar.track(range(first, first + count, size), description="exporting"):
+            yield np.arange(start, min(start + size, first + count), dtype=np.uint64)
+
+
+def export_arrays(env_id: str, out: Path, count: int, seed: int, options: dict[str, Any]) -> None:
+    """An `.npz` file, in which row i is the episode of `seed` + i. Memory stays at one block of rows."""
+    task = make_task(env_id, **options)
+    if not isinstance(task, AnswerableTask):
+        raise InputError(f"{env_id} has no one optimal answer: export its episodes with --format minari")
+    about = {"format": FORMAT_VERSION, "gridzoo": __version__, "env": env_id, "options": options, "seed": seed}
+    with replacing(out) as draft, zipfile.ZipFile(draft, "w") as archive, ExitStack() as stack:
+        columns: dict[str, Any] = {}
+        for seeds in _seed_blocks(seed, count, task.block_size):
+            state = task.draw(task.episode_draws(seeds))
+            for name, values in task.examples(state).items():
+                values = values.astype(np.int32) if values.dtype.kind == "i" else values
+                if name not in columns:
+                    columns[name] = stack.enter_context(tempfile.TemporaryFile(dir=out.parent))
+                    header = {"descr": values.dtype.str, "fortran_order": False, "shape": (count, *values.shape[1:])}
+                    np.lib.format.write_array_header_1_0(columns[name], header)
+                columns[name].write(values.tobytes())
+        for name, values in (task.shared_arrays(state) | {"about": np.array(json.dumps(about, default=str))}).items():
+            with archive.open(f"{name}.npy", "w") as member:
+                np.lib.format.write_array(member, values)
+        for name, column in columns.items():
+            with column, archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                column.seek(0)
+                shutil.copyfileobj(column, member)
+
+
+def export_minari(
+    env_id: str, policy: Policy | None, out: Path, count: int, seed: int, options: dict[str, Any]
+) -> None:
+    """A folder that `minari.MinariDataset(out / "data")` opens. In a game, each agent's part is an episode."""
+    with needs_extra("datasets"):
+        import h5py  # noqa: F401
+        import minari
+        from minari.dataset.minari_storage import MinariStorage
+
+    options, name = shared_options(env_id, [policy], options), str(policy or "the default baseline")
+    task, policy = task_and_policy(env_id, policy, options)
+    spec = gymnasium.registry.get(env_id)
+    spec = spec and replace(spec, kwargs=spec.kwargs | with_absolute_paths(options))
+    label = re.sub(r"[^-\w]", "_", out.name)
+    with replacing(out) as draft:
+        draft.mkdir()
+        storage = MinariStorage.new(draft / "data", task.observation_space, task.action_space, spec)
+        about = {"algorithm_name": name, "minari_version": minari.__version__, "gridzoo_format": FORMAT_VERSION}
+        storage.update_metadata({"dataset_id": label if re.search(r"-v\d+$", label) else f"{label}-v0", **about})
+        for seeds in _seed_blocks(seed, count, min(task.block_size, _EPISODES_AT_ONCE)):
+            moves = list(moves_of(Slots(task, len(seeds)), policy, int(seeds[0])))
+            storage.update_episodes(
+                minari.data_collector.EpisodeBuffer(**each) for each in _episodes(task, moves, seeds)
+            )
+
+
+def _episodes(task: Task[Any], moves: list[Move], seeds: np.ndarray) -> Iterator[dict[str, Any]]:
+    """An info has a row for each observation: 0 at the reset, and for a result, 0 until the end."""
+    observations = np.array([moves[0].before.observation, *(move.step.state.observation for move in moves)])
+    actions = np.array([move.action for move in moves]).astype(task.action_space.dtype)
+    rewards, done = np.array([move.step.reward for move in moves]), np.array([move.step.done for move in moves])
+    infos = {
+        key: np.array([0 * first, *(move.step.info[key] for move in moves)])
+        for key, first in moves[0].step.info.items()
+    }
+    for slot, seed in enumerate(seeds.tolist()):
+        length = int(done[:, slot].argmax()) + 1
+        is_last = np.arange(length + 1) == length
+        results = {key: values[slot] * is_last for key, values in moves[length - 1].step.result.items()}
+        for agent in list[Any](np.ndindex(task.agent_axis)):
+            own = {key: values[: length + 1, slot][:, *agent[: values.ndim - 2]] for key, values in infos.items()}
+            yield {
+                "seed": seed,
+                "observations": observations[: length + 1, slot][:, *agent],
+                "actions": actions[:length, slot][:, *agent],
+                "rewards": rewards[:length, slot][:, *agent],
+                "terminations": is_last[1:],
+                "truncations": np.zeros(length, dtype=bool),
+                "infos": own | results,
+            }
+
+
+def export_prompts(env_id: str, out: Path, count: int, seed: int, options: dict[str, Any]) -> None:
+    raise NotImplementedError

@@ -1,0 +1,182 @@
+"""A report: one self-contained HTML page, the same tables as CSV and Markdown, and its figures."""
+
+import base64
+import csv
+import io
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from jinja2 import Environment
+
+from gridzoo.core.paths import replacing, user_path, write_whole
+from gridzoo.experiments.results import Row, Setting, bootstrap, by_setting, read_runs
+from gridzoo.plots.curves import MOST_CURVES, Curve, learning_curves
+
+_MOST_FIGURES = 24
+_METHOD = (
+    "Every policy of a setting meets the same test episodes. Brackets are 95% percentile bootstrap intervals over "
+    "seeds, which are too narrow when seeds are few. IQM is the mean of the middle half of the seeds, and equals the "
+    "mean for fewer than four. Gaps are to the optimal cost, over feasible episodes. Training time is CPU time."
+)
+_MEASURES = {"score": "score", "return": "return", "exploitability_share": "exploitability / joint profit"}
+
+
+class Table(NamedTuple):
+    headers: list[str]
+    rows: list[list[str]]
+    text_columns: int = 1
+
+
+def _with_interval(name: str) -> Callable[[Row], str]:
+    return lambda row: (
+        f"{row[name]:.3f}"
+        + (" [{:.3f}, {:.3f}]".format(row[f"{name}_low"], row[f"{name}_high"]) if f"{name}_low" in row else "")
+    )
+
+
+_COLUMNS: dict[str, tuple[str, Any]] = {  # a row's key: its header, and its format
+    "seeds": ("seeds", "{}"),
+    "mean": ("mean", _with_interval("mean")),
+    "iqm": ("IQM", _with_interval("iqm")),
+    "feasible_share": ("feasible", "{:.1%}"),
+    "mean_gap": ("mean gap", "{:.2%}"),
+    "worst_gap": ("worst gap", "{:.1%}"),
+    "total_cost": ("cost, $", "{:,.0f}"),
+    "shed_mwh": ("unserved, MWh", "{:,.0f}"),
+    "unserved_mwh": ("unserved, MWh", "{:,.0f}"),
+    "spent": ("spent, $", "{:,.0f}"),
+    "joint_profit": ("joint profit, $", "{:,.0f}"),
+    "collusion_index": ("collusion index", "{:.2f}"),
+    "steps": ("steps", "{:,}"),
+    "train_seconds": ("training, s", "{:,.0f}"),
+}
+
+
+def _cell(row: Row | None, key: str) -> str:
+    form = _COLUMNS[key][1]
+    if row is None or key not in row or (key == "iqm" and "seeds" not in row):
+        return ""
+    return form.format(row[key]) if isinstance(form, str) else form(row)
+
+
+def _results_table(rows: Sequence[Row]) -> Table:
+    keys = [key for key in _COLUMNS if any(key in row for row in rows)]
+    headers = [_MEASURES[rows[0]["metric"]] if key == "mean" else _COLUMNS[key][0] for key in keys]
+    return Table(["policy", *headers], [[row["policy"], *(_cell(row, key) for key in keys)] for row in rows])
+
+
+def _trials_table(rows: Sequence[Row]) -> Table:
+    cells = {(row["policy"], row["trial"]): row for row in rows}
+    policies, trials = (list(dict.fromkeys(row[key] for row in rows)) for key in ("policy", "trial"))
+    return Table(
+        ["policy", *trials],
+        [[policy, *(_cell(cells.get((policy, trial)), "mean") for trial in trials)] for policy in policies],
+    )
+
+
+def _overview(settings: Sequence[Setting], all_rows: Sequence[Sequence[Row]]) -> Table:
+    table = Table(["setting", "policy", "seeds", "mean", "best naive baseline", "training, s"], [], text_columns=2)
+    for setting, rows in zip(settings, all_rows, strict=True):
+        is_score = rows[0]["metric"] == "score"
+        naive = [row for row in rows if "seeds" not in row and "mean" in row and not _is_yardstick(row["policy"])]
+        best = (max if is_score else min)(naive, key=lambda row: row["mean"], default=None)
+        title = setting.title if is_score else f"{setting.title}: {_MEASURES[rows[0]['metric']]}, lower is better"
+        beside = f"{best['policy']} {best['mean']:.3f}" if best else ""
+        table.rows.extend(
+            [title, row["policy"], *(_cell(row, key) for key in ("seeds", "mean")), beside, _cell(row, "train_seconds")]
+            for row in rows
+            if "seeds" in row
+        )
+    return table
+
+
+def _is_yardstick(baseline: str) -> bool:
+    """One that knows the answer or the future."""
+    return baseline.startswith("reference") or baseline in ("hindsight", "band-clipped")
+
+
+def _curves(setting: Setting, rows: Sequence[Row]) -> tuple[str, dict[str, Curve]]:
+    """Every policy's, the best first."""
+    sign = -1 if rows[0]["metric"] == "score" else 1
+    curves, measure = {}, ""
+    for row in sorted((row for row in rows if "seeds" in row), key=lambda row: sign * row.get("mean", 0)):
+        each = [run.curve() for run in setting.policies[row["policy"]]]
+        measure, steps, _ = each[0]
+        values = np.array([np.interp(steps, own_steps, own) for _, own_steps, own in each])
+        low, high = bootstrap(values)[0]
+        curves[row["policy"]] = Curve(steps, values.mean(axis=0), low, high)
+    return measure, curves
+
+
+def write_report(folder: Path, out: Path | None = None) -> tuple[Path, Table]:
+    """Returns the page, and its first table."""
+    runs, left_out = read_runs(user_path(folder))
+    settings, out = by_setting(runs), user_path(out or folder / "report")
+    all_rows, sections = [setting.rows() for setting in settings], []
+    flat: dict[str, list[Row]] = {"results": [], "trials": [], "curves": []}
+    for old in out.glob("figures/[0-9][0-9]-*-curves.*"):
+        old.unlink()
+    for number, (setting, rows) in enumerate(zip(settings, all_rows, strict=True), 1):
+        trials, (measure, curves) = setting.trial_rows(), _curves(setting, rows)
+        points = [
+            {"policy": label, "metric": measure, **dict(zip(Curve._fields, point, strict=True))}
+            for label, curve in curves.items()
+            for point in np.transpose(curve).tolist()
+        ]
+        for name, found in (("results", rows), ("trials", trials), ("curves", points)):
+            flat[name] += [{"env": setting.env, "options": setting.options, **row} for row in found]
+        section = {
+            "title": setting.title,
+            "episodes": rows[0]["episodes"],
+            "results": _results_table(rows),
+            "trials": _trials_table(trials),
+        }
+        if number <= _MOST_FIGURES:
+            files = learning_curves(
+                dict(list(curves.items())[:MOST_CURVES]), f"{_MEASURES[measure]} on val", ("svg", "pdf")
+            )
+            for suffix, picture in files.items():
+                with replacing(out / "figures" / f"{number:02}-{setting.env}-curves.{suffix}") as draft:
+                    draft.write_bytes(picture)
+            section |= {"figure": base64.b64encode(files["svg"]).decode(), "is_cut": len(curves) > MOST_CURVES}
+        sections.append(section)
+    for name, found in flat.items():
+        write_whole(out / f"{name}.csv", _as_csv(found))
+    overview = _overview(settings, all_rows)
+    content = {
+        "name": folder.resolve().name,
+        "method": _METHOD,
+        "overview": overview,
+        "sections": sections,
+        "left_out": left_out,
+    }
+    for suffix in ("html", "md"):
+        templates = Environment(
+            autoescape=suffix == "html", trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
+        )
+        templates.filters["plain"] = _plain_markdown
+        template = Path(__file__).with_name(f"report.{suffix}.jinja").read_text(encoding="utf-8")
+        write_whole(out / f"report.{suffix}", templates.from_string(template).render(content))
+    return out / "report.html", overview
+
+
+def _plain_markdown(text: str) -> str:
+    """Brackets alone make no link, and an underscore inside a word no emphasis."""
+    return re.sub(r"([\\`*<>|&~#]|(?<=\])[(\[:]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", " ".join(str(text).split()))
+
+
+def _as_csv(rows: Sequence[Row]) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)), lineterminator="\n")
+    writer.writeheader()
+    for row in rows:  # a spreadsheet would run text that starts like a formula
+        writer.writerow(
+            {
+                key: re.sub(r"^(?=\s*[=+@-])", "'", value) if isinstance(value, str) else value
+                for key, value in row.items()
+            }
+        )
+    return text.getvalue()

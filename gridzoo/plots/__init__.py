@@ -1,0 +1,1 @@
+"""Pictures of episodes, and the figures of a report."""

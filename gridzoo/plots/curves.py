@@ -1,0 +1,42 @@
+"""Learning curves."""
+
+import io
+from collections.abc import Mapping
+from textwrap import fill
+from typing import NamedTuple
+
+import matplotlib
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+
+from gridzoo.core.batch import Floats
+from gridzoo.plots.style import SERIES, STYLE, shortened
+
+MOST_CURVES = len(SERIES)
+_DASHES = ["-", "--", "-.", ":"]
+
+
+class Curve(NamedTuple):
+    steps: Floats
+    mean: Floats
+    low: Floats
+    high: Floats
+
+
+def learning_curves(curves: Mapping[str, Curve], measure: str, formats: tuple[str, ...]) -> dict[str, bytes]:
+    """The figure in each file format."""
+    with matplotlib.rc_context(STYLE):
+        figure = Figure((7.5, 3.4))
+        axes = figure.add_axes((0.12, 0.16, 0.56, 0.8))
+        for number, (label, curve) in enumerate(curves.items()):
+            look = {"color": SERIES[number], "linestyle": _DASHES[number % 4], "marker": "o" * (len(curve.steps) < 3)}
+            axes.plot(curve.steps, curve.mean, label=fill(shortened(label, 70), 26).lstrip("_"), **look)
+            axes.fill_between(curve.steps, curve.low, curve.high, color=SERIES[number], alpha=0.2, linewidth=0)
+        axes.set(xlabel="training steps", ylabel=measure)
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.set_xlim(left=0)
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1.04), fontsize=9 if len(curves) < 6 else 7)
+        files = {name: io.BytesIO() for name in formats}
+        for name, file in files.items():
+            figure.savefig(file, format=name, metadata={"Date" if name == "svg" else "CreationDate": None})
+    return {name: file.getvalue() for name, file in files.items()}

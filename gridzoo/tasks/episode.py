@@ -1,0 +1,49 @@
+"""One episode so far, as pictures and text show it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gridzoo.tasks.base import Task, Transition
+
+
+class Move(NamedTuple):
+    before: Any
+    action: np.ndarray | None  # None where the step followed orders
+    step: Transition[Any]
+
+    def of_slot(self, slot: int) -> "Move":
+        rows, (state, reward, done, info, result) = slice(slot, slot + 1), self.step
+        info, result = ({key: values[rows] for key, values in each.items()} for each in (info, result))
+        action = None if self.action is None else self.action[rows]
+        return Move(self.before[rows], action, Transition(state[rows], reward[rows], done[rows], info, result))
+
+
+class Episode(NamedTuple):
+    """Everything in it is a batch of one."""
+
+    task: Task[Any]
+    moves: list[Move]
+    now: Any
+
+    @property
+    def result(self) -> dict[str, Any] | None:
+        """What `info` adds at the end, once it has come."""
+        is_over = self.moves and self.moves[-1].step.done[0]
+        return {key: values.tolist()[0] for key, values in self.moves[-1].step.result.items()} if is_over else None
+
+    def headline(self) -> str:
+        result, name = self.result or {}, type(self.task).__name__
+        parts = [f"after step {len(self.moves)}" if self.moves else "at the start"]
+        parts += [f"score {result['score']:.3f}"] if "score" in result else []
+        if "feasible" in result:
+            parts += [f"{result['gap']:.2%} from the optimal cost" if result["feasible"] else "infeasible"]
+        return f"{name}: {', '.join(parts)}"
+
+    def in_words(self) -> str:
+        texts = [self.task.statement(self.task.describe(self.now))]
+        if self.moves:
+            before, action, step = self.moves[-1]
+            played = "" if action is None else f"Played: {self.task.action_in_words(before, action)}\n"
+            texts += [f"{self.headline()}\n{played}Reward: {step.reward[0].round(4)}", self.task.situation(self.now)]
+        return "\n\n".join(filter(None, texts))
