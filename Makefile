@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-extras lint benchmark pictures
 
 demo: .venv/.train
 	$(BIN)/gridzoo train DCOPF --set case=case118_ieee --steps 3000000
 
 test: .venv/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# verifiers and openenv cannot be installed together, so each has its own environment.
+test-extras: test-verifiers test-openenv
+
+test-%: .venv-%/.ready
+	.venv-$*/bin/pytest tests/extras/test_$*.py
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -17,6 +23,17 @@ lint: .venv/.dev
 benchmark: .venv/.dev
 	$(BIN)/python -m tests.benchmarks.speed
 
+RENDER := $(BIN)/gridzoo render
+pictures: .venv/.dev
+	$(RENDER) EconomicDispatch --policy proportional --seed 1 --out docs/pictures/economic-dispatch.png
+	$(RENDER) DCOPF --policy merit-order --set case=case118_ieee --out docs/pictures/dcopf.png
+	$(RENDER) N1Security --policy plain-opf --seed 2 --out docs/pictures/n1-security.png
+	$(RENDER) MultiperiodDispatch --policy myopic --set difficulty=hard --seed 1 --out docs/pictures/multiperiod.png
+	$(RENDER) NodalPricing --policy cheapest-relief --seed 2 --out docs/pictures/nodal-pricing.png
+	$(RENDER) GenCoMarket --policy mid-markup --out docs/pictures/market.png
+	$(RENDER) UnitCommitment --seed 2 --out docs/pictures/unit-commitment.png
+	$(RENDER) EmergencyOps --policy nothing --set difficulty=hard --seed 7 --out docs/pictures/emergency-ops.gif
+
 .venv/.train: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet torch==2.13.0
@@ -25,4 +42,10 @@ benchmark: .venv/.dev
 
 .venv/.dev: .venv/.train
 	$(BIN)/pip install --quiet --editable ".[train,dev]"
+	touch $@
+
+.PRECIOUS: .venv-%/.ready
+.venv-%/.ready: pyproject.toml
+	$(PYTHON) -m venv .venv-$*
+	.venv-$*/bin/pip install --quiet --editable ".[$*]" pytest
 	touch $@

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from gridzoo.grid.network import Network
     from gridzoo.grid.screen import screen_n1
     from gridzoo.llm.problem import make_problem
+    from gridzoo.llm.session import make_session
     from gridzoo.solvers.dcopf import solve_dcopf
 
 __version__ = "0.1.0"
@@ -25,6 +26,7 @@ __all__ = [
     "load_case",
     "make_problem",
     "make_sb3_vec",
+    "make_session",
     "register",
     "screen_n1",
     "solve_dcopf",
@@ -39,6 +41,7 @@ _HOMES = {
     "load_case": "grid.cases",
     "make_problem": "llm.problem",
     "make_sb3_vec": "envs.factory",
+    "make_session": "llm.session",
     "screen_n1": "grid.screen",
     "solve_dcopf": "solvers.dcopf",
 }

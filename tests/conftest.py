@@ -1,7 +1,18 @@
+import sys
+
 import pytest
 
+from gridzoo.cli import main
 
-@pytest.fixture(autouse=True)
-def own_cache(tmp_path, monkeypatch):
-    """No test reads or writes the user's cache of references."""
-    monkeypatch.setattr("gridzoo.tasks.commitment.plays.user_cache_path", lambda name: tmp_path / "cache" / name)
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["gridzoo", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        return exit.value.code or 0, *capsys.readouterr()
+
+    return run

@@ -6,22 +6,8 @@ import sys
 
 import pytest
 
-from gridzoo.cli import main
 from gridzoo.registry import TASKS
 from tests.helpers import CHECKS, assert_close
-
-
-@pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["gridzoo", *map(str, arguments)])
-        with pytest.raises(SystemExit) as exit:
-            main()
-        return exit.value.code or 0, *capsys.readouterr()
-
-    return run
 
 
 def test_list(run):

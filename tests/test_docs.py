@@ -6,6 +6,7 @@ import pytest
 
 import gridzoo
 from gridzoo.experiments.config import resolve_config
+from gridzoo.experiments.sweep_config import read_sweep
 from tests.helpers import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -31,10 +32,17 @@ def test_the_example_config_is_valid(tmp_path):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        text = (page.parent / file).read_text() if file else page.read_text()
+        assert (page.parent / file).exists(), file
+        text = (page.parent / file if file else page).read_text() if anchor else ""
         titles = re.findall(r"^#+ (.*)", text, re.MULTILINE)
         headings = [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
         assert not anchor or anchor in headings, f"{file}#{anchor}"
+
+
+def test_the_example_sweep_is_valid(tmp_path):
+    (text,) = blocks(ROOT / "docs" / "sweeps.md", "yaml")
+    (tmp_path / "sweep.yaml").write_text(text)
+    assert len(read_sweep(tmp_path / "sweep.yaml")) == 24
 
 
 def test_the_example_scenario_is_valid_and_its_script_passes(tmp_path):

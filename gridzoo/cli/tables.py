@@ -82,9 +82,11 @@ def _print_scores(reports: "Sequence[Report]") -> None:
     if first.by_class:
         print("\nMean / median score by class:\n")
         headers = [f"{name} ({scores['share']:.0%})" for name, scores in first.by_class.items()]
-        cells = [
-            ["{mean:.3f} / {median:.3f}".format(**each) for each in report.by_class.values()] for report in reports
+        found = [
+            {kind: "{mean:.3f} / {median:.3f}".format(**scores) for kind, scores in each.by_class.items()}
+            for each in reports
         ]
+        cells = [[own.get(kind, "-") for kind in first.by_class] for own in found]
         _print_table(["policy", *headers], [[name, *row] for name, row in zip(names, cells, strict=True)])
     footnotes = ["Gaps are to the optimal cost, over the feasible episodes."] * ("feasible" in columns)
     footnotes += ["* Graded as a reply or as orders, not through the action space."] * any(

@@ -1,4 +1,4 @@
-"""Data sets: instances with their optimal answers, and any policy's episodes. Each appears whole or not at all."""
+"""Data sets: instances with their optimal answers, prompts, and episodes. Each appears whole or not at all."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import gymnasium
 import numpy as np
@@ -22,6 +22,8 @@ from gridzoo.envs.slots import Slots
 from gridzoo.experiments.config import with_absolute_paths
 from gridzoo.experiments.evaluation import Policy, shared_options
 from gridzoo.experiments.rollouts import moves_of, task_and_policy
+from gridzoo.grid.profiles import Split
+from gridzoo.llm.session import session_of, text_dealer
 from gridzoo.registry import make_task
 from gridzoo.tasks.answerable import AnswerableTask
 from gridzoo.tasks.base import Task
@@ -116,4 +118,26 @@ def _episodes(task: Task[Any], moves: list[Move], seeds: np.ndarray) -> Iterator
 
 
 def export_prompts(env_id: str, out: Path, count: int, seed: int, options: dict[str, Any]) -> None:
-    raise NotImplementedError
+    """JSON Lines: one split if `out` ends in .jsonl, and otherwise a folder with a file for each."""
+    is_one_file = out.suffix.lower() == ".jsonl"
+    if not is_one_file and "split" in options:
+        raise InputError("a folder gets every split: for one, end --out in .jsonl")
+    if not is_one_file and (fixed := [key for key in ("scenario", "tasks") if options.get(key)]):
+        raise InputError(f"with {fixed[0]}, every split is the same: end --out in .jsonl")
+    with replacing(out) as draft:
+        for split in [options.get("split", "train")] if is_one_file else get_args(Split):
+            file, own = draft if is_one_file else draft / f"{split}.jsonl", options | {"split": split}
+            file.parent.mkdir(exist_ok=True)
+            with file.open("w", encoding="utf-8") as lines:
+                lines.writelines(f"{json.dumps(row, default=str)}\n" for row in _prompt_rows(env_id, count, seed, own))
+
+
+def _prompt_rows(env_id: str, count: int, first_seed: int, options: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    task = text_dealer(env_id, options, is_scored=False).task
+    for seeds in _seed_blocks(first_seed, min(count, task.most_episodes), min(task.block_size, _EPISODES_AT_ONCE)):
+        for seed, state in zip(seeds.tolist(), task.draw(task.episode_draws(seeds)).split(), strict=True):
+            session = session_of(task, state)
+            row = {"format": FORMAT_VERSION, "env": env_id, "split": options["split"], "seed": seed, "options": options}
+            tools = [tool.definition() for tool in session.tools]
+            more = {"tools": tools} if tools else {"reference_reply": json.dumps(session.reference_action())}
+            yield row | {"prompt": session.prompt, "instance": task.describe(state), **more}

@@ -76,7 +76,7 @@ class Report:
 
     @property
     def _gaps(self) -> Floats:
-        return self.results["gap"][self.results["feasible"]] if "gap" in self.results else np.empty(0)
+        return self.results["gap"][self.results["feasible"] > 0] if "gap" in self.results else np.empty(0)
 
     @property
     def merit(self) -> float:

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from gridzoo.core.errors import InputError
+from gridzoo.llm.dealer import dealer_for
 from gridzoo.llm.replies import last_json_object
-from gridzoo.registry import make_task
 from gridzoo.tasks.answerable import AnswerableTask
 from gridzoo.tasks.base import Instance
 
@@ -46,22 +46,34 @@ class Problem:
 
     def grade(self, reply: str | None) -> Verdict:
         """Judge the last valid top-level JSON object in `reply` that has one of the answer's keys."""
+        return self.judge(reply)[0]
+
+    def judge(self, reply: str | None) -> tuple[Verdict, dict[str, Any]]:
+        """`grade`, and all that Gymnasium's `info` would hold."""
         found = last_json_object(reply or "", self._reference.keys())
         try:
             if found is None:
                 raise InputError("the reply has no JSON object of the required form")
-            answer = self._task.read_reply(self._state, found)
+            return self.judge_answer(found)
         except InputError as error:
-            return Verdict(0.0, dict.fromkeys(self._task.rubric, 0.0), f"Not graded: {error}.")
-        grade = self._task.grade(self._state, answer)
-        parts = {name: float(grade.result[name][0]) for name in self._task.rubric}
-        return Verdict(float(grade.result["score"][0]), parts, self._task.explain(grade))
+            parts = dict.fromkeys(self._task.rubric, 0.0)
+            has_feasible = "feasible" in self.judge_answer(self._reference)[1]
+            return Verdict(0.0, parts, f"Not graded: {error}."), {"score": 0.0, **parts} | (
+                {"feasible": False} if has_feasible else {}
+            )
+
+    def judge_answer(self, answer: dict[str, Any]) -> tuple[Verdict, dict[str, Any]]:
+        """Raises `InputError` if the object is malformed."""
+        grade = self._task.grade(self._state, self._task.read_reply(self._state, answer))
+        result = {key: values.item() for key, values in grade.result.items()}
+        return Verdict(
+            result["score"], {name: result[name] for name in self._task.rubric}, self._task.explain(grade)
+        ), result
 
 
 def make_problem(env_id: str, seed: int | None = None, instance: Instance | None = None, **options: Any) -> Problem:
     """The given `instance`, or the one that the environment plays after `reset(seed=seed)`."""
-    task = make_task(env_id, **options)
-    if not (isinstance(task, AnswerableTask) and task.takes_one_reply):
+    dealer = dealer_for(env_id, options)
+    if not (isinstance(dealer.task, AnswerableTask) and dealer.task.takes_one_reply):
         raise InputError(f"{env_id}, with these options, cannot be answered in one reply")
-    draws = task.episode_draws([seed])
-    return Problem(task, task.draw(draws) if instance is None else task.load(instance, draws))
+    return Problem(dealer.task, dealer.deal(seed, instance))

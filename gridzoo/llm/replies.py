@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection
+from functools import lru_cache
 from typing import Any
 
 _OBJECT_START = re.compile(r'\{(?=\s*")')
@@ -12,7 +13,10 @@ _BRACE_OR_STRING = re.compile(r'[{}]|(?<=[{\[,:])\s*+"(?:[^"\\\n]++|\\.)*+"')
 
 def last_json_object(text: str, keys: Collection[str]) -> dict[str, Any] | None:
     """The last valid top-level JSON object that has one of `keys`."""
+    could_have_key = _key_pattern(tuple(keys))
     for start, stop in reversed(_outermost_braces(text)):
+        if not could_have_key.search(text, start, stop):  # far quicker than parsing it
+            continue
         try:
             found = json.loads(text[start:stop])
         except (ValueError, RecursionError):
@@ -20,6 +24,12 @@ def last_json_object(text: str, keys: Collection[str]) -> dict[str, Any] | None:
         if not found.keys().isdisjoint(keys):
             return found
     return None
+
+
+@lru_cache(maxsize=64)
+def _key_pattern(keys: tuple[str, ...]) -> re.Pattern[str]:
+    spellings = {json.dumps(key, ensure_ascii=is_escaped) for key in keys for is_escaped in (False, True)}
+    return re.compile(rf"(?:{'|'.join(map(re.escape, sorted(spellings)))})\s*:")
 
 
 def _outermost_braces(text: str) -> list[tuple[int, int]]:

@@ -58,6 +58,7 @@ class Task(ABC, Generic[AnyState]):
     reply_baselines: ClassVar[Mapping[str, Callable[[Any, Any], Info]]] = {}
     measures: ClassVar[Mapping[str, str]] = {}  # keys of the result that a report gives the mean of, and their labels
     picture: ClassVar[str] = ""  # "module:function" that draws an `Episode` on a matplotlib figure
+    session: ClassVar[str] = ""  # "module:Class" that plays it as text, if one reply cannot
     validates_by_return: ClassVar[bool] = False  # where a score is too slow to select models by
 
     observation_space: spaces.Box
@@ -139,6 +140,9 @@ class Task(ABC, Generic[AnyState]):
     def action_in_words(self, state: AnyState, action: np.ndarray) -> str:
         """For a batch of one."""
         return str(action[0].round(3).tolist())
+
+    def instance_names(self) -> list[str]:
+        return []
 
     def instance_named(self, task_id: str) -> Instance:
         """What `reset(options={"task_id": ...})` plays."""

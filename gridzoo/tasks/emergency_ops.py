@@ -87,6 +87,7 @@ class EmergencyOps(Task[EmergencyState]):
     """Stop a cascade and keep critical zones lit, with one order an hour and a tight budget."""
 
     options_schema = EmergencyOptions
+    session = "gridzoo.llm.emergency:EmergencySession"
     picture = "gridzoo.plots.emergency:emergency_ops"
     rubric: ClassVar = {"energy_saved": 1.0}  # a scenario brings its own
     measures: ClassVar = {"unserved_mwh": "unserved MWh", "spent": "spent $"}
@@ -129,6 +130,9 @@ class EmergencyOps(Task[EmergencyState]):
             found = Anchors.of(start[np.array(missing)], None).split()
             self._anchors |= {keys[row]: anchors for row, anchors in zip(missing, found, strict=True)}
         return concatenate([self._anchors[key] for key in keys])
+
+    def instance_names(self) -> list[str]:
+        return list(NAMED_SCENARIOS)
 
     def instance_named(self, task_id: str) -> Instance:
         if task_id not in NAMED_SCENARIOS:

@@ -93,6 +93,7 @@ class UnitCommitment(Task[CommitmentState]):
     """Start and stop 17 plants and run a battery, through a day of forecast errors and breakdowns."""
 
     options_schema = CommitmentOptions
+    session = "gridzoo.llm.commitment:CommitmentSession"
     picture = "gridzoo.plots.commitment:unit_commitment"
     rubric: ClassVar = {"reliability": 1.0, "economy": 1.0}  # the score is their product
     measures: ClassVar = {"total_cost": "cost $", "shed_mwh": "unserved MWh"}
@@ -138,6 +139,9 @@ class UnitCommitment(Task[CommitmentState]):
         if self._listed:
             return self._listed.starts[(draws.keys % np.uint64(len(self._listed.rows))).astype(np.int64)]
         return CommitmentState.at_midnight(self._random.draw(draws), np.full(len(draws), None))
+
+    def instance_names(self) -> list[str]:
+        return list((self._listed or _fixed_days()).rows)
 
     def instance_named(self, task_id: str) -> Instance:
         rows = (self._listed or _fixed_days()).rows

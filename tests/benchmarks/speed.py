@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 
 import gymnasium
 import numpy as np
@@ -165,6 +166,37 @@ def screen():
     print(f"\nN-1 screens of 118 buses per L: {unit / alone:.0f} alone, {unit / batched:.0f} by 16 (target 50)")
 
 
+def text():
+    seeds, problem = itertools.count(), gridzoo.make_problem("DCOPF", seed=0)
+
+    def one(seed):
+        drawn = gridzoo.make_problem("gridzoo/DCOPF-v0", seed=seed)
+        return drawn.prompt, drawn.grade(drawn.reference_reply)
+
+    in_order, scattered = seconds_each(lambda: one(next(seeds))), seconds_each(lambda: one(7 * next(seeds)))
+    rates = f"{1 / in_order:,.0f} a second, {unit_seconds() / in_order:.1f} per L (target 5)"
+    print(f"\nDCOPF problems drawn, prompted and graded: {rates}; {1 / scattered:,.0f} with scattered seeds")
+    pieces = [
+        "words ",
+        "[",
+        "{",
+        '{"a":',
+        '{"a":1}',
+        '{""}',
+        '{"dispatch_mw":}',
+        r'{"\\"}',
+        '{"":{',
+        ':"',
+        '{"a":"',
+        '{"":{}}',
+    ]
+    replies = [piece * (10**6 // len(piece)) for piece in pieces] + [
+        '{"dispatch_mw":' + "[" * 10**5 + "]" * 10**5 + "}"
+    ]
+    slowest = max(timeit.timeit(lambda: problem.grade(reply), number=1) for reply in replies)  # noqa: B023
+    print(f"The slowest of {len(replies)} replies of 1 MB, or of 100,000 nested brackets: {slowest:.2f} s")
+
+
 def n1_memory():
     code = """
 import gymnasium, gridzoo
@@ -215,7 +247,8 @@ def start_up():
 
 if __name__ == "__main__":
     sections = {
-        section.__name__: section for section in (large_case, kernel, environments, market, screen, n1_memory, start_up)
+        section.__name__: section
+        for section in (large_case, kernel, environments, market, screen, text, n1_memory, start_up)
     }
     for chosen in sys.argv[1:] or sections:
         sections[chosen]()

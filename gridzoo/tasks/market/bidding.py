@@ -67,6 +67,7 @@ class GenCoBidding(Task[BiddingState]):
     """Bid one firm's output for a day, against fixed or trained rivals."""
 
     options_schema = BiddingOptions
+    session = "gridzoo.llm.bidding:BiddingSession"
     picture = "gridzoo.plots.market:bidding"
     rubric: ClassVar = {"profit_captured": 1.0}
     baselines: ClassVar = {name: _fixed(name) for name in GenCoMarket.strategies} | {"reference": BiddingState.best_bid}
@@ -139,6 +140,22 @@ class GenCoBidding(Task[BiddingState]):
             score = np.where(after.profit >= best - _TIE, 1.0, between.clip(0, 1))
             result |= {"score": score, "profit_captured": score.copy()}
         return Transition(after, reward[:, self.firm].copy(), done, info, result)
+
+    def situation(self, state: BiddingState) -> str:
+        market, game, firm = state.market, self.game, self.firm
+        period, price, sold_mw = market.period[0], market.last.lmp[0], market.last.dispatch_mw[0, firm]
+        last = (
+            f"The last auction took {sold_mw:.1f} MW from you, at {price[game.firms.bus[firm]]:.2f} "
+            f"$/MWh. The mean price was {price @ game.bus_weight:.2f}. Your profit so far is {state.profit[0]:,.0f} $."
+        )
+        if period >= PERIODS:
+            return f"{last} The day is over."
+        hour, minute = divmod((market.day.start_minute[0] + 30 * period) % 1440, 60)
+        return (
+            f"{last}\nAuction {period + 1} of {PERIODS}, for {hour:02}:{minute:02}: the load is forecast at "
+            f"{market.day.forecast[0, period] * game.peak_mw:.0f} MW, and your ramp allows "
+            f"{market.low_mw[0, firm]:.1f} to {market.high_mw[0, firm]:.1f} MW."
+        )
 
     def action_in_words(self, state: BiddingState, action: np.ndarray) -> str:
         return f"offers of {self.game.offers(state.bids_with(action))[0, self.firm].round(2).tolist()} $/MWh"

@@ -1,0 +1,113 @@
+"""The commands that train, and that write reports, pictures and data sets."""
+
+import sys
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from gridzoo import registry
+from gridzoo.cli import tables
+from gridzoo.cli.arguments import Env, OnePolicy, Seed, Settings, parsed, resumable
+from gridzoo.core.errors import InputError
+from gridzoo.core.paths import user_path
+
+
+def train(
+    env: Annotated[str, typer.Argument(metavar="ENV|CONFIG.yaml", help="An environment, or a config file.")],
+    algo: Annotated[str | None, typer.Option(help="ppo, lstm or maskable.")] = None,
+    steps: int | None = None,
+    seed: int | None = None,
+    settings: Settings = None,
+    out: Annotated[Path | None, typer.Option(help="The run folder. Default: a new one in runs/.")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the run in --out.")] = False,
+) -> None:
+    """Train a policy, and score it beside the baselines. --set takes options and hyperparameters."""
+    from gridzoo.experiments.config import resolve_config
+
+    flags = {"algo": algo, "steps": steps, "seed": seed}
+    config = resolve_config(env, parsed(settings) | {key: value for key, value in flags.items() if value is not None})
+    from gridzoo.experiments import training
+
+    name = f"{registry.short_name(config.env)}-{config.algo}"
+    out = out or next(path for number in count(1) if not (path := Path("runs", f"{name}-{number}")).exists())
+    with resumable(f"run it again with --out {out}, and without --overwrite"):
+        tables.print_reports(config.env, config.options, training.train(config, out, overwrite))
+
+
+def sweep(
+    config: Annotated[Path, typer.Argument(metavar="CONFIG.yaml")],
+    out: Annotated[Path | None, typer.Option(help="Default: sweeps/ and the file's name.")] = None,
+    jobs: Annotated[int | None, typer.Option(min=1, help="Runs at once. Default: one per core, or per worker.")] = None,
+    cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the runs, and start none.")] = False,
+) -> None:
+    """Train every run of a sweep that is not yet finished, and write its report. Exits 1 if any failed."""
+    from gridzoo.experiments.sweep import run_sweep, status_of
+    from gridzoo.experiments.sweep_config import read_sweep
+
+    runs, out = read_sweep(config), out or Path("sweeps", config.stem)
+    if dry_run:
+        return tables.print_jobs(runs, [status_of(job, out) for job in runs])
+    with resumable("run the same command again"):
+        failures = run_sweep(runs, out, jobs, cluster)
+    if any(status_of(job, out) == "finished" for job in runs):
+        report(out)
+    if failures:
+        print(f"gridzoo: {len(failures)} of {len(runs)} runs failed: see error.txt in their folders", file=sys.stderr)
+    raise typer.Exit(1 if failures else 0)
+
+
+def report(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A sweep's folder, or any that holds run folders.")],
+    out: Annotated[Path | None, typer.Option(help="Default: DIR/report.")] = None,
+) -> None:
+    """Write one HTML page of tables and learning curves, and the same tables as CSV and Markdown."""
+    from gridzoo.experiments.pages import write_report
+
+    tables.print_overview(*write_report(folder, out))
+
+
+def render(
+    env: Env,
+    out: Annotated[Path, typer.Option(help="A .gif of the episode, or a .png of its end.")],
+    policy: OnePolicy = None,
+    seed: Seed = 0,
+    settings: Settings = None,
+) -> None:
+    """Draw a policy's play of one test episode."""
+    from gridzoo.experiments import rollouts
+
+    rollouts.render(registry.full_id(env), policy, user_path(out), seed, parsed(settings))
+    print(out)
+
+
+def export(
+    env: Env,
+    out: Annotated[Path, typer.Option(help="A new file or folder.")],
+    kind: Annotated[
+        Literal["arrays", "prompts", "minari"] | None,
+        typer.Option("--format", help="Default: arrays for .npz, prompts for .jsonl, and otherwise minari."),
+    ] = None,
+    policy: OnePolicy = None,
+    episodes: Annotated[int, typer.Option(min=1, max=10**9)] = 1000,
+    seed: Seed = 0,
+    settings: Settings = None,
+) -> None:
+    """Write instances with their optimal answers, prompts, or a policy's episodes as a Minari data set."""
+    from gridzoo.experiments import export
+
+    env_id, path, options = registry.full_id(env), user_path(out), parsed(settings)
+    chosen = kind or {".npz": "arrays", ".jsonl": "prompts"}.get(path.suffix.lower(), "minari")
+    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
+        raise InputError(f"{out} exists: choose another --out")
+    if policy and chosen != "minari":
+        raise InputError(f"--policy is for --format minari, not {chosen}")
+    if chosen == "minari":
+        export.export_minari(env_id, policy, path, episodes, seed, options)
+    else:
+        {"arrays": export.export_arrays, "prompts": export.export_prompts}[chosen](
+            env_id, path, episodes, seed, options
+        )
+    print(out)

@@ -1,0 +1,215 @@
+"""One episode of any task as a conversation. It needs no framework, and every server and client is built on it."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any, ClassVar, NamedTuple
+
+from gridzoo.core.errors import InputError, unknown_name
+from gridzoo.llm.dealer import Dealer, dealer_for
+from gridzoo.llm.problem import Problem, Verdict
+from gridzoo.llm.replies import last_json_object
+from gridzoo.registry import task_class
+from gridzoo.tasks.answerable import AnswerableTask
+from gridzoo.tasks.base import Instance, Task, Transition
+
+Action = dict[str, Any]  # its "action_type" names a tool, and the rest are that tool's arguments
+Message = dict[str, Any]  # as OpenAI's chat API has them
+_MOST_CALLS = 100  # in one message
+
+
+class Tool(NamedTuple):
+    name: str
+    description: str
+    parameters: Mapping[str, Any] = {}  # the JSON schema of each
+    required: tuple[str, ...] = ()
+
+    def definition(self) -> dict[str, Any]:
+        parameters = {"type": "object", "properties": dict(self.parameters), "required": list(self.required)}
+        return {
+            "type": "function",
+            "function": {"name": self.name, "description": self.description, "parameters": parameters},
+        }
+
+
+@dataclass(frozen=True)
+class Turn:
+    text: str  # what the player is told
+    reward: Verdict  # of this turn alone; `Session.grade` gives the episode's
+    done: bool
+    info: dict[str, Any]
+
+
+class Session(ABC):
+    tools: ClassVar[tuple[Tool, ...]] = ()
+    reply_keys: ClassVar[tuple[str, ...]] = ("action_type",)  # an object in a reply counts if it has one of these
+    max_turns = 1  # after which the rest is played idle
+
+    def __init__(self, task: Any, state: Any) -> None:
+        self._task, self._state, self.turns = task, state, 0
+        self.prompt = self._opening()
+        self.result: dict[str, Any] | None = None  # what Gymnasium's `info` adds at the end
+
+    @property
+    def done(self) -> bool:
+        return self.result is not None
+
+    @abstractmethod
+    def _opening(self) -> str: ...
+
+    @abstractmethod
+    def _act(self, action: Action) -> Turn:
+        """Raises `InputError` only before anything has changed."""
+
+    @abstractmethod
+    def _idle(self) -> None:
+        """One step with no action."""
+
+    @abstractmethod
+    def _reason(self) -> str: ...
+
+    @abstractmethod
+    def reference_action(self) -> Action:
+        """What the reference would do now. No server gives this out."""
+
+    def snapshot(self) -> dict[str, Any]:
+        """What the player can see now, ready for JSON."""
+        return {"text": self._task.situation(self._state)}
+
+    def act(self, action: Any) -> Turn:
+        """A malformed action raises `InputError`, and changes nothing."""
+        self._check_is_running()
+        if not isinstance(action, Mapping):
+            raise InputError("an action must be a JSON object")
+        return self._counted(self._act(dict(action)))
+
+    def send(self, reply: str | None) -> Turn:
+        """Play the last valid top-level JSON object of a reply. One that cannot be played uses up a turn."""
+        return self._try(last_json_object(reply or "", self.reply_keys))
+
+    def answer(self, message: Message) -> list[Message]:
+        """Play an assistant's message: its tool calls in turn, or else its text. Returns what is said back."""
+        calls = (message.get("tool_calls") or [])[:_MOST_CALLS] if self.tools else []
+        if not calls:
+            return [{"role": "user", "content": self.send(message.get("content")).text}]
+        texts = ["The episode is over." if self.done else self._try(_called(call["function"])).text for call in calls]
+        return [
+            {"role": "tool", "tool_call_id": call["id"], "content": text}
+            for call, text in zip(calls, texts, strict=True)
+        ]
+
+    def grade(self) -> Verdict:
+        """The episode's score. One that is still running is first played to its end with no action."""
+        while self.result is None:
+            self._idle()
+        parts = {name: self.result[name] for name in self._part_names()}
+        return Verdict(self.result["score"], parts, self._reason())
+
+    def _part_names(self) -> list[str]:
+        return list(self._task.rubric)
+
+    def _check_is_running(self) -> None:
+        if self.done:
+            raise InputError("the episode is over")
+
+    def _try(self, action: Action | None) -> Turn:
+        self._check_is_running()
+        try:
+            if action is None:
+                raise InputError(f"there is no valid JSON object with {' or '.join(self.reply_keys)}")
+            return self.act(action)
+        except InputError as error:
+            return self._counted(self._said(f"Not understood: {error}."))
+
+    def _counted(self, turn: Turn) -> Turn:
+        self.turns += 1
+        if self.turns < self.max_turns or self.done:
+            return turn
+        text = f"{turn.text}\nThat was the last of {self.max_turns} turns, so the rest was played with no action."
+        return Turn(text, turn.reward, True, turn.info | {"score": self.grade().score})
+
+    def _said(self, text: str, **info: Any) -> Turn:
+        """A turn in which no time passes."""
+        return Turn(text, Verdict(0.0, {}, "No time has passed."), False, info)
+
+    def _follow(self, step: Transition[Any]) -> tuple[float, dict[str, Any]]:
+        """Move on. Returns the reward and the info, as Gymnasium would."""
+        self._state, info = step.state, {key: values.tolist()[0] for key, values in step.info.items()}
+        if step.done[0]:
+            self.result = {key: values.tolist()[0] for key, values in step.result.items()}
+        return step.reward.item(), info | (self.result or {})
+
+    def _tool_of(self, action: Action) -> str:
+        names = [tool.name for tool in self.tools]
+        name = action.get("action_type", names[0] if len(names) == 1 else None)
+        if name not in names:
+            raise unknown_name("action_type", str(name)[:60], names)
+        return name
+
+
+def _called(function: Mapping[str, Any]) -> Action | None:
+    try:
+        arguments = json.loads(function.get("arguments") or "{}")
+    except (ValueError, TypeError, RecursionError):
+        return None
+    return arguments | {"action_type": function.get("name")} if isinstance(arguments, dict) else None
+
+
+class AnswerSession(Session):
+    """One reply. An action is the answer's own object, or {"reply": text}."""
+
+    def _opening(self) -> str:
+        self._problem = Problem(self._task, self._state)
+        return self._problem.prompt
+
+    def snapshot(self) -> dict[str, Any]:
+        return {"text": self.prompt, "instance": self._problem.instance}
+
+    def send(self, reply: str | None) -> Turn:
+        return self.act({"reply": reply or ""})
+
+    def _act(self, action: Action) -> Turn:
+        reply = action.get("reply")
+        self._verdict, self.result = (
+            self._problem.judge(reply) if isinstance(reply, str) else self._problem.judge_answer(action)
+        )
+        shown: dict[str, Any] = {key: self.result[key] for key in ("score", "feasible") if key in self.result}
+        return Turn(self._verdict.reason, self._verdict, True, shown)
+
+    def _idle(self) -> None:
+        self._act({"reply": ""})
+
+    def _reason(self) -> str:
+        return self._verdict.reason
+
+    def reference_action(self) -> Action:
+        return json.loads(self._problem.reference_reply)
+
+
+def text_dealer(env_id: str, options: dict[str, Any], is_scored: bool = True) -> Dealer:
+    """For a task that can be played as text."""
+    is_searched = is_scored and "score" in task_class(env_id).options_schema.model_fields
+    dealer = dealer_for(env_id, options | {"score": True} if is_searched else options)
+    task: Task[Any] = dealer.task
+    if not (task.takes_one_reply if isinstance(task, AnswerableTask) else task.session):
+        hint = ": GenCoBidding is one of its firms" if task.agent_axis else ", with these options"
+        raise InputError(f"{env_id} cannot be played as text{hint}")
+    return dealer
+
+
+def session_of(task: Task[Any], start: Any) -> Session:
+    return (resolve_name(task.session) if task.session else AnswerSession)(task, start)
+
+
+def deal_session(dealer: Dealer, seed: int | None, instance: Instance | None = None) -> Session:
+    return session_of(dealer.task, dealer.deal(seed, instance))
+
+
+def make_session(
+    env_id: str, seed: int | None = None, instance: Instance | None = None, task_id: str | None = None, **options: Any
+) -> Session:
+    """The episode that the environment plays after `reset(seed=seed)`, or with that `instance` or `task_id`."""
+    dealer = text_dealer(env_id, options)
+    return deal_session(dealer, seed, instance if task_id is None else dealer.task.instance_named(task_id))
