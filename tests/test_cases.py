@@ -19,6 +19,7 @@ LOAD_ROW = "3\t1\t150\t"
 
 @pytest.mark.parametrize("solver", ["auto", "highs"])
 @pytest.mark.parametrize("name", [name for name in EXPECTED if name != "unknown_bus"])
+@pytest.mark.filterwarnings("ignore:.*no line limits")
 def test_three_bus_variants(name, solver):
     expected = EXPECTED[name]
     summary = solve_dcopf(load_case(CHECKS / "cases" / f"{name}.m"), solver=solver).summary()

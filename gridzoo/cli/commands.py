@@ -31,7 +31,7 @@ def list_environments() -> None:
 
 @app.command()
 def solve(
-    case: Annotated[str, typer.Argument(help="A bundled name or a MATPOWER file.")],
+    case: Annotated[str, typer.Argument(help="A bundled name or a grid file.")],
     n1: Annotated[bool, typer.Option("--n1", help="Also survive the loss of any one line.")] = False,
     factor: Annotated[
         float | None, typer.Option(help="Emergency limits over normal ones. Implies --n1. Default: 1.2.")

@@ -1,6 +1,6 @@
 """Frozen dataclasses of arrays that share a leading batch axis."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import repeat
 from typing import Any, Self, TypeVar
 
@@ -42,6 +42,14 @@ class Batch:
             rows.append(object.__new__(type(self)))
             rows[-1].__dict__.update(zip(names, values, strict=False))
         return rows
+
+    def arrays_of_numbers(self) -> Iterator[np.ndarray]:
+        """Its own and those of its nested batches, in a fixed order."""
+        for value in vars(self).values():
+            if isinstance(value, Batch):
+                yield from value.arrays_of_numbers()
+            elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
+                yield value
 
     def map_arrays(self, change: Callable[..., np.ndarray], *others: Self) -> Self:
         """A batch of `change(array, *the same array of each other batch)`."""

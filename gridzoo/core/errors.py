@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
+MAX_BATCH_GB = 16
+
 
 class InputError(ValueError):
     """Something that the user gave cannot be used. The message says what and why."""
@@ -31,6 +33,13 @@ def unknown_name(kind: str, name: object, known: Iterable[str]) -> InputError:
     if nearest:
         return InputError(f"unknown {kind} {name!r}: did you mean {by_lower_case[nearest[0]]!r}?")
     return InputError(f"unknown {kind} {name!r}: choose from {', '.join(list(by_lower_case.values())[:40])}")
+
+
+def check_memory(n_bytes: int, subject: str) -> None:
+    if n_bytes > MAX_BATCH_GB * 10**9:
+        raise InputError(
+            f"{subject} would take {n_bytes / 1e9:,.0f} GB, past the limit of {MAX_BATCH_GB} GB: use fewer"
+        )
 
 
 @contextmanager

@@ -78,9 +78,13 @@ class TaskVecEnv(VecEnv):
             raise InputError(f"the action has shape {np.shape(actions)}, and must have shape {shape}")
         return np.reshape(actions, (-1, self.n_agents, *shape[1:]))
 
-    def arrays(self) -> list[np.ndarray]:
-        """All that decides its coming steps. Writing a twin's into them, after a reset, makes it go on as the twin."""
-        return [self._returns, self._lengths, *self._slots.arrays()]
+    def saved(self) -> list[bytes]:
+        return [self._returns.tobytes(), self._lengths.tobytes(), *self._slots.saved()]
+
+    def restore(self, saved: list[bytes]) -> None:
+        """After a reset, go on as the twin that gave `saved`."""
+        self._returns[:], self._lengths[:] = np.frombuffer(saved[0]), np.frombuffer(saved[1], np.int64)
+        self._slots.restore(saved[2:])
 
     def action_masks(self) -> np.ndarray:
         """The choices that each slot can carry out now."""

@@ -8,7 +8,7 @@ from gymnasium.error import ResetNeeded
 
 from gridzoo.core.batch import Ints
 from gridzoo.core.errors import InputError, unknown_name
-from gridzoo.envs.stream import EpisodeStream
+from gridzoo.envs.stream import EpisodeStream, check_batch_fits
 from gridzoo.envs.trail import Trail
 from gridzoo.tasks.base import Instance, Task, Transition
 from gridzoo.tasks.episode import Move
@@ -20,6 +20,7 @@ class Slots:
     def __init__(self, task: Task[Any], count: int, render_mode: str | None = None) -> None:
         if not (isinstance(count, int | np.integer) and count >= 1):
             raise InputError(f"the number of environments must be 1 or more, not {count!r}")
+        check_batch_fits(task, count)
         self.task = task
         self.every = np.arange(count)
         self._stream = EpisodeStream(task, count)
@@ -40,16 +41,16 @@ class Slots:
     def observation(self) -> np.ndarray:
         return self.state.observation.copy()
 
-    def arrays(self) -> list[np.ndarray]:
-        """The numbers of the state and of the stream's position, which may be written to."""
-        found: list[np.ndarray] = []
+    def saved(self) -> list[bytes]:
+        """The numbers that decide all coming steps."""
+        return [array.tobytes() for array in (*self.state.arrays_of_numbers(), *self._stream.position())]
 
-        def own(array: np.ndarray) -> np.ndarray:
-            found.append(array.copy())
-            return found[-1]
-
-        self._state = self.state.map_arrays(own)
-        return [array for array in found if array.dtype != object] + self._stream.arrays()
+    def restore(self, saved: Sequence[bytes]) -> None:
+        """After a reset, go on as the twin that gave `saved`."""
+        self._state = self.state.map_arrays(np.copy)
+        for array, content in zip((*self._state.arrays_of_numbers(), *self._stream.position()), saved, strict=True):
+            array[...] = np.frombuffer(content, array.dtype).reshape(array.shape)
+        self._stream.forget_block()
 
     def instance(self, slot: int) -> Instance:
         return self.task.describe(self.state[slot : slot + 1])

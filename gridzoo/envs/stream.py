@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from gridzoo.core.batch import Ints, concatenate
-from gridzoo.core.compiled import compiled
+from gridzoo.core.compiled import compiled, run_threaded
 from gridzoo.core.draws import Draws, as_seeds
+from gridzoo.core.errors import check_memory
 from gridzoo.tasks.base import Task
 
-_SINGLES_AT_ONCE = 64
+_SINGLES_AT_ONCE, _SURELY_FITS = 64, 2000
+_STATE_COPIES = 4  # the state, the next one, the episodes drawn ahead, and scratch
 
 
 class EpisodeStream:
@@ -32,17 +34,15 @@ class EpisodeStream:
     def __getstate__(self) -> dict[str, Any]:
         light = object.__new__(EpisodeStream)
         vars(light).update(vars(self))
-        light._forget_block()
+        light.forget_block()
         return vars(light)
 
     def seed(self, slots: Ints, seeds: Sequence[int | None]) -> None:
         self._seeds[slots], self._next[slots] = as_seeds(seeds), 0
-        self._forget_block()
+        self.forget_block()
 
-    def arrays(self) -> list[np.ndarray]:
-        """Its position. The block is dropped, so that they may be written to."""
-        self._forget_block()
-        return [self._seeds, self._next, self._drawn_until]
+    def position(self) -> list[np.ndarray]:
+        return [self._seeds, self._next]
 
     def upcoming_draws(self) -> Draws:
         return self._task.episode_draws(self._seeds, self._next)
@@ -58,7 +58,7 @@ class EpisodeStream:
         self._singles = self._singles or self._block[first : first + _SINGLES_AT_ONCE].split()[::-1]
         return self._singles.pop()
 
-    def _forget_block(self) -> None:
+    def forget_block(self) -> None:
         self._block, self._singles, self._depth, self._drawn_until = None, [], 0, self._next.copy()
 
     def _refill(self) -> None:
@@ -67,11 +67,30 @@ class EpisodeStream:
         numbers = self._next + (np.arange(depth)[:, None] - self._next) % depth
         stale = np.flatnonzero((numbers >= self._drawn_until) | (depth != self._depth))
         draws = self._task.episode_draws(self._seeds[stale % n_slots], numbers.ravel()[stale])
-        size = self._task.block_size
-        fresh = concatenate([self._task.draw(draws[at : at + size]) for at in range(0, len(stale), size)])
+        fresh = draw_in_blocks(self._task, draws)
         self._block = fresh if len(stale) == numbers.size else self._block.with_rows(stale, fresh)
         self._singles = []
         self._depth, self._drawn_until = depth, self._next + depth
+
+
+def check_batch_fits(task: Task[Any], count: int) -> None:
+    if count >= _SURELY_FITS:
+        one = task.draw(task.episode_draws([0]))
+        check_memory(
+            _STATE_COPIES * count * sum(array.nbytes for array in one.arrays_of_numbers()), f"{count:,} environments"
+        )
+
+
+def draw_in_blocks(task: Task[Any], draws: Draws) -> Any:
+    """`task.draw`, in bounded memory, and on every core if there is enough of it."""
+    blocks: dict[int, Any] = {}
+
+    def draw(start: int, stop: int) -> None:
+        for at in range(start, stop, task.block_size):
+            blocks[at] = task.draw(draws[at : min(at + task.block_size, stop)])
+
+    run_threaded(draw, len(draws), task.draw_operations)
+    return concatenate([blocks[at] for at in sorted(blocks)])
 
 
 @compiled

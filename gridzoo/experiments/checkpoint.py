@@ -18,7 +18,7 @@ def save_checkpoint(file: Path, learners: Learners, progress: dict[str, Any]) ->
     shuffler["state"]["key"] = shuffler["state"]["key"].tolist()
     content = {
         "progress": progress,
-        "env": [torch.tensor(np.frombuffer(array.tobytes(), np.uint8)) for array in learners.env.arrays()],
+        "env": [torch.tensor(np.frombuffer(each, np.uint8)) for each in learners.env.saved()],
         "torch_random": torch.get_rng_state(),
         "numpy_random": shuffler,  # SB3 draws its batches with it
         "models": [
@@ -42,8 +42,7 @@ def load_checkpoint(file: Path, learners: Learners) -> dict[str, Any]:
     try:
         content = torch.load(file, weights_only=True)
         learners.reset()
-        for array, saved in zip(learners.env.arrays(), content["env"], strict=True):
-            array[...] = saved.numpy().view(array.dtype).reshape(array.shape)
+        learners.env.restore([each.numpy().tobytes() for each in content["env"]])
         for model, saved in zip(learners.models, content["models"], strict=True):
             model.set_parameters(saved["parameters"])
             model.num_timesteps = saved["steps"]

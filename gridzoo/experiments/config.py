@@ -54,7 +54,7 @@ class RunConfig(Schema):
     seed: int = Field(default=0, ge=0, lt=2**32)
     steps: int = Field(default=1_000_000, ge=1)
     n_envs: int = Field(default=512, ge=1)
-    threads: int = Field(default=1, ge=1)  # of torch
+    threads: int = Field(default=1, ge=1)  # of torch and of the environment
     validations: int = Field(default=20, ge=1)
     val_episodes: int = Field(default=2000, ge=1)
     test_episodes: int | None = Field(default=None, ge=1)  # by default, the task's own number
@@ -157,9 +157,10 @@ def check_fits(config: RunConfig, space: spaces.Space[Any]) -> None:
 
 
 def input_files(options: Mapping[str, Any]) -> dict[str, list[Path]]:
-    """For each option that is a path: the file, or what is read of a run folder."""
+    """For each option that is a path: the file, or what is read of a folder."""
     paths = {key: user_path(value) for key, value in options.items() if isinstance(value, str | Path)}
     files = {key: [path] for key, path in paths.items() if path.suffix and path.is_file()}
+    files |= {key: sorted(path.glob("*.csv")) for key, path in paths.items() if (path / "buses.csv").exists()}
     return files | {
         key: [path / "config.yaml", path / "versions.json", *sorted(path.glob("model*.zip"))]
         for key, path in paths.items()

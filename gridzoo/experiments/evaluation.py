@@ -10,6 +10,7 @@ import numpy as np
 from gridzoo.core.draws import Draws
 from gridzoo.core.errors import InputError
 from gridzoo.envs.slots import Slots
+from gridzoo.envs.stream import check_batch_fits
 from gridzoo.experiments.players import as_players, check_spaces, not_a_policy
 from gridzoo.experiments.report import AnyReport, GameReport, Report
 from gridzoo.experiments.run_folder import RunFolder
@@ -20,7 +21,7 @@ from gridzoo.tasks.game import Game
 # A baseline's name, a run folder, an SB3 model, or a function from a batch of observations to one of actions.
 Policy = Any
 Actor = Callable[[Slots], np.ndarray]
-_MAX_BATCH = 2048
+_MAX_BATCH, MAX_EPISODES = 2048, 10**7
 
 
 def evaluate(env_id: str, policy: Policy, episodes: int | None = None, seed: int = 0, **options: Any) -> Any:
@@ -89,7 +90,10 @@ def play(task: Task[Any], policy: Policy, name: str, episodes: int, seed: int = 
         if not (isinstance(value, int | np.integer) and value >= least):
             raise InputError(f"{meaning} must be a whole number from {least} up, not {value!r}")
     episodes = min(episodes, task.most_episodes)
+    if episodes > MAX_EPISODES:
+        raise InputError(f"{episodes:,} episodes are past the limit of {MAX_EPISODES:,}")
     if isinstance(task, Game):
+        check_batch_fits(task, episodes)
         state = task.draw(task.episode_draws(range(seed, seed + episodes)))
         return GameReport(name, episodes, task.assess(as_players(task, policy), state), task.objective, task.notes())
     as_reply = isinstance(policy, str) and policy in task.reply_baselines

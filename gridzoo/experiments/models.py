@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gridzoo.core.draws import hash_to_seed
-from gridzoo.core.errors import InputError, needs_extra
+from gridzoo.core.errors import InputError, check_memory, needs_extra
 from gridzoo.envs.factory import make_sb3_vec
 from gridzoo.experiments.config import Hyperparameters, RunConfig, check_fits
 from gridzoo.experiments.run_folder import RunFolder
@@ -38,6 +38,8 @@ class Learners:
 
     def __init__(self, config: RunConfig) -> None:
         self.env = make_sb3_vec(config.env, config.n_envs, **config.options)
+        rollout = config.hyperparameters.n_steps * self.env.num_envs
+        check_memory(12 * rollout * self.env.task.observation_space.shape[0], f"a rollout of {rollout:,} steps")
         scaled = _ScaledRewards(self.env, config.hyperparameters)
         self._config = config
         self._table = Table(scaled, self.env.n_agents) if config.policies == "separate" else None

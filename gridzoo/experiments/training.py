@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from rich.progress import Progress
 
+from gridzoo.core.compiled import limited_threads
 from gridzoo.core.errors import needs_extra
 from gridzoo.core.progress import progress_bar
 from gridzoo.envs.slots import Slots
@@ -48,7 +49,7 @@ def train(
     if not is_resumed:
         run.check_is_free(overwrite)
     torch.set_num_threads(config.threads)
-    with threadpool_limits(config.threads):
+    with threadpool_limits(config.threads), limited_threads(config.threads):
         learners, bar = Learners(config), progress_bar(progress)
         coach = _Coach(config, learners, run, bar, seconds)
         for task in (coach.val_task, graded_task(config.env, config.options)):

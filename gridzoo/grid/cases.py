@@ -1,17 +1,18 @@
-"""Finding and reading cases: bundled ones by name, and MATPOWER files by path."""
+"""Finding and reading cases: bundled ones by name, and files by path."""
 
 import io
 import os
+import warnings
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from gridzoo.core.errors import InputError, unknown_name
+from gridzoo.core.errors import DataWarning, InputError, unknown_name
 from gridzoo.core.paths import user_path
 from gridzoo.grid.case_guard import guarded
-from gridzoo.grid.matpower import network_from_tables
+from gridzoo.grid.matpower import network_from_tables, tables_of
 from gridzoo.grid.network import Network
 
 DATA_FOLDER = Path(__file__).parent / "data"
@@ -27,12 +28,13 @@ BUNDLED_CASES = (
     "case300_ieee",
 )
 MAX_FILE_MB = 200  # the largest public case, of 82,000 buses, takes about 20
+_OTHER_SUFFIXES = (".json", ".raw", ".rawx", ".aux", ".pwb", ".epc", ".uct", ".xiidm", ".jiidm", ".dss", ".cdf")
 
 Case = str | os.PathLike[str] | Network
 
 
 def load_case(case: Case) -> Network:
-    """The network for a bundled name or the path of a MATPOWER `.m` file. A `Network` passes through."""
+    """The network for a bundled name or the path of a grid file. A `Network` passes through."""
     if isinstance(case, Network):
         return case
     if case in BUNDLED_CASES:
@@ -41,30 +43,32 @@ def load_case(case: Case) -> Network:
     if not path.suffix and len(path.parts) == 1 and not path.exists():
         raise unknown_name("case", str(case), BUNDLED_CASES)
     try:
-        return network_from_tables(path.stem, read_tables(path))
+        network = network_from_tables(path.stem, read_tables(path))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    if network.n_lines and np.isinf(network.flow_max_mw).all():
+        warnings.warn(f"{path.name} has no line limits, so nothing can congest it", DataWarning, stacklevel=2)
+    return network
 
 
 def read_tables(path: Path) -> dict[str, Any]:
-    """A MATPOWER file's tables, refused unless all that bears on a DC-OPF was read."""
+    """A file's MATPOWER tables, refused unless all that bears on a DC-OPF was read."""
     import powerio
 
-    if path.stat().st_size > MAX_FILE_MB * 1e6:
+    if sum(file.stat().st_size for file in (path.glob("*.csv") if path.is_dir() else [path])) > MAX_FILE_MB * 1e6:
         raise InputError(f"the file is larger than the limit of {MAX_FILE_MB} MB")
+    if path.is_dir() or path.suffix.lower() in _OTHER_SUFFIXES:
+        from gridzoo.grid.other_formats import read_other  # pandas is slow to import
+
+        return read_other(path)
     code = guarded(path.read_text(encoding="utf-8-sig", errors="replace"))
     try:
         module: Any = powerio.parse(io.StringIO(code), format="matpower", name=path.name)
     except powerio.PowerIOError as error:
         raise InputError(f"not a readable MATPOWER case: {str(error).partition(': ')[2]}") from None
-    for diagnostic in module.diagnostics:
-        if diagnostic.severity in ("error", "warning"):
-            raise InputError(f"not read in full: {diagnostic.message}")
-    if any(line["in_service"] for line in module.value.hvdc):
-        raise InputError("the case has DC lines (mpc.dcline), which are not modelled")
-    return module.value.to_ppc()
+    return tables_of(module)
 
 
 @cache

@@ -18,8 +18,21 @@ MODEL, NCOST, COST = 0, 3, 4
 REF, ISOLATED = 3, 4
 PW_LINEAR, POLYNOMIAL = 1, 2
 
+MAX_BUSES = 200_000  # the largest public case has 82,000
 UNLIMITED_UNIT_MW = 1e6  # stands for a Pmax of Inf
 _PRICE_ROUNDING = 1e-3  # the share by which a piecewise price may fall and not count as concave
+
+
+def tables_of(module: Any) -> dict[str, Any]:
+    """Of what powerio has parsed, unless it lost something."""
+    for diagnostic in module.diagnostics:
+        if diagnostic.severity in ("error", "warning"):
+            raise InputError(f"not read in full: {diagnostic.message}")
+    if any(line["in_service"] for line in module.value.hvdc):
+        raise InputError("the case has DC lines (mpc.dcline), which are not modelled")
+    if module.value.n_buses > MAX_BUSES:
+        raise InputError(f"the case has {module.value.n_buses:,} buses, past the limit of {MAX_BUSES:,}")
+    return module.value.to_ppc()
 
 
 def network_from_tables(name: str, tables: Mapping[str, Any]) -> Network:
@@ -28,7 +41,7 @@ def network_from_tables(name: str, tables: Mapping[str, Any]) -> Network:
     if len(gen) == 0:
         raise InputError("the case has no generators")
     if "gencost" not in tables:
-        raise InputError("the case has no generator costs (mpc.gencost), so it has no optimal dispatch")
+        raise InputError("the case has no generator costs (mpc.gencost), or not for every unit, so it has no optimum")
     base_mva = float(tables["baseMVA"])
     if not 0 < base_mva < np.inf:
         raise InputError(f"baseMVA must be a positive number, not {base_mva}")

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gridzoo.core.batch import Floats, Ints
-from gridzoo.core.errors import InputError, unknown_name
+from gridzoo.core.errors import InputError, check_memory, unknown_name
 from gridzoo.core.rows import total
 from gridzoo.grid.cases import Case, load_case
 from gridzoo.grid.limits import LineLimits, OutageLimits, checked_factor
@@ -68,6 +68,8 @@ def solve_dcopf(
     network = load_case(network)
     if solver not in get_args(Solver):
         raise unknown_name("solver", solver, get_args(Solver))
+    if isinstance(load_mw, np.ndarray) and load_mw.ndim == 2:  # its results, and as much again while they are joined
+        check_memory(32 * len(load_mw) * (network.n_buses + network.n_lines), f"{len(load_mw):,} loads")
     given_mw = network.checked_loads(load_mw)
     loads_mw, fleet, quadratic_cost = np.atleast_2d(given_mw), network.fleet, network.quadratic_cost
     limits = (

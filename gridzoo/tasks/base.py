@@ -66,6 +66,7 @@ class Task(ABC, Generic[AnyState]):
     agent_axis: tuple[int, ...] = ()  # (agents,) in a game, whose observations, actions and rewards have that axis
     test_episodes = 1000  # how many an evaluation plays, unless told
     most_episodes = 2**63  # that differ
+    draw_operations = 0  # roughly, for each episode; if given, `draw` may run on several threads at once
     block_size = 4096  # how many episodes are best drawn at once
 
     def __init__(self, /, **options: Any) -> None:

@@ -85,6 +85,7 @@ class MultiperiodDispatch(AnswerableTask[DayState]):
     """Follow a day's load at least cost under ramp limits."""
 
     options_schema = RampOptions
+    draw_operations = 5_000
     picture = "gridzoo.plots.dispatch:multiperiod_dispatch"
     rubric: ClassVar = {"format": 0.10, "feasibility": 0.35, "optimality": 0.55}
     baselines: ClassVar = {

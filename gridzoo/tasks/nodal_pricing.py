@@ -109,6 +109,7 @@ class NodalPricing(AnswerableTask[PricingState]):
     """Give each bus's price, and the binding lines that cause it."""
 
     options_schema = CaseOptions
+    draw_operations = 10_000
     picture = "gridzoo.plots.dispatch:nodal_pricing"
     rubric: ClassVar = {"format": 0.10, "consistency": 0.15, "binding_set": 0.15, "prices": 0.45, "shadow_prices": 0.15}
     baselines: ClassVar = {

@@ -94,6 +94,7 @@ class UnitCommitment(Task[CommitmentState]):
 
     options_schema = CommitmentOptions
     session = "gridzoo.llm.commitment:CommitmentSession"
+    draw_operations = 5_000
     picture = "gridzoo.plots.commitment:unit_commitment"
     rubric: ClassVar = {"reliability": 1.0, "economy": 1.0}  # the score is their product
     measures: ClassVar = {"total_cost": "cost $", "shed_mwh": "unserved MWh"}

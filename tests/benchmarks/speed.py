@@ -39,7 +39,7 @@ ENVIRONMENTS = [
 VECTOR_SIZE = 1024
 
 
-def seconds_each(call, seconds=0.4, rounds=5):
+def seconds_each(call, seconds=0.4, rounds=5, average=np.median):
     """The median over rounds of the mean time of a call, after a round of warming up."""
     means = []
     for _ in range(rounds + 1):
@@ -48,7 +48,7 @@ def seconds_each(call, seconds=0.4, rounds=5):
             call()
             calls += 1
         means.append(elapsed / calls)
-    return float(np.median(means[1:]))
+    return float(average(means[1:]))
 
 
 def varied_loads(network, count):

@@ -55,15 +55,23 @@ _ISLAND, _LIMIT, _FIXED, _BY_SUPPLY, _BY_WANTED = range(5)
 
 def menu_of(world: World) -> tuple[Records, Bools, Floats, Floats]:
     """(batch, choices) orders, which of them can be carried out, and their prices; and the observation."""
-    orders = np.zeros((len(world), N_CHOICES), ORDER)
-    return orders, *_menus(world.records, world.elimination.plan, orders)
+    shape = len(world), N_CHOICES
+    menu = (
+        np.zeros(shape, ORDER),
+        np.zeros(shape, bool),
+        np.zeros(shape),
+        np.zeros((len(world), N_FEATURES), np.float32),
+    )
+    world.in_shares(_menus, 1000, *menu)
+    return menu
 
 
 @compiled
-def _menus(records: tuple[Records, ...], plan: Plan, menus: Records) -> tuple[Bools, Floats, Floats]:
+def _menus(
+    records: tuple[Records, ...], plan: Plan, menus: Records, allowed: Bools, prices: Floats, observation: Floats
+) -> None:
     (all_status, all_lines, all_units, all_zones, all_alerts, all_hours), work = records, work_for(plan)
-    allowed, prices = np.zeros(menus.shape, dtype=np.bool_), np.zeros(menus.shape)
-    observation, effects = np.zeros((len(menus), N_FEATURES), dtype=np.float32), np.zeros((N_CHOICES, 2))
+    effects = np.zeros((N_CHOICES, 2))
     outlook = work[2], np.zeros((len(plan[0]), 3)), np.zeros((_WATCHED, len(plan[0]))), np.zeros((_WATCHED, 5))
     ranks = np.zeros(3, dtype=np.int64), np.zeros(3)
     for row in range(len(menus)):
@@ -94,7 +102,6 @@ def _menus(records: tuple[Records, ...], plan: Plan, menus: Records) -> tuple[Bo
             features[own + 3] = 0 if price == 0 else price / left if price <= left else 3
         for index in range(N_FEATURES):
             features[index] = min(max(features[index], -OBSERVATION_LIMIT), OBSERVATION_LIMIT)
-    return allowed, prices, observation
 
 
 @inlined

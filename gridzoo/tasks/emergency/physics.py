@@ -1,6 +1,7 @@
 """An hour of an emergency: the order, then repairs and faults, then the power flow and any trips that it causes."""
 
 from enum import IntEnum
+from functools import partial
 
 import numpy as np
 
@@ -59,13 +60,13 @@ def begin(world: World) -> World:
 def advance(world: World, orders: Records) -> World:
     """After one step with a (batch,) order each. A finished emergency stays as it is."""
     world = world.copy()
-    _advance(world.records, world.elimination.plan, orders, 1)
+    world.in_shares(partial(_advance, 1), 200, orders)
     return world
 
 
 def hold_to_the_end(world: World, orders: Records) -> None:
     """`advance` in place, and then on through every other step with no order."""
-    _advance(world.records, world.elimination.plan, orders, world.n_steps)
+    world.in_shares(partial(_advance, world.n_steps), 100 * world.n_steps, orders)
 
 
 @compiled
@@ -90,7 +91,7 @@ def _begin(records: tuple[Records, ...], plan: Plan) -> None:
 
 
 @compiled
-def _advance(records: tuple[Records, ...], plan: Plan, orders: Records, n_steps: int) -> None:
+def _advance(n_steps: int, records: tuple[Records, ...], plan: Plan, orders: Records) -> None:
     (status, lines, units, zones, alerts, hours), work = records, work_for(plan)
     for row in range(len(status)):
         now = status[row]

@@ -1,11 +1,13 @@
 """A grid in an emergency, as arrays of records that compiled code reads by name."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from gridzoo.core.batch import Batch, Ints
+from gridzoo.core.compiled import run_threaded
 from gridzoo.grid.switching import Elimination
 
 Records = Any  # a structured array, or one of its records
@@ -107,6 +109,17 @@ class World(Batch):
     @property
     def records(self) -> tuple[Records, ...]:
         return self.status, self.lines, self.units, self.zones, self.alerts, self.hours
+
+    def in_shares(self, kernel: Callable[..., None], operations_each: int, *arrays: np.ndarray) -> None:
+        """Call `kernel(records, plan, *arrays)` on shares of the rows, each on a core. Operations are per line."""
+
+        def share(start: int, stop: int) -> None:
+            rows = slice(start, stop)
+            kernel(tuple(each[rows] for each in self.records), self.elimination.plan, *(each[rows] for each in arrays))
+
+        if len(self) == 1:
+            return kernel(self.records, self.elimination.plan, *arrays)
+        run_threaded(share, len(self), operations_each * self.lines.shape[1])
 
     @property
     def n_steps(self) -> int:

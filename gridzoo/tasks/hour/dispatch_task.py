@@ -79,6 +79,7 @@ class HourState(State):
 
 class GridDispatch(AnswerableTask[HourState]):
     options_schema = CaseOptions
+    draw_operations = 10_000
     picture = "gridzoo.plots.dispatch:grid_dispatch"
     generated: ClassVar[Mapping[str, RandomHours]]  # by difficulty
     lines_shown: ClassVar[tuple[int, int]]  # of a generated grid: at merit order, and at a proportional split
