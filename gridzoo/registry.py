@@ -1,5 +1,9 @@
 """The list of tasks. Nothing here imports one until it is asked for."""
 
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
@@ -13,11 +17,12 @@ TASKS: dict[str, str] = {}  # environment id -> "module:Class"
 GAMES: dict[str, str] = {}  # the same, for those with several agents
 
 
-def register(env_id: str, task: str, env: str = "gridzoo.envs.single:TaskEnv") -> None:
-    """Make the `Task` at "module:Class" an environment of Gymnasium, the trainer and the command line.
+def register(env_id: str, task: "str | type[Task[Any]]", env: str = "gridzoo.envs.single:TaskEnv") -> None:
+    """Make a `Task`, or the one at "module:Class", an environment of Gymnasium, the trainer and the command line.
 
     `env` may name a subclass of the single environment, with more methods.
     """
+    task = task if isinstance(task, str) else f"{task.__module__}:{task.__qualname__}"
     TASKS[env_id] = task
     gymnasium.register(
         env_id,
@@ -34,6 +39,18 @@ def register_game(env_id: str, game: str) -> None:
     pettingzoo.register("aec", env_id, "gridzoo.envs.parallel:aec_env", kwargs={"game": game})
 
 
+def import_own_tasks() -> None:
+    """Import the modules that GRIDZOO_TASKS lists, which register their tasks. No config can name one."""
+    from gridzoo.core.errors import InputError
+
+    for module in os.environ.get("GRIDZOO_TASKS", "").replace(",", " ").split():
+        sys.path += [] if str(Path.cwd()) in sys.path else [str(Path.cwd())]
+        try:
+            import_module(module.removesuffix(".py"))
+        except ModuleNotFoundError as error:
+            raise InputError(f"GRIDZOO_TASKS: {error}") from None
+
+
 def short_name(env_id: str) -> str:
     return gymnasium.envs.registration.parse_env_id(env_id)[1]
 
@@ -42,6 +59,7 @@ def full_id(env: str) -> str:
     """The id for "gridzoo/DCOPF-v0", "DCOPF-v0" or "DCOPF", in any letter case."""
     from gridzoo.core.errors import unknown_name
 
+    import_own_tasks()
     known = TASKS | GAMES
     for env_id in known:
         if str(env).lower() in (env_id.lower(), env_id.lower().rpartition("/")[2], short_name(env_id).lower()):

@@ -77,3 +77,12 @@ def test_an_export_that_fails_leaves_nothing(tmp_path, monkeypatch):
     with pytest.raises(TypeError):
         export.export_minari("gridzoo/DCOPF-v0", None, tmp_path / "b", 5, 0, {})
     assert not list(tmp_path.iterdir())
+
+
+def test_the_command_picks_the_format_by_the_name_and_replaces_nothing(run, tmp_path):
+    for name in ("a.npz", "b.jsonl", "c-v0"):
+        assert run("export", "DCOPF", "--out", name, "--episodes", 3)[0] == 0
+        assert "exists" in run("export", "DCOPF", "--out", name)[2]
+    assert len(np.load("a.npz")["cost"]) == len((tmp_path / "b.jsonl").read_text().splitlines()) == 3
+    assert minari.MinariDataset(tmp_path / "c-v0" / "data").total_episodes == 3
+    assert "must end in" in run("export", "DCOPF", "--out", "d.csv")[2]

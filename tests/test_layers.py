@@ -16,5 +16,6 @@ def test_no_layer_imports_a_later_one():
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("gridzoo."):
                 assert LAYERS.index(node.module.split(".")[1]) <= LAYERS.index(layer), f"{path}: {node.module}"
+                assert {layer, node.module.split(".")[1]} != {"llm", "plots"}, path
                 checked += 1
     assert checked > 100

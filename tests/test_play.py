@@ -58,10 +58,10 @@ def test_outcomes_are_counted_apart_and_a_second_run_plays_only_what_failed(run,
         code, out, err = run("play", "DCOPF", "--episodes", 6, "--concurrency", 1)
         assert code == 1 and "1 full marks, 1 lower marks, 1 unreadable, 1 truncated, 2 endpoint failures" in out
         rows = {line.split("  ")[0]: line.split("  ", 1)[-1].split() for line in out.splitlines()}
-        assert rows["org/mock"][0::2][:2] == ["0.275", "25.0%"] and rows["org/mock, not truncated"][0] == "0.367"
+        assert rows["org/mock"][0::2][:2] == ["0.275", "25.0%"] and rows["org/mock, the 3 not truncated"][0] == "0.367"
         assert (
             rows["merit-order"]
-            == run("eval", "DCOPF", "--episodes", 6)[1].split("merit-order")[1].splitlines()[0].split()
+            == run("eval", "DCOPF", "--episodes", 4)[1].split("merit-order")[1].splitlines()[0].split()
         )
         saved = "".join(file.read_text() for file in tmp_path.rglob("*.json"))
         assert "No idea." in saved and "Bad key Bearer [key]" in saved and KEY not in saved + out + err
@@ -70,6 +70,34 @@ def test_outcomes_are_counted_apart_and_a_second_run_plays_only_what_failed(run,
         assert {request["authorization"] for request in requests} == {f"Bearer {KEY}"}
         (folder,) = (tmp_path / "plays").iterdir()
         assert "another value of temperature" in run("play", "DCOPF", "--out", folder, "--temperature", 1)[2]
+
+
+def test_completions_as_other_servers_write_them(run, tmp_path):
+    def call(name, **more):
+        return completion(None, tool_calls=[{"function": {"name": name, **more}}])
+
+    replies = [
+        (200, {"error": {"message": "Rate limit upstream"}}),
+        completion("Half a", "error"),
+        call("dispatch_generator", arguments={"generator_id": "gen_hydro", "target_mw": 200}),
+        call("no_op", arguments=None),
+        completion(
+            [{"type": "thinking", "thinking": "{"}, {"type": "text", "text": '{"action_type": "no_op"}'}], tool_calls=[]
+        ),
+        call("shed_load", arguments='{"zone_id": '),
+        (400, {"error": {"message": "This model's maximum context length is 9 tokens"}}),
+    ]
+    with mock_model(lambda request: replies.pop(0)) as (url, requests):
+        code, out, _ = run("play", "EmergencyOps", "--base-url", url, "--episodes", 1, "--set", "scenario=task_easy")
+    said = [message["content"].split("\n")[0] for message in requests[-1]["messages"][2::2]]
+    assert said == ["Carried out."] * 3 + ["Not understood: the arguments are no valid JSON object."]
+    assert code == 0 and "1 truncated, 0 endpoint failures" in out
+
+
+def test_a_key_that_could_not_be_sent_is_refused_unseen(run, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-first\nsecond")
+    code, _, err = run("play", "DCOPF", "--base-url", "http://127.0.0.1:9/v1")
+    assert code == 2 and "line break" in err and "second" not in err
 
 
 def test_episodes_run_at_once(run):

@@ -37,6 +37,8 @@ def with_first_number(reply, text):
         'RIGHT {"confidence": "high"}',
         '{"draft": [1, 2, ... no wait. RIGHT',
         r"\boxed{RIGHT}",
+        '{"draft": [1, ... no.\n\\boxed{RIGHT}',
+        '{"draft": [1, ... no.\nRIGHT }',
         'RIGHT then a cut-off {"a": [1,',
         "[" * 100_000 + "RIGHT",
         '{"a":' * 100_000 + "\nRIGHT",

@@ -28,6 +28,7 @@ def test_tables_by_hand(tmp_path):
     made_up_run(tmp_path / "slow", 0.3, learning_rate=0.001)
     made_up_run(tmp_path / "hard", 0.2, difficulty="hard")
     (made_up_run(tmp_path / "broken", 0.9, seed=9).scores_file).unlink()
+    made_up_run(tmp_path / "twin", 0.3, learning_rate=0.001)
     page, overview = write_report(tmp_path)
     fast, slow, baseline, hard, _ = rows(page.with_name("results.csv"))
     assert [fast["policy"], slow["policy"], hard["policy"], hard["options"]] == [
@@ -48,7 +49,7 @@ def test_tables_by_hand(tmp_path):
     ]
     assert [float(point["mean"]) for point in rows(page.with_name("curves.csv"))[:2]] == pytest.approx([0.3, 0.6])
     for text in (page.read_text(), page.with_suffix(".md").read_text()):
-        assert overview.rows[0][3] in text and "broken: not finished" in text
+        assert overview.rows[0][3] in text and "broken: not finished" in text and "twin: it repeats" in text
     assert not re.search(r'(src|href)="(?!data:)', page.read_text()) and page.read_text().count("<img") == 2
     assert len(list(page.parent.glob("figures/*.pdf"))) == 2
 

@@ -15,6 +15,7 @@ import yaml
 
 from gridzoo.experiments import workers
 from gridzoo.experiments.config import TUNED_FOLDER, resolve_config
+from gridzoo.experiments.pages import write_report
 from gridzoo.experiments.sweep import run_sweep, status_of
 from gridzoo.experiments.sweep_config import read_sweep
 from gridzoo.experiments.training import Paused, train
@@ -204,8 +205,38 @@ def test_groups_lie_over_the_file_and_other_difficulties_need_the_same_spaces(tm
     ]
     assert found[:4] == [(seed, rate, [4]) for seed in (0, 1) for rate in (0.0003, 0.001)]
     assert found[4:] == [(7, 0.5, [8])] * 2 + [(7, 0.5, [8, 8])] * 2 and {job.config.steps for job in jobs} == {10_000}
-    assert [[trial.label for trial in job.trials] for job in jobs] == [["easy"]] * 4 + [[]] * 4
+    assert [[trial.label for trial in job.trials] for job in jobs] == [["difficulty=easy"]] * 4 + [[]] * 4
     assert [job.plays_baselines for job in jobs[:4]] == [True, False, False, False]
+
+
+def test_a_group_keeps_an_axis_of_whole_sections_and_beats_the_files_conditions(tmp_path):
+    text = """
+        env: DCOPF
+        when: {ppo: {steps: 100}}
+        grid: {options: [{difficulty: easy}, {difficulty: hard}]}
+        groups: [{options: {solver: highs}, steps: 7}]
+    """
+    found = [(job.config.options, job.config.steps) for job in read_sweep(written(tmp_path, text))]
+    assert found == [({"solver": "highs", "difficulty": level}, 7) for level in ("easy", "hard")]
+
+
+def test_reports_follow_what_a_file_holds_and_not_where_it_is(tmp_path):
+    def sweep(case, *seeds):
+        content = SHORT | {"env": "DCOPF", "options": {"case": str(case)}, "other_difficulties": False}
+        for job in read_sweep(written(tmp_path, content | {"grid": {"seed": list(seeds)}})):
+            train(job.config, tmp_path / "out" / "runs" / job.name, progress=False)
+
+    sweep(edited_case(tmp_path), 0)
+    sweep(edited_case(tmp_path).rename(tmp_path / "moved.m"), 1)
+    sweep(edited_case(tmp_path, ("150", "140")), 0, 1, 2)
+    assert sorted(row[2] for row in write_report(tmp_path / "out")[1].rows) == ["2", "3"]
+    jobs = read_sweep(tmp_path / "sweep.yaml")
+    (tmp_path / "out" / "runs" / jobs[0].name / "scores.json").write_text("")
+    assert [status_of(job, tmp_path / "out") for job in jobs] == ["started", "finished", "finished"]
+    assert run_sweep(jobs[1:], tmp_path / "out") == {}
+    assert [[row[2] for row in write_report(tmp_path / each)[1].rows] for each in ("", "out", "out/runs")] == [
+        ["2"]
+    ] * 3
 
 
 @pytest.mark.parametrize(
@@ -216,6 +247,9 @@ def test_groups_lie_over_the_file_and_other_difficulties_need_the_same_spaces(tm
         ("env: DCOPF\ngrid: {seed: 3}", "grid.seed: .* list"),
         ("env: DCOPF\ngrid: {seed: []}", "no values"),
         ("env: DCOPF\nseeds: [0, 1]", r"grid: \{seed: "),
+        ("env: DCOPF\ndifficulty: hard", "put difficulty under options"),
+        ("env: DCOPF\ngrid: {hyperparameters: {gamma: [1]}}", "directly under grid"),
+        ("env: DCOPF\ngrid: {gamma: [1], hyperparameters.gamma: [0]}", "gamma is given twice"),
         ("env: [DCOPF]", "list them under grid"),
         ("grid: {env: [DCOPF, DCOFP]}", "did you mean 'DCOPF'"),
         ("env: DCOPF\ngrid: {difficulty: [easy, hrad]}", r"not 'hrad' \(for env=DCOPF, difficulty=hrad\)"),

@@ -90,6 +90,7 @@ def main() -> None:
     """Bad input exits 2 with one line."""
     warnings.formatwarning = lambda message, *_, **__: f"gridzoo: {message}\n"
     try:
+        registry.import_own_tasks()
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="gridzoo", standalone_mode=False))
     except typer.TyperException as error:
         message, code = error.format_message(), 2

@@ -100,6 +100,8 @@ def export(
 
     env_id, path, options = registry.full_id(env), user_path(out), parsed(settings)
     chosen = kind or {".npz": "arrays", ".jsonl": "prompts"}.get(path.suffix.lower(), "minari")
+    if not kind and chosen == "minari" and path.suffix[1:].isalpha():
+        raise InputError(f"{out}: --out must end in .npz or .jsonl, or name a folder")
     if path.exists() and not (path.is_dir() and not any(path.iterdir())):
         raise InputError(f"{out} exists: choose another --out")
     if policy and chosen != "minari":

@@ -1,6 +1,8 @@
 """A run's settings: the tuned file for its environment, then the user's file, then single settings."""
 
+import hashlib
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -61,8 +63,14 @@ class RunConfig(Schema):
     hyperparameters: Hyperparameters = Hyperparameters()
 
 
-def resolve_config(source: str | Path | Mapping[str, Any], settings: Mapping[str, Any] | None = None) -> RunConfig:
+def resolve_config(
+    source: str | Path | Mapping[str, Any],
+    settings: Mapping[str, Any] | None = None,
+    over: Mapping[str, Any] | None = None,
+) -> RunConfig:
     """The whole config for an environment's name, a YAML file or its contents, with `settings` on top.
+
+    `over` is one more config, laid between the two.
 
     A setting's key names a field of the config, an option of the environment, or a hyperparameter.
     """
@@ -73,7 +81,12 @@ def resolve_config(source: str | Path | Mapping[str, Any], settings: Mapping[str
         raise InputError(f"{subject}: env is missing")
     env_id = full_id(str(given["env"]))
     tuned_file = TUNED_FOLDER / f"{short_name(env_id)}.yaml"
-    layers = [read_yaml(tuned_file) if tuned_file.exists() else {}, given, _nested(env_id, settings or {})]
+    layers = [
+        read_yaml(tuned_file) if tuned_file.exists() else {},
+        given,
+        dict(over or {}),
+        _nested(env_id, settings or {}),
+    ]
     schema = task_class(env_id).options_schema
     blocks = [_conditional_blocks(layer.pop("when", None), env_id, subject) for layer in layers]
 
@@ -81,7 +94,7 @@ def resolve_config(source: str | Path | Mapping[str, Any], settings: Mapping[str
         whole: dict[str, Any] = {}
         for layer, conditional in zip(layers, blocks, strict=True):
             for part in [layer, *(block for words, block in conditional if words <= conditions)]:
-                whole = merged(whole, part)
+                whole = _merged(whole, part)
         return validated(RunConfig, whole | {"env": env_id}, subject)
 
     plain = merge(set())
@@ -129,11 +142,11 @@ def _nested(env_id: str, settings: Mapping[str, Any]) -> dict[str, Any]:
         prefix, _, name = key.rpartition(".")
         if name not in section_of or prefix not in ("", section_of[name]):
             raise unknown_name("setting", key, section_of)
-        nested = merged(nested, {section_of[name]: {name: value}} if section_of[name] else {name: value})
+        nested = _merged(nested, {section_of[name]: {name: value}} if section_of[name] else {name: value})
     return nested
 
 
-def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """`base` with `changes`, which reach into its sections."""
     whole = dict(base)
     for key, value in changes.items():
@@ -166,6 +179,22 @@ def input_files(options: Mapping[str, Any]) -> dict[str, list[Path]]:
         for key, path in paths.items()
         if (path / "versions.json").exists()
     }
+
+
+def input_digests(options: Mapping[str, Any]) -> dict[str, str]:
+    """For each option that is a path, a name for what it holds, wherever it is."""
+    return {
+        key: hashlib.sha256(
+            "".join(_digest(file.resolve(), file.stat().st_mtime_ns, file.stat().st_size) for file in files).encode()
+        ).hexdigest()
+        for key, files in input_files(options).items()
+    }
+
+
+@lru_cache(maxsize=256)
+def _digest(file: Path, changed_ns: int, size: int) -> str:
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest()
 
 
 def with_absolute_paths(options: Mapping[str, Any]) -> dict[str, Any]:

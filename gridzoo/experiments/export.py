@@ -78,6 +78,7 @@ def export_minari(
     task, policy = task_and_policy(env_id, policy, options)
     spec = gymnasium.registry.get(env_id)
     spec = spec and replace(spec, kwargs=spec.kwargs | with_absolute_paths(options))
+    out = out.resolve()  # Minari loses its way on a relative path
     label = re.sub(r"[^-\w]", "_", out.name)
     with replacing(out) as draft:
         draft.mkdir()

@@ -24,7 +24,7 @@ def missing_trials(job: Job, run: RunFolder) -> list[Trial]:
 
 
 def is_finished(job: Job, run: RunFolder) -> bool:
-    return run.scores_file.exists() and not missing_trials(job, run)
+    return bool(run.scores()) and not missing_trials(job, run)
 
 
 def do_job(job: Job, folder: Path, seconds: float = float("inf")) -> None:
@@ -32,7 +32,7 @@ def do_job(job: Job, folder: Path, seconds: float = float("inf")) -> None:
     from gridzoo.experiments.training import Paused, train  # imports torch
 
     run, config = RunFolder(folder), job.config
-    if not run.scores_file.exists():
+    if not run.scores():
         try:
             train(config, folder, progress=False, seconds=seconds)
         except Paused:

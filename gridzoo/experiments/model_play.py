@@ -5,7 +5,6 @@ import hashlib
 import json
 import os
 import re
-from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,9 +13,9 @@ from urllib.parse import urlsplit
 import numpy as np
 
 from gridzoo.core.errors import InputError, needs_extra
-from gridzoo.core.paths import user_path, write_whole
+from gridzoo.core.paths import read_json, user_path, write_whole
 from gridzoo.core.progress import progress_bar
-from gridzoo.experiments.config import input_files, with_absolute_paths
+from gridzoo.experiments.config import input_digests, with_absolute_paths
 from gridzoo.experiments.evaluation import play
 from gridzoo.experiments.report import Report
 from gridzoo.llm.chat import EndpointError, converse
@@ -30,6 +29,8 @@ with needs_extra("llm"):
 FORMAT_VERSION = 1
 DEFAULT_EPISODES = 30
 _FAILURES_IN_A_ROW = 8  # after which the endpoint is taken to be down
+_SHORTEST_SECRET = 8  # a shorter key is a placeholder, such as EMPTY
+_KINDS = ("full marks", "lower marks", "unreadable", "truncated", "endpoint failures")
 _HUGGING_FACE = re.compile(r"(.+\.)?(huggingface\.co|endpoints\.huggingface\.cloud)")
 
 
@@ -55,6 +56,8 @@ class Endpoint:
             raise InputError(
                 "the base URL must look like https://HOST/v1, with no key in it: that goes in OPENAI_API_KEY"
             )
+        if not re.fullmatch(r"[!-~]*", self.key):
+            raise InputError("the API key holds a space, a line break or a character that is not ASCII")
 
     @property
     def key(self) -> str:
@@ -91,112 +94,79 @@ def play_model(
     task, folder = dealer.task, _folder(env_id, options, endpoint, request, out)
     seeds = range(seed, seed + min(episodes or min(DEFAULT_EPISODES, task.test_episodes), task.most_episodes))
     files = {each: folder / "episodes" / f"{each}.json" for each in seeds}
-    missing = {each: file for each, file in files.items() if "result" not in _read(file)}
+    missing = {each: file for each, file in files.items() if "result" not in read_json(file)}
     asyncio.run(_play_all(dealer, missing, endpoint, request))
 
-    records = [_read(file) for file in files.values()]
-    kinds = np.array([_kind(record) for record in records])
-    names = task.baseline_names() if (kinds != "endpoint failures").any() else []
-    baselines: list[Any] = [play(task, name, name, len(seeds), seed) for name in names]
-    reports: list[Report] = []
-    rows = {request["model"]: kinds != "endpoint failures"}
-    if (kinds == "truncated").any():
-        rows[f"{request['model']}, not truncated"] = rows[request["model"]] & (kinds != "truncated")
-    for name, is_counted in rows.items():
-        if results := [record["result"] for record, counts in zip(records, is_counted, strict=True) if counts]:
-            like: Report = baselines[0]
-            columns = {
-                key: np.array([each.get(key, 0) for each in results]) for key in like.results.keys() - {"return"}
-            }
-            classes = {kind: is_in[is_counted] for kind, is_in in like.classes.items()}
-            reports.append(replace(like, policy=name, results=columns, classes=classes, graded_as_reply=False))
+    records = [read_json(file) for file in files.values()]
+    kinds, results = np.array(list(map(_kind, records))), [each["result"] for each in records if "result" in each]
     failure = next((record["error"] for record in reversed(records) if "error" in record), "")
-    counted = Counter(kinds.tolist())
-    return Outcome(folder, baselines, reports, {kind: counted[kind] for kind in _KINDS}, failure)
-
-
-_KINDS = ("full marks", "lower marks", "unreadable", "truncated", "endpoint failures")
+    outcome = Outcome(folder, [], [], {kind: int((kinds == kind).sum()) for kind in _KINDS}, failure)
+    if not results:
+        return outcome
+    is_scored = kinds != "endpoint failures"
+    played: list[Any] = [play(task, name, name, len(seeds), seed) for name in task.baseline_names()]
+    baselines = [report.of_episodes(is_scored) for report in played]
+    columns = {
+        key: np.array([each.get(key, 0) for each in results]) for key in baselines[0].results.keys() - {"return"}
+    }
+    reports = [replace(baselines[0], policy=request["model"], results=columns)]
+    if 0 < (is_whole := kinds[is_scored] != "truncated").sum() < len(results):
+        name = f"{request['model']}, the {is_whole.sum()} not truncated"
+        reports.append(replace(reports[0].of_episodes(is_whole), policy=name))
+    return replace(outcome, baselines=baselines, reports=reports)
 
 
 def _kind(record: dict[str, Any]) -> str:
     if "result" not in record:
         return "endpoint failures"
+    if record["truncated"]:
+        return "truncated"
     result = record["result"]
-    holds = {
-        "truncated": record["truncated"],
-        "unreadable": result.get("format") == 0,
-        "full marks": result["score"] > 0.999,
-    }
-    return next((kind for kind, is_so in holds.items() if is_so), "lower marks")
+    return "unreadable" if result.get("format") == 0 else "full marks" if result["score"] > 0.999 else "lower marks"
 
 
 def _folder(
     env_id: str, options: dict[str, Any], endpoint: Endpoint, request: dict[str, Any], out: Path | None
 ) -> Path:
-    contents = [
-        hashlib.sha256(file.read_bytes()).hexdigest() for files in input_files(options).values() for file in files
-    ]
-    settings = {
-        "format": FORMAT_VERSION,
-        "env": env_id,
-        "options": options,
-        "files": contents,
-        "base_url": endpoint.base_url,
-        **request,
-    }
-    text = json.dumps(settings, indent=2, sort_keys=True, default=str)
-    name = re.sub(
-        r"[^\w.-]", "_", f"{short_name(env_id)}-{request['model']:.80}-{hashlib.sha256(text.encode()).hexdigest():.8}"
-    )
-    folder = user_path(out or Path("plays", name))
+    about = {"format": FORMAT_VERSION, "env": env_id, "options": options, "inputs": input_digests(options)}
+    text = json.dumps(about | {"base_url": endpoint.base_url} | request, indent=2, sort_keys=True, default=str)
+    name = f"{short_name(env_id)}-{request['model']:.80}-{hashlib.sha256(text.encode()).hexdigest():.8}"
+    folder, settings = user_path(out or Path("plays", re.sub(r"[^\w.-]", "_", name))), json.loads(text)
     if folder.exists() and any(folder.iterdir()):
-        saved = _read(folder / "settings.json")
-        if not saved:
+        if not (saved := read_json(folder / "settings.json")):
             raise InputError(f"{folder} exists and holds no play: choose another --out")
-        for key in (key for key in saved.keys() | settings.keys() if saved.get(key) != json.loads(text).get(key)):
+        for key in (key for key in saved | settings if saved.get(key) != settings.get(key)):
             raise InputError(f"{folder} was played with another value of {key}: choose another --out")
     write_whole(folder / "settings.json", text)
     return folder
 
 
-def _read(file: Path) -> dict[str, Any]:
+async def _play_one(client: Any, dealer: Dealer, seed: int, request: dict[str, Any]) -> dict[str, Any]:
+    session = deal_session(dealer, seed)
+    messages = [{"role": "user", "content": session.prompt}]
     try:
-        return json.loads(file.read_bytes())
-    except (FileNotFoundError, ValueError):
-        return {}
+        is_truncated = await converse(client, session, messages, **request)
+    except EndpointError as error:
+        return {"seed": seed, "error": str(error), "messages": messages}
+    reason = (await asyncio.to_thread(session.grade)).reason
+    return {"seed": seed, "reason": reason, "result": session.result, "truncated": is_truncated, "messages": messages}
 
 
 async def _play_all(dealer: Dealer, files: dict[int, Path], endpoint: Endpoint, request: dict[str, Any]) -> None:
     key, waiting, failures = endpoint.key, iter(files), 0
 
-    async def work(client: Any) -> None:
+    async def work() -> None:
         nonlocal failures
-        for seed in waiting:
-            if failures >= _FAILURES_IN_A_ROW:
-                return
-            session = deal_session(dealer, seed)
-            record: dict[str, Any] = {"seed": seed}
-            try:
-                messages, is_truncated = await converse(
-                    client, session, [{"role": "user", "content": session.prompt}], **request
-                )
-                record |= {
-                    "reason": session.grade().reason,
-                    "result": session.result,
-                    "truncated": is_truncated,
-                    "messages": messages,
-                }
-                failures = 0
-            except EndpointError as error:
-                record["error"], failures = str(error), failures + 1
-            text = json.dumps(record, indent=1)
-            write_whole(
-                files[seed], text.replace(json.dumps(key)[1:-1], "[key]") if len(key) >= 8 else text
-            )  # a server may echo it
+        while failures < _FAILURES_IN_A_ROW and (seed := next(waiting, None)) is not None:
+            record = await _play_one(client, dealer, seed, request)
+            failures, text = (failures + 1) * ("error" in record), json.dumps(record, indent=1)
+            if len(key) >= _SHORTEST_SECRET:  # a server may echo it
+                text = text.replace(json.dumps(key)[1:-1], "[key]")
+            write_whole(files[seed], text)
             bar.advance(counter)
 
+    settings: dict[str, Any] = {"max_retries": endpoint.retries, "timeout": endpoint.timeout_seconds}
     with progress_bar() as bar:
         counter = bar.add_task("episodes", total=len(files))
-        settings = {"max_retries": endpoint.retries, "timeout": endpoint.timeout_seconds}
-        async with openai.AsyncOpenAI(base_url=endpoint.base_url, api_key=key or "none", **settings) as client:  # type: ignore[arg-type]
-            await asyncio.gather(*(work(client) for _ in range(endpoint.concurrency)))
+        async with openai.AsyncOpenAI(base_url=endpoint.base_url, api_key=key or "none", **settings) as client:
+            await asyncio.gather(*(work() for _ in range(endpoint.concurrency)))

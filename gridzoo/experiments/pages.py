@@ -44,10 +44,6 @@ _COLUMNS: dict[str, tuple[str, Any]] = {  # a row's key: its header, and its for
     "feasible_share": ("feasible", "{:.1%}"),
     "mean_gap": ("mean gap", "{:.2%}"),
     "worst_gap": ("worst gap", "{:.1%}"),
-    "total_cost": ("cost, $", "{:,.0f}"),
-    "shed_mwh": ("unserved, MWh", "{:,.0f}"),
-    "unserved_mwh": ("unserved, MWh", "{:,.0f}"),
-    "spent": ("spent, $", "{:,.0f}"),
     "joint_profit": ("joint profit, $", "{:,.0f}"),
     "collusion_index": ("collusion index", "{:.2f}"),
     "steps": ("steps", "{:,}"),
@@ -56,15 +52,17 @@ _COLUMNS: dict[str, tuple[str, Any]] = {  # a row's key: its header, and its for
 
 
 def _cell(row: Row | None, key: str) -> str:
-    form = _COLUMNS[key][1]
+    form = _COLUMNS[key][1] if key in _COLUMNS else lambda row: f"{row[key]:,.{2 * (abs(row[key]) < 10)}f}"
     if row is None or key not in row or (key == "iqm" and "seeds" not in row):
         return ""
     return form.format(row[key]) if isinstance(form, str) else form(row)
 
 
-def _results_table(rows: Sequence[Row]) -> Table:
-    keys = [key for key in _COLUMNS if any(key in row for row in rows)]
-    headers = [_MEASURES[rows[0]["metric"]] if key == "mean" else _COLUMNS[key][0] for key in keys]
+def _results_table(rows: Sequence[Row], measures: dict[str, str]) -> Table:
+    columns = {key: header for key, (header, _) in _COLUMNS.items()} | {"mean": _MEASURES[rows[0]["metric"]]}
+    *first, steps, seconds = columns
+    keys = [key for key in (*first, *measures, steps, seconds) if any(key in row for row in rows)]
+    headers = [(columns | measures)[key] for key in keys]
     return Table(["policy", *headers], [[row["policy"], *(_cell(row, key) for key in keys)] for row in rows])
 
 
@@ -114,7 +112,7 @@ def _curves(setting: Setting, rows: Sequence[Row]) -> tuple[str, dict[str, Curve
 def write_report(folder: Path, out: Path | None = None) -> tuple[Path, Table]:
     """Returns the page, and its first table."""
     runs, left_out = read_runs(user_path(folder))
-    settings, out = by_setting(runs), user_path(out or folder / "report")
+    settings, out = by_setting(runs, left_out), user_path(out or folder / "report")
     all_rows, sections = [setting.rows() for setting in settings], []
     flat: dict[str, list[Row]] = {"results": [], "trials": [], "curves": []}
     for old in out.glob("figures/[0-9][0-9]-*-curves.*"):
@@ -131,7 +129,7 @@ def write_report(folder: Path, out: Path | None = None) -> tuple[Path, Table]:
         section = {
             "title": setting.title,
             "episodes": rows[0]["episodes"],
-            "results": _results_table(rows),
+            "results": _results_table(rows, setting.measure_labels()),
             "trials": _trials_table(trials),
         }
         if number <= _MOST_FIGURES:
@@ -158,7 +156,7 @@ def write_report(folder: Path, out: Path | None = None) -> tuple[Path, Table]:
             autoescape=suffix == "html", trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True
         )
         templates.filters["plain"] = _plain_markdown
-        template = Path(__file__).with_name(f"report.{suffix}.jinja").read_text(encoding="utf-8")
+        template = Path(__file__).with_name(f"page.{suffix}.jinja").read_text(encoding="utf-8")
         write_whole(out / f"report.{suffix}", templates.from_string(template).render(content))
     return out / "report.html", overview
 

@@ -1,7 +1,7 @@
 """How a policy did over a set of episodes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,12 @@ class Report:
 
     def __repr__(self) -> str:
         return f"Report({self.summary()})"
+
+    def of_episodes(self, is_kept: Bools) -> "Report":
+        results, classes = (
+            {key: values[is_kept] for key, values in each.items()} for each in (self.results, self.classes)
+        )
+        return replace(self, results=results, classes=classes)
 
     @property
     def scores(self) -> Floats:

@@ -2,6 +2,7 @@
 
 import csv
 import json
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,7 @@ from gridzoo.core.errors import InputError
 from gridzoo.experiments.config import RunConfig
 from gridzoo.experiments.run_folder import RunFolder
 from gridzoo.experiments.sweep import INDEX_FILE, read_index, run_folder
-from gridzoo.registry import short_name
+from gridzoo.registry import TASKS, short_name, task_class
 
 Summary = dict[str, Any]
 Row = dict[str, Any]
@@ -57,6 +58,12 @@ class Setting:
     @property
     def runs(self) -> list[Run]:
         return [run for runs in self.policies.values() for run in runs]
+
+    def measure_labels(self) -> dict[str, str]:
+        """A task that is not installed here has its measures' own names."""
+        env_id, names = self.runs[0].config.env, self.runs[0].scores["test"].get("measures", {})
+        labels = task_class(env_id).measures if env_id in TASKS else {}
+        return {name: labels.get(name, name) for name in names}
 
     def rows(self) -> list[Row]:
         """The trained policies, and then the baselines."""
@@ -112,65 +119,56 @@ def _row(policy: str, summaries: Sequence[Summary]) -> Row:
 
 
 def read_runs(folder: Path) -> tuple[list[Run], dict[str, str]]:
-    """The finished runs of a sweep, or all that lie under any other folder; and why each of the others is not."""
+    """The finished runs under a folder, but those that their sweep no longer asks for; and why others are not whole."""
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
-    wanted: list[tuple[RunFolder, dict[str, str] | None]]
-    if (folder / INDEX_FILE).exists():
-        wanted = [(run_folder(folder, name), labels) for name, labels in read_index(folder).items()]
-    else:
-        wanted = [(RunFolder(file.parent), None) for file in sorted(folder.rglob("versions.json"))]
-    runs, left_out = [], {}
-    for run, labels in wanted:
+    folder, runs, left_out = folder.resolve(), [], {}
+    sweeps = [file.parent for file in (folder.parent / INDEX_FILE, *sorted(folder.rglob(INDEX_FILE))) if file.exists()]
+    listed = {run_folder(sweep, name).path: labels for sweep in sweeps for name, labels in read_index(sweep).items()}
+    others = sorted(file.parent for file in folder.rglob("versions.json") if file.parent.parent.parent not in sweeps)
+    for run in map(RunFolder, [path for path in listed if path.is_relative_to(folder)] + others):
         if run.error_file.exists():
-            left_out[run.path.name] = f"failed: {run.error_file.read_text(encoding='utf-8').splitlines()[0]}"
-        if not run.scores_file.exists():
-            left_out.setdefault(run.path.name, "not finished")
+            left_out[run.path.name] = f"failed: {run.error_file.read_text(encoding='utf-8').partition(chr(10))[0]}"
+        if not ((scores := run.scores()) and run.curve_file.exists()):
+            left_out.setdefault(run.path.name, "it has no curve.csv" if scores else "not finished")
             continue
-        try:
-            scores, found = json.loads(run.scores_file.read_bytes()), run.trials()
-        except ValueError:
-            left_out[run.path.name] = "its scores are damaged: delete its folder, and run it again"
-            continue
-        labels = {key: each["label"] for key, each in found.items()} if labels is None else labels
-        runs.append(
-            Run(run, run.config(), scores, {label: found[key] for key, label in labels.items() if key in found})
-        )
+        found = run.trials()
+        labels = listed.get(run.path, {key: each["label"] for key, each in found.items()})
+        runs.append(Run(run, run.config(), scores, {labels[key]: found[key] for key in labels if key in found}))
     if not runs:
         raise InputError(f"{folder} holds no finished run")
     return runs, left_out
 
 
-def by_setting(runs: Sequence[Run]) -> list[Setting]:
+def by_setting(runs: Sequence[Run], left_out: dict[str, str]) -> list[Setting]:
+    """Input files count by what they held. A run that repeats another's config and seed is added to `left_out`."""
     groups: dict[str, list[Run]] = {}
     for run in runs:
-        key = json.dumps([run.config.env, run.config.options, run.scores["test"]["episodes"]], sort_keys=True)
-        groups.setdefault(key, []).append(run)
-    names = [
-        Path(path).name for path in {value for run in runs for value in run.config.options.values() if _is_path(value)}
-    ]
-    settings = []
+        identity = [run.config.env, _own_options(run) | run.folder.inputs(), run.scores["test"]["episodes"]]
+        groups.setdefault(json.dumps(identity, sort_keys=True), []).append(run)
+    settings, titles = [], Counter[tuple[str, str]]()
     for group in groups.values():
-        options = group[0].config.options
-        shown = {
-            key: Path(value).name if _is_path(value) and names.count(Path(value).name) == 1 else value
-            for key, value in options.items()
-        }
-        settings.append(Setting(short_name(group[0].config.env), _in_words(shown), _by_policy(group)))
+        options = {key: Path(value).name if _is_path(value) else value for key, value in _own_options(group[0]).items()}
+        env, words = short_name(group[0].config.env), _in_words(options)
+        titles[env, words] += 1
+        words += f" (as in {group[0].folder.path.name})" * (titles[env, words] > 1)
+        settings.append(Setting(env, words.strip(), _by_policy(group, left_out)))
     return settings
+
+
+def _own_options(run: Run) -> dict[str, Any]:
+    """Less the one that every task has and that is often spelt out."""
+    return {key: value for key, value in run.config.options.items() if (key, value) != ("difficulty", "medium")}
 
 
 def _is_path(value: Any) -> bool:
     return isinstance(value, str) and Path(value).is_absolute()
 
 
-def _by_policy(runs: Sequence[Run]) -> dict[str, list[Run]]:
-    """A label names the settings that differ among the runs of its algorithm. A seed counts once."""
-    flat = [
-        run.config.model_dump(exclude={"env", "options", "seed", "hyperparameters"})
-        | run.config.hyperparameters.model_dump()
-        for run in runs
-    ]
+def _by_policy(runs: Sequence[Run], left_out: dict[str, str]) -> dict[str, list[Run]]:
+    """A label names the settings that differ among the runs of its algorithm."""
+    others = {"env", "options", "seed", "hyperparameters"}
+    flat = [run.config.model_dump(exclude=others) | run.config.hyperparameters.model_dump() for run in runs]
     seen: dict[tuple[str, str], set[str]] = {}
     for settings in flat:
         for key, value in settings.items():
@@ -178,7 +176,9 @@ def _by_policy(runs: Sequence[Run]) -> dict[str, list[Run]]:
     policies: dict[str, dict[int, Run]] = {}
     for run, settings in zip(runs, flat, strict=True):
         differing = {key: value for key, value in settings.items() if len(seen[settings["algo"], key]) > 1}
-        policies.setdefault(f"{settings['algo']} {_in_words(differing)}".strip(), {}).setdefault(run.config.seed, run)
+        by_seed = policies.setdefault(f"{settings['algo']} {_in_words(differing)}".strip(), {})
+        if (first := by_seed.setdefault(run.config.seed, run)) is not run:
+            left_out[run.folder.path.name] = f"it repeats the config and seed of {first.folder.path.name}"
     return {label: list(by_seed.values()) for label, by_seed in policies.items()}
 
 

@@ -15,9 +15,9 @@ from typing import Any
 import yaml
 
 from gridzoo.core.errors import InputError, unknown_name, validated
-from gridzoo.core.paths import replacing, user_path, write_whole
+from gridzoo.core.paths import read_json, replacing, user_path, write_whole
 from gridzoo.core.yaml_files import read_yaml
-from gridzoo.experiments.config import RunConfig
+from gridzoo.experiments.config import RunConfig, input_digests
 
 FORMAT_VERSION = 1
 _PACKAGES = ("gridzoo", "gymnasium", "numba", "numpy", "scipy", "torch", "stable-baselines3", "sb3-contrib")
@@ -56,7 +56,16 @@ class RunFolder:
 
     def is_unfinished(self, config: RunConfig) -> bool:
         """Whether it holds the start of this very run."""
-        return self.versions_file.exists() and not self.scores_file.exists() and self.config() == config
+        is_same = self.versions_file.exists() and self.config() == config
+        return is_same and not self.scores() and self.inputs() in ({}, input_digests(config.options))
+
+    def scores(self) -> dict[str, Any]:
+        """Empty until the run has finished."""
+        return read_json(self.scores_file)
+
+    def inputs(self) -> dict[str, str]:
+        """By option, what its input files held when it started."""
+        return read_json(self.versions_file).get("inputs", {})
 
     def describe(self, config: RunConfig) -> None:
         write_whole(self.config_file, yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False))
@@ -68,7 +77,11 @@ class RunFolder:
         for earlier in (*results, *self.model_files(1), *self.path.glob("model_[0-9]*.zip")):
             earlier.unlink(missing_ok=True)
         self.describe(config)
-        versions = {"format": FORMAT_VERSION, "python": platform.python_version()}
+        versions = {
+            "format": FORMAT_VERSION,
+            "inputs": input_digests(config.options),
+            "python": platform.python_version(),
+        }
         write_whole(self.versions_file, json.dumps(versions | {name: version(name) for name in _PACKAGES}, indent=2))
 
     def config(self) -> RunConfig:
@@ -105,7 +118,7 @@ class RunFolder:
 
     def trials(self) -> dict[str, Any]:
         """Its scores under other options, by the sweep's key for them."""
-        return json.loads(self.trials_file.read_bytes()) if self.trials_file.exists() else {}
+        return read_json(self.trials_file)
 
     def save_trial(self, key: str, scores: Mapping[str, Any]) -> None:
         write_whole(self.trials_file, json.dumps(self.trials() | {key: scores}, indent=2))

@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from gridzoo.core.errors import InputError, needs_extra
-from gridzoo.core.paths import user_path, write_whole
+from gridzoo.core.paths import read_json, user_path, write_whole
 from gridzoo.core.progress import progress_bar
 from gridzoo.experiments.jobs import is_finished
 from gridzoo.experiments.run_folder import RunFolder
@@ -32,10 +32,8 @@ def status_of(job: Job, out: Path) -> str:
 
 def read_index(folder: Path) -> dict[str, dict[str, str]]:
     """The runs that the sweep last asked for, each with the labels of its trials by key."""
-    try:
-        index = json.loads((folder / INDEX_FILE).read_bytes())
-    except ValueError:
-        raise InputError(f"{folder / INDEX_FILE} is damaged: delete it, and run the sweep again") from None
+    if not (index := read_json(folder / INDEX_FILE)):
+        raise InputError(f"{folder / INDEX_FILE} is damaged: delete it, and run the sweep again")
     if index.get("format") != FORMAT_VERSION:
         raise InputError(f"{folder} has sweep format {index.get('format')}, and this gridzoo reads {FORMAT_VERSION}")
     return index["runs"]
@@ -46,7 +44,7 @@ def run_sweep(jobs: list[Job], out: Path, n_jobs: int | None = None, cluster: st
     out = user_path(out)
     if (out / INDEX_FILE).exists():
         read_index(out)
-    elif out.exists() and any(path.name not in ("runs", ".lock") for path in out.iterdir()):
+    elif out.exists() and any(path.name not in ("runs", "report", ".lock") for path in out.iterdir()):
         raise InputError(f"{out} exists and is not a sweep's folder: choose another --out")
     with needs_extra("train"):
         if not (cluster or find_spec("stable_baselines3")):
@@ -67,18 +65,20 @@ def run_sweep(jobs: list[Job], out: Path, n_jobs: int | None = None, cluster: st
 
 
 def _run_all(jobs: list[Job], out: Path, workers: Workers) -> dict[str, str]:
-    def finish(job: Job) -> None:
+    def prepared(job: Job) -> RunFolder:
         run = run_folder(out, job.name)
         run.error_file.unlink(missing_ok=True)
         run.describe(job.config)  # its input files may have moved
-        workers.finish(job, run)
+        return run
 
+    for job in (job for job in jobs if status_of(job, out) == "finished"):
+        prepared(job)
     missing, failures = [job for job in jobs if status_of(job, out) != "finished"], {}
     threads = ThreadPoolExecutor(workers.count)
     try:
         with progress_bar() as bar:
             bar.console.print(f"{len(jobs) - len(missing)} of {len(jobs)} runs are finished already", highlight=False)
-            names = {threads.submit(finish, job): job.name for job in missing}
+            names = {threads.submit(lambda job: workers.finish(job, prepared(job)), job): job.name for job in missing}
             for future in bar.track(as_completed(names), len(names), description="runs"):
                 name, error = names[future], future.exception()
                 if error:

@@ -15,8 +15,15 @@ from pydantic import Field
 from gridzoo.core.errors import InputError, Schema, unknown_name, validated
 from gridzoo.core.paths import user_path
 from gridzoo.core.yaml_files import read_yaml
-from gridzoo.experiments.config import RunConfig, check_fits, input_files, merged, resolve_config, with_absolute_paths
-from gridzoo.registry import make_task, short_name
+from gridzoo.experiments.config import (
+    Hyperparameters,
+    RunConfig,
+    check_fits,
+    input_digests,
+    resolve_config,
+    with_absolute_paths,
+)
+from gridzoo.registry import TASKS, make_task, short_name, task_class
 from gridzoo.tasks.base import Difficulty, Task
 
 MAX_RUNS = 10_000
@@ -44,67 +51,74 @@ class Trial:
 class Job:
     name: str  # of its run folder. It changes whenever the config, or a file that it names, does
     config: RunConfig
-    settings: dict[str, Any]  # its place in the grid
+    settings: dict[str, Any]  # its options, and its place in the grid
     trials: tuple[Trial, ...]
     plays_baselines: bool = False  # in its trials. One run does so for all that share its environment and options
 
 
 def read_sweep(path: Path) -> list[Job]:
     """Seed by seed, so that a sweep that is cut short has every setting."""
-    content, subject = read_yaml(user_path(path)), str(path)
-    groups = [_group(content, own, subject) for own in _split(content, subject)[0].groups]
+    subject = str(path)
+    shared, base = _split(read_yaml(user_path(path)), subject)
+    groups = [_group(shared, own, f"{subject}: groups") for own in shared.groups]
     count = sum(prod(map(len, axes.grid.values())) for axes, _ in groups)
     if count > MAX_RUNS:
         raise InputError(f"{subject}: it asks for {count:,} runs, past the limit of {MAX_RUNS:,}")
     planner, jobs = _Planner(), dict[str, Job]()
-    for axes, base in groups:
+    for axes, own in groups:
         for values in product(*axes.grid.values()):
-            settings = dict(zip(axes.grid, values, strict=True))
+            settings = {"env": own.get("env") or base.get("env")} | dict(zip(axes.grid, values, strict=True))
             try:
-                job = planner.job(base, settings, axes)
+                job = planner.job(base, own, settings, axes)
             except InputError as error:
-                place = ", ".join(
-                    f"{key}={value}"
-                    for key, value in ({"env": base.get("env")} | settings).items()
-                    if value is not None
-                )
-                raise InputError(
-                    f"{subject}: {str(error).removeprefix('config: ')}" + f" (for {place})" * bool(place)
-                ) from None
-            earlier = jobs.get(job.name, job)
-            jobs[job.name] = replace(
-                earlier, trials=tuple({each.key: each for each in earlier.trials + job.trials}.values())
-            )
+                place = ", ".join(f"{key}={value}" for key, value in settings.items())
+                raise InputError(f"{subject}: {str(error).removeprefix('config: ')} (for {place})") from None
+            trials = {each.key: each for each in jobs.get(job.name, job).trials + job.trials}
+            jobs[job.name] = replace(job, trials=tuple(trials.values()))
     return list(_sharing_baselines(sorted(jobs.values(), key=lambda job: job.config.seed)))
 
 
 def _split(content: Mapping[str, Any], subject: str) -> tuple[_Axes, dict[str, Any]]:
+    """The keys that are a sweep's own, and the run's config that is left."""
     known = [*RunConfig.model_fields, "when", *_Axes.model_fields]
     for key in content.keys() - set(known):
-        if key in ("seeds", "envs", "algos"):
-            raise InputError(f"{subject}: write {key} as grid: {{{key[:-1]}: [...]}}")
-        raise InputError(f"{subject}: {unknown_name('key', key, known)}")
+        raise InputError(f"{subject}: {_misplaced(str(key)) or unknown_name('key', key, known)}")
     for key in (key for key in ("env", "algo", "seed", "steps") if isinstance(content.get(key), list)):
         raise InputError(f"{subject}: to try several values of {key}, list them under grid")
-    axes = validated(
-        _Axes, {key: content[key] for key in content.keys() & _Axes.model_fields if content[key] is not None}, subject
-    )
-    for key in (key for key, values in axes.grid.items() if not values):
-        raise InputError(f"{subject}: grid: {key} has no values")
+    own = {key: value for key, value in content.items() if key in _Axes.model_fields and value is not None}
+    for key, values in own["grid"].items() if isinstance(own.get("grid"), dict) else ():
+        if isinstance(values, dict):
+            raise InputError(f"{subject}: grid: put the keys of {key} directly under grid")
+    axes = validated(_Axes, own, subject)
+    names = [_axis_name(key) for key in axes.grid]
+    for name, values in zip(names, axes.grid.values(), strict=True):
+        if not values or names.count(name) > 1:
+            raise InputError(f"{subject}: grid: {name} {'is given twice' if values else 'has no values'}")
     return axes, {key: value for key, value in content.items() if key not in _Axes.model_fields}
 
 
-def _group(content: Mapping[str, Any], own: Mapping[str, Any], subject: str) -> tuple[_Axes, dict[str, Any]]:
-    """What a group sets for itself replaces the file's axis of that name."""
-    if "groups" in own:
+def _misplaced(key: str) -> str | None:
+    if key in ("seeds", "envs", "algos"):
+        return f"write {key} as grid: {{{key[:-1]}: [...]}}"
+    options = {name for env_id in TASKS for name in task_class(env_id).options_schema.model_fields}
+    section = "options" if key in options else "hyperparameters" if key in Hyperparameters.model_fields else None
+    return section and f"put {key} under {section}, or a list of values under grid"
+
+
+def _axis_name(key: str) -> str:
+    return key.rpartition(".")[2]
+
+
+def _group(shared: _Axes, content: Mapping[str, Any], subject: str) -> tuple[_Axes, dict[str, Any]]:
+    """Its axes, and its own config. What it sets for itself replaces the file's axis of that name."""
+    if "groups" in content:
         raise InputError(f"{subject}: a group cannot have groups")
-    _split(own, f"{subject}: groups")
-    fixed = {
-        *own,
-        *(key for name in ("options", "hyperparameters") if isinstance(own.get(name), dict) for key in own[name]),
-    }
-    grid = {key: values for key, values in (content.get("grid") or {}).items() if key.rpartition(".")[2] not in fixed}
-    return _split(merged({**content, "grid": grid}, own), subject)
+    axes, own = _split(content, subject)
+    fixed = {key for name, value in own.items() for key in (value if isinstance(value, dict) else [name])}
+    fixed |= set(map(_axis_name, axes.grid))
+    grid = {key: values for key, values in shared.grid.items() if _axis_name(key) not in fixed} | axes.grid
+    tests_others = (axes if "other_difficulties" in axes.model_fields_set else shared).other_difficulties
+    return _Axes(grid=grid, stress=shared.stress | axes.stress, other_difficulties=tests_others), own
 
 
 class _Planner:
@@ -112,12 +126,11 @@ class _Planner:
 
     def __init__(self) -> None:
         self._tasks: dict[str, Task[Any]] = {}
-        self._contents: dict[Path, str] = {}
         self._trials: dict[str, tuple[Trial, ...]] = {}
 
-    def job(self, base: dict[str, Any], settings: dict[str, Any], axes: _Axes) -> Job:
+    def job(self, base: dict[str, Any], own: dict[str, Any], settings: dict[str, Any], axes: _Axes) -> Job:
         others = {key: value for key, value in settings.items() if key != "env"}
-        config = resolve_config(base | {"env": settings.get("env", base.get("env"))}, others)
+        config = resolve_config(base | {"env": settings["env"]}, others, own)
         config = config.model_copy(update={"options": with_absolute_paths(config.options)})
         check_fits(config, self._task(config.env, config.options).action_space)
         name = f"{short_name(config.env)}-{config.algo}-seed{config.seed}"
@@ -126,7 +139,7 @@ class _Planner:
         setting = self._key([config.env, config.policies, axes.stress, axes.other_difficulties], config.options)
         if setting not in self._trials:
             self._trials[setting] = tuple(self._each_trial(config, axes))
-        return Job(f"{name}-{key}", config, settings, self._trials[setting])
+        return Job(f"{name}-{key}", config, config.options | others, self._trials[setting])
 
     def _each_trial(self, config: RunConfig, axes: _Axes) -> Iterator[Trial]:
         own = self._task(config.env, config.options)
@@ -144,7 +157,7 @@ class _Planner:
 
         for difficulty in get_args(Difficulty) if axes.other_difficulties else ():
             try:
-                other, task = trial(difficulty, {"difficulty": difficulty})
+                other, task = trial(f"difficulty={difficulty}", {"difficulty": difficulty})
                 if not np.array_equal(*(each.draw(each.episode_draws(range(4))).observation for each in (own, task))):
                     yield other
             except InputError:
@@ -157,15 +170,11 @@ class _Planner:
             self._tasks[key] = make_task(env_id, **{"split": "test"} | options)
         return self._tasks[key]
 
-    def _key(self, settings: Any, options: dict[str, Any]) -> str:
+    @staticmethod
+    def _key(settings: Any, options: dict[str, Any]) -> str:
         """A file counts by what it holds, not by where it is."""
-        by_content = dict(options)
-        for option, files in input_files(options).items():
-            for file in set(files) - self._contents.keys():
-                with file.open("rb") as opened:
-                    self._contents[file] = hashlib.file_digest(opened, "sha256").hexdigest()
-            by_content[option] = [self._contents[file] for file in files]
-        return hashlib.sha256(json.dumps([settings, by_content], sort_keys=True, default=str).encode()).hexdigest()[:12]
+        text = json.dumps([settings, options | input_digests(options)], sort_keys=True, default=str)
+        return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
 def _sharing_baselines(jobs: list[Job]) -> Iterator[Job]:

@@ -15,6 +15,7 @@ from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.errors import InputError
 
 _MAX_DENSE_BUSES = 400  # up to here, a product with the whole PTDF beats two sparse triangular solves
+_MAX_KEPT_ENTRIES = 20_000_000  # 160 MB
 
 
 class PowerFlow:
@@ -44,7 +45,7 @@ class PowerFlow:
             )
         except RuntimeError:
             raise InputError("the network has no DC power flow: its reactances cancel each other") from None
-        self._is_small = n_buses <= _MAX_DENSE_BUSES
+        self._is_small, self._rows_solved = n_buses <= _MAX_DENSE_BUSES, 0
 
     @cached_property
     def ptdf(self) -> Floats:
@@ -54,8 +55,13 @@ class PowerFlow:
         return ptdf
 
     def ptdf_rows(self, lines: Ints | slice) -> Floats:
-        """Some rows of `ptdf`. A large network never builds the others."""
-        return self.ptdf[lines] if self._is_small else self._solve_ptdf_rows(lines)
+        """Some rows of `ptdf`. A large network builds the others only once it has been asked for as many."""
+        n_lines, n_buses = self.incidence.shape
+        if self._is_small or (self._rows_solved >= n_lines and n_lines * n_buses <= _MAX_KEPT_ENTRIES):
+            return self.ptdf[lines]
+        rows = self._solve_ptdf_rows(lines)
+        self._rows_solved += len(rows)
+        return rows
 
     def flow_mw(self, injection_mw: Floats) -> Floats:
         """`injection_mw @ ptdf.T`, for one vector or a batch."""

@@ -10,6 +10,7 @@ from gridzoo.grid.profiles import Split
 from gridzoo.llm.dealer import Dealer
 from gridzoo.llm.session import Session, deal_session, text_dealer
 from gridzoo.registry import TASKS, full_id, short_name, task_class
+from gridzoo.tasks.answerable import AnswerableTask
 from gridzoo.tasks.base import Difficulty
 
 
@@ -24,10 +25,14 @@ class UnknownTask(InputError):
     pass
 
 
+def _has_text(env_id: str) -> bool:
+    return bool(task_class(env_id).session) or issubclass(task_class(env_id), AnswerableTask)
+
+
 class Catalogue:
     def __init__(self, options: dict[str, Any]) -> None:
         """Each task takes those of `options` that it has."""
-        known = {env_id: task_class(env_id).options_schema.model_fields.keys() for env_id in TASKS}
+        known = {env_id: task_class(env_id).options_schema.model_fields.keys() for env_id in TASKS if _has_text(env_id)}
         for key in options.keys() - set().union(*known.values()):
             raise unknown_name("option", key, sorted(set().union(*known.values())))
         self._options = {
@@ -36,11 +41,11 @@ class Catalogue:
         }
         self._dealers: dict[tuple[Any, ...], Dealer] = {}
         self._lock = threading.Lock()
-        self._named = {name: env_id for env_id in TASKS for name in self._dealer(env_id).task.instance_names()}
+        self._named = {name: env_id for env_id in known for name in self._dealer(env_id).task.instance_names()}
 
     def listing(self) -> list[dict[str, Any]]:
-        about = {env_id: (task_class(env_id).__doc__ or "").split("\n")[0] for env_id in TASKS}
-        ids = {short_name(env_id): env_id for env_id in TASKS} | self._named
+        about = {env_id: (task_class(env_id).__doc__ or "").split("\n")[0] for env_id in self._options}
+        ids = {short_name(env_id): env_id for env_id in self._options} | self._named
         return [{"task_id": name, "env": env_id, "description": about[env_id]} for name, env_id in ids.items()]
 
     def start(self, reset: Reset) -> Session:
@@ -48,7 +53,7 @@ class Catalogue:
             env_id = self._named.get(reset.task_id) or full_id(reset.task_id)
         except InputError:
             env_id = ""
-        if env_id not in TASKS:
+        if env_id not in self._options:
             raise UnknownTask(str(unknown_name("task_id", reset.task_id, [each["task_id"] for each in self.listing()])))
         dealer = self._dealer(env_id, **reset.model_dump(include={"difficulty", "split"}, exclude_none=True))
         is_named = reset.task_id in self._named

@@ -52,14 +52,15 @@ class CommitmentSession(Session):
 
     def _act(self, action: Action) -> Turn:
         tool, day, operation = self._tool_of(action), self._state.day, self._state.operation
+        orders = action.get("actions", action.get("orders"))
         if tool == "advance_clock":
             return self._advance()
         if tool == "simulate":
-            return self._simulate(action.get("actions") or [], action.get("until") or HOURS)
+            return self._simulate(orders or [], action.get("until") or HOURS)
         if tool == "act":
-            if action.get("actions") is None:
+            if orders is None:
                 raise InputError("act needs actions, a list of orders")
-            (self._state, verdicts), self._has_acted = self._task.act(self._state, action["actions"]), True
+            (self._state, verdicts), self._has_acted = self._task.act(self._state, orders), True
             found = [verdict._asdict() for verdict in verdicts]
             return self._said(_verdicts_text(found) or "No orders were given.", verdicts=found)
         texts = {"get_system": text.system_text(day), "get_forecast": text.forecast_text(day, operation)}

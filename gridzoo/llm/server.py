@@ -1,4 +1,4 @@
-"""Every task over HTTP. `docs/language-models.md` lists the routes."""
+"""Every task over HTTP. `docs/serving.md` lists the routes."""
 
 import json
 import secrets
@@ -117,6 +117,8 @@ def make_app(options: dict[str, Any] | None = None, max_episodes: int = 1000, id
     @app.exception_handler(RequestValidationError)
     def refuse_request(request: Request, error: RequestValidationError) -> _AsciiJson:
         fault = error.errors()[0]
+        if isinstance(fault.get("input"), bytes):
+            return refuse(request, InputError("the body must be JSON, sent with Content-Type: application/json"))
         return refuse(
             request, InputError(f"{'.'.join(map(str, fault['loc']))}: {fault['msg'].removeprefix('Value error, ')}")
         )

@@ -87,14 +87,18 @@ class Session(ABC):
 
     def send(self, reply: str | None) -> Turn:
         """Play the last valid top-level JSON object of a reply. One that cannot be played uses up a turn."""
-        return self._try(last_json_object(reply or "", self.reply_keys))
+        fault = f"there is no valid JSON object with {' or '.join(self.reply_keys)}"
+        return self._try(last_json_object(reply or "", self.reply_keys), fault)
 
     def answer(self, message: Message) -> list[Message]:
         """Play an assistant's message: its tool calls in turn, or else its text. Returns what is said back."""
         calls = (message.get("tool_calls") or [])[:_MOST_CALLS] if self.tools else []
         if not calls:
             return [{"role": "user", "content": self.send(message.get("content")).text}]
-        texts = ["The episode is over." if self.done else self._try(_called(call["function"])).text for call in calls]
+        fault = "the arguments are no valid JSON object"
+        texts = [
+            "The episode is over." if self.done else self._try(_called(call["function"]), fault).text for call in calls
+        ]
         return [
             {"role": "tool", "tool_call_id": call["id"], "content": text}
             for call, text in zip(calls, texts, strict=True)
@@ -114,11 +118,11 @@ class Session(ABC):
         if self.done:
             raise InputError("the episode is over")
 
-    def _try(self, action: Action | None) -> Turn:
+    def _try(self, action: Action | None, fault: str) -> Turn:
         self._check_is_running()
         try:
             if action is None:
-                raise InputError(f"there is no valid JSON object with {' or '.join(self.reply_keys)}")
+                raise InputError(fault)
             return self.act(action)
         except InputError as error:
             return self._counted(self._said(f"Not understood: {error}."))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from gridzoo.core.paths import write_whole
+from gridzoo.core.paths import read_json, write_whole
 from gridzoo.core.progress import in_parallel
 from gridzoo.tasks.base import Instance
 from gridzoo.tasks.commitment.day import Day
@@ -36,7 +36,7 @@ def _computed(worlds: list[Instance], policy: str) -> list[Play]:
     folder = user_cache_path("gridzoo") / _CACHE
     files = [{name: folder / f"{world_key(world)}-{name}.json" for name in planners} for world in worlds]
     jobs = {file: (world, name) for world, own in zip(worlds, files, strict=True) for name, file in own.items()}
-    found = {file: _read(file) for file in jobs}
+    found = {file: read_json(file) for file in jobs}
     if missing := [file for file in jobs if not found[file]]:
         plays = in_parallel(_plan, [(*jobs[file], file) for file in missing], f"planning the {policy}")
         found |= dict(zip(missing, plays, strict=True))
@@ -51,11 +51,3 @@ def _plan(world: Instance, planner: str, file: Path) -> Play:
     except OSError as error:
         warnings.warn(f"plans cannot be cached in {file.parent}: {error.strerror}", stacklevel=1)
     return play
-
-
-def _read(file: Path) -> Play:
-    """Empty if it is missing or damaged, so that it is computed again."""
-    try:
-        return json.loads(file.read_bytes())
-    except (OSError, ValueError):
-        return {}

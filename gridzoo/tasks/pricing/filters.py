@@ -21,7 +21,9 @@ def one_right_answer(scenario: Scenario, best: Dispatch, lmp: Floats) -> Filters
     room_mw = -overload_mw(grid, best.flow_mw)
     binding, marginal = room_mw < 1e-6, marginal_units(scenario, best.dispatch_mw)
     unit_room_mw = np.minimum(best.dispatch_mw - fleet.pmin_mw, fleet.pmax_mw - best.dispatch_mw)
-    bus_factors = np.ascontiguousarray(grid.bus_factors if isinstance(grid, Batch) else grid.ptdf.T[None])
+    bus_factors = grid.bus_factors if isinstance(grid, Batch) else grid.ptdf.T[None]
+    # With positive reactances, no line carries more than is injected.
+    largest_factor = 1.001 if (grid.reactance_pu > 0).all() else float(np.abs(bus_factors).max())
     ends = np.atleast_2d(grid.from_bus), np.atleast_2d(grid.to_bus)
     return {
         "a feasible dispatch exists": best.feasible,
@@ -30,7 +32,7 @@ def one_right_answer(scenario: Scenario, best: Dispatch, lmp: Floats) -> Filters
             binding, *ends, per_row(grid.reactance_pu), lmp.shape[1]
         ),
         "each price holds for 0.5 MW more or less load": _basis_holds(
-            binding, room_mw, marginal, unit_room_mw, fleet.bus, bus_factors
+            binding, room_mw, marginal, unit_room_mw, fleet.bus, bus_factors, largest_factor
         ),
         "no price exceeds 2,000 $/MWh in size": total(np.abs(lmp) > _MAX_PRICE) == 0,
     }
@@ -59,7 +61,13 @@ def _no_other_lines(binding: Bools, from_bus: Ints, to_bus: Ints, reactance_pu: 
 
 @compiled
 def _basis_holds(
-    binding: Bools, room_mw: Floats, marginal: Bools, unit_room_mw: Floats, unit_bus: Ints, bus_factors: Floats
+    binding: Bools,
+    room_mw: Floats,
+    marginal: Bools,
+    unit_room_mw: Floats,
+    unit_bus: Ints,
+    bus_factors: Floats,
+    largest_factor: float,
 ) -> Bools:
     """Whether the marginal units can follow any one bus's load by 0.5 MW, with no other limit reached.
 
@@ -67,7 +75,7 @@ def _basis_holds(
     """
     count, n_units = marginal.shape
     n_buses, n_lines = bus_factors.shape[1:]
-    passes, system, change = np.zeros(count, dtype=np.bool_), np.empty((n_units, n_units + n_buses)), np.empty(n_lines)
+    passes, system = np.zeros(count, dtype=np.bool_), np.empty((n_units, n_units + n_buses))
     for row in range(count):
         factors, lines, units = (
             bus_factors[min(row, len(bus_factors) - 1)],
@@ -82,16 +90,21 @@ def _basis_holds(
             system[0, column] = 1.0
             for index in range(1, size):
                 system[index, column] = factors[bus, lines[index - 1]]
-        holds = eliminate(system, size, size + n_buses)
+        holds = eliminate(system, size, size + n_buses) == size
+        most_moved = 0.0  # MW of output, for a MW of load
         for bus in range(n_buses if holds else 0):
-            for line in range(n_lines):
-                change[line] = -factors[bus, line]
+            moved = 0.0
             for index in range(size):
-                response = system[index, size + bus]
-                holds &= _NUDGE_MW * abs(response) < unit_room_mw[row, units[index]] + 1e-7
-                for line in range(n_lines):
-                    change[line] += response * factors[unit_bus[row, units[index]], line]
-            for line in range(n_lines):
-                holds &= binding[row, line] or _NUDGE_MW * abs(change[line]) < room_mw[row, line] + 1e-7
+                moved += abs(system[index, size + bus])
+                holds &= _NUDGE_MW * abs(system[index, size + bus]) < unit_room_mw[row, units[index]] + 1e-7
+            most_moved = max(most_moved, moved)
+        for line in range(n_lines if holds else 0):
+            if binding[row, line] or room_mw[row, line] > _NUDGE_MW * (1 + most_moved) * largest_factor:
+                continue
+            for bus in range(n_buses):
+                change = -factors[bus, line]
+                for index in range(size):
+                    change += system[index, size + bus] * factors[unit_bus[row, units[index]], line]
+                holds &= _NUDGE_MW * abs(change) < room_mw[row, line] + 1e-7
         passes[row] = holds
     return passes

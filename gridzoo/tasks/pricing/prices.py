@@ -39,13 +39,15 @@ def prices_from_choice(scenario: Scenario, line_votes: Floats, unit_votes: Float
     factors = grid.shift_factors(slice(None), fleet.bus if isinstance(grid, Batch) else fleet.bus[:1])
     line_votes = line_votes * (grid.flow_max_mw < np.inf)  # padding, and lines with no limit, cannot bind
     price = np.ascontiguousarray(fleet.segment_price[..., 0])
-    energy_price, mu = _solve_choice(line_votes, unit_votes, fleet.range_mw, price, np.ascontiguousarray(factors))
+    energy_price, mu = _solve_choice(
+        line_votes, unit_votes, fleet.range_mw, price, fleet.bus, np.ascontiguousarray(factors)
+    )
     return Prices.consistent(scenario, energy_price, mu)
 
 
 @compiled
 def _solve_choice(
-    line_votes: Floats, unit_votes: Floats, range_mw: Floats, price: Floats, factors: Floats
+    line_votes: Floats, unit_votes: Floats, range_mw: Floats, price: Floats, bus: Ints, factors: Floats
 ) -> tuple[Floats, Floats]:
     count, n_units = price.shape
     energy_price, mu = np.zeros((count, 1)), np.zeros(line_votes.shape)
@@ -57,17 +59,32 @@ def _solve_choice(
         n_marginal = _most_voted(votes[:n_units], units)
         for line in range(line_votes.shape[1]):
             votes[line] = line_votes[row, line]
-        for size in range(min(_most_voted(votes[: line_votes.shape[1]], lines) + 1, n_marginal), 0, -1):
+        size = min(
+            _most_voted(votes[: line_votes.shape[1]], lines) + 1, _at_distinct_buses(units[:n_marginal], bus[row])
+        )
+        while size:
             for index in range(size):  # energy price - sum of PTDF x mu = the unit's price
                 system[index, 0], system[index, size] = 1.0, price[row, units[index]]
                 for other in range(1, size):
                     system[index, other] = -factors[min(row, len(factors) - 1), units[index], lines[other - 1]]
-            if eliminate(system, size, size + 1):
+            rank = eliminate(system, size, size + 1)
+            if rank == size:
                 energy_price[row, 0] = system[0, size]
                 for other in range(1, size):
                     mu[row, lines[other - 1]] = system[other, size]
                 break
+            size = rank  # every larger system holds the column that failed
     return energy_price, mu
+
+
+@inlined
+def _at_distinct_buses(units: Ints, bus: Ints) -> int:
+    """How many of `units`, from the first, share no bus. A system with two at one bus is singular."""
+    for count in range(len(units)):
+        for earlier in range(count):
+            if bus[units[earlier]] == bus[units[count]]:
+                return count
+    return len(units)
 
 
 @inlined
@@ -85,14 +102,17 @@ def _most_voted(votes: Floats, chosen: Ints) -> int:
 
 
 @inlined
-def eliminate(system: Floats, size: int, width: int) -> bool:
-    """Gauss-Jordan on the first `size` rows, leaving solutions in columns `size` to `width`. False if singular."""
+def eliminate(system: Floats, size: int, width: int) -> int:
+    """Gauss-Jordan on the first `size` rows, leaving solutions in columns `size` to `width`.
+
+    Returns how many columns it cleared, which is under `size` if the system is singular.
+    """
     for pivot in range(size):
         best = pivot
         for other in range(pivot + 1, size):
             best = other if abs(system[other, pivot]) > abs(system[best, pivot]) else best
         if abs(system[best, pivot]) < 1e-7:
-            return False
+            return pivot
         scale = 1 / system[best, pivot]
         for column in range(pivot, width):
             scaled = system[best, column] * scale
@@ -102,7 +122,7 @@ def eliminate(system: Floats, size: int, width: int) -> bool:
             multiple = system[other, pivot] * (other != pivot)
             for column in range(pivot, width):
                 system[other, column] -= multiple * system[pivot, column]
-    return True
+    return size
 
 
 def marginal_units(scenario: Scenario, output_mw: Floats) -> Bools:
