@@ -68,7 +68,8 @@ def full_id(env: str) -> str:
 
 
 def task_class(env: str) -> "type[Task[Any]]":
-    return resolve_name((TASKS | GAMES)[full_id(env)])
+    env_id = full_id(env)  # which may register it
+    return resolve_name((TASKS | GAMES)[env_id])
 
 
 def make_task(env: str, /, **options: Any) -> "Task[Any]":
