@@ -11,7 +11,7 @@ import gridzoo
 from gridzoo.experiments import export
 from gridzoo.registry import GAMES, TASKS, make_task
 from tests.helpers import assert_close, refused
-from tests.test_rules import ANSWERABLE
+from tests.rollouts import ANSWERABLE
 
 
 @pytest.mark.parametrize("options", [{}, {"case": "case30_ieee"}], ids=str)

@@ -15,45 +15,30 @@ from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.env_checker import check_env as check_sb3_env
 
 import gridzoo
-from gridzoo.registry import TASKS, short_name, task_class
+from gridzoo.registry import task_class
 from gridzoo.solvers import lp
 from gridzoo.tasks import nodal_pricing
 from gridzoo.tasks.answerable import AnswerableTask
 from tests.helpers import assert_close, fixed_rows, refused
+from tests.rollouts import (
+    ANSWERABLE,
+    BIDDING,
+    COMMITMENT,
+    EMERGENCY,
+    WITH_BOXES,
+    WITH_CHOICES,
+    assert_same_episode,
+    assert_same_infos,
+    episode,
+    is_searched,
+    only,
+    scored_env,
+    scripted,
+    variants,
+)
 
 PINNED_FILE = Path(__file__).with_name("pinned_rollouts.json")
-ANSWERABLE = [env_id for env_id in TASKS if issubclass(task_class(env_id), AnswerableTask)]
-BIDDING, COMMITMENT = "gridzoo/GenCoBidding-v0", "gridzoo/UnitCommitment-v0"
-EMERGENCY = "gridzoo/EmergencyOps-v0"
-WITH_CHOICES = [COMMITMENT, EMERGENCY]
-WITH_BOXES = [env_id for env_id in TASKS if env_id not in WITH_CHOICES]
 RANDOM_SCORE_LIMIT = {"gridzoo/EconomicDispatch-v0": 0.96}
-OTHER_OPTIONS = {"gridzoo/MultiperiodDispatch-v0": [{"forecast_noise": 0.1}]}
-
-
-def is_searched(env_id):
-    """Whether the reference is a search, so that a score is slow and comes only with `score=True`."""
-    return "score" in task_class(env_id).options_schema.model_fields
-
-
-def scored_env(variant):
-    scored = {"split": "test"} if variant[0] == COMMITMENT else {"score": True} if is_searched(variant[0]) else {}
-    return gymnasium.make(variant[0], **variant[1], **scored).unwrapped
-
-
-def variants():
-    for env_id in TASKS:
-        settings = [{"difficulty": difficulty} for difficulty in ("easy", "medium", "hard")]
-        if "case" in task_class(env_id).options_schema.model_fields:
-            settings += [{"case": "case118_ieee"}, {"case": "case24_ieee_rts", "difficulty": "hard"}]
-        for options in settings + OTHER_OPTIONS.get(env_id, []):
-            yield pytest.param((env_id, options), id="-".join([short_name(env_id), *map(str, options.values())]))
-
-
-def only(env_ids):
-    return pytest.mark.parametrize(
-        "variant", [each for each in variants() if each.values[0][0] in env_ids], indirect=True
-    )
 
 
 @pytest.fixture(params=list(variants()))
@@ -64,30 +49,6 @@ def variant(request):
 @pytest.fixture
 def env(variant):
     return gymnasium.make(variant[0], **variant[1]).unwrapped
-
-
-def scripted(env):
-    """A policy that looks random but depends on the step alone, so that any copy or slot repeats it."""
-    space = copy.deepcopy(getattr(env, "single_action_space", env.action_space))
-    space.seed(0)
-    actions = [space.sample() for _ in range(7)]
-    return lambda step: actions[step % 7]
-
-
-def episode(env, act, **reset):
-    """Every observation, every reward, and every step's info."""
-    observations, rewards, infos, done = [env.reset(**reset)[0]], [], [], False
-    while not done:
-        observation, reward, done, truncated, info = env.step(act(len(rewards)))
-        assert not truncated
-        observations.append(observation), rewards.append(reward), infos.append(info)
-    return np.array(observations), np.array(rewards), infos
-
-
-def assert_same_episode(first, second):
-    assert_close(first[0], second[0])
-    assert_close(first[1], second[1])
-    assert_same_infos(first[2][-1], second[2][-1])
 
 
 def test_the_libraries_checkers_pass_without_warnings(env):
@@ -210,25 +171,6 @@ def test_5_a_slot_equals_a_single_env_in_every_autoreset_mode(variant, env, mode
             for mask in (ours[2] & (np.arange(count) < 2), ours[2] & (np.arange(count) >= 2)):
                 if mask.any():
                     assert_close(*(each.reset(options={"reset_mask": mask})[0] for each in (envs, singles)))
-
-
-def stacked(values):
-    """Gymnasium gathers the lists in single environments' infos as objects, with None where there is none."""
-    if getattr(values, "dtype", None) != np.dtype(object):
-        return values
-    blank = np.zeros_like(next(each for each in values if each is not None))
-    return [blank if each is None else each for each in values]
-
-
-def assert_same_infos(ours, theirs):
-    assert ours.keys() == theirs.keys()
-    for key, expected in theirs.items():
-        if isinstance(expected, dict):
-            assert_same_infos(ours[key], expected)
-        elif key == "final_obs":
-            assert_close(ours[key][ours["_final_obs"]], np.stack(expected[theirs["_final_obs"]]))
-        else:
-            assert_close(np.array(ours[key], float), np.array(stacked(expected), float))
 
 
 def test_5_an_sb3_slot_equals_a_monitored_single_env(variant, env):

@@ -18,7 +18,7 @@ from gridzoo.tasks import nodal_pricing
 from tests import prompt_solver
 from tests.helpers import edited_case, refused
 from tests.mock_model import EVERY_TASK, reference_play
-from tests.test_rules import ANSWERABLE
+from tests.rollouts import ANSWERABLE
 
 WITH_TOOLS = ["UnitCommitment", "EmergencyOps", "GenCoBidding"]
 

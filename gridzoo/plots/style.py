@@ -4,15 +4,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-BLUE, ORANGE, GREEN, PURPLE, SKY, RED, YELLOW = (
-    "#0072B2",
-    "#E69F00",
-    "#009E73",
-    "#CC79A7",
-    "#56B4E9",
-    "#D55E00",
-    "#F0E442",
-)
+BLUE, ORANGE, GREEN, PURPLE, SKY, RED = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00"
 BLACK, GREY, PALE = "#000000", "#8C8C8C", "#DDDDDD"
 SERIES = [BLUE, ORANGE, GREEN, PURPLE, SKY, RED, BLACK, GREY]
 STYLE: Any = {

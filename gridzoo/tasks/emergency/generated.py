@@ -20,6 +20,7 @@ from gridzoo.tasks.sampling import Filters
 
 N_STEPS = 12
 _PEAK_HOUR, _LEAST_WIND_SHARE = 18, 0.53
+_DAILY_CURVE = (1.05 + 0.35 * np.cos(2 * np.pi * (np.arange(24) - _PEAK_HOUR) / 24)).round(3)
 _SHORTAGE, _LINE_FAULT, _STORM = range(3)
 _WEIGHTS = np.array(list(PRIORITY_WEIGHTS.values()))
 _N_TIES = 3
@@ -200,6 +201,3 @@ class RandomEmergencies:
             "something is wrong at the start": is_pressing,
             "doing nothing loses load": loss >= self.calm.least_loss,
         }
-
-
-_DAILY_CURVE = (1.05 + 0.35 * np.cos(2 * np.pi * (np.arange(24) - _PEAK_HOUR) / 24)).round(3)

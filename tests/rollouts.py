@@ -1,0 +1,86 @@
+"""Every variant of every registered environment, and episodes played on them."""
+
+import copy
+
+import gymnasium
+import numpy as np
+import pytest
+
+from gridzoo.registry import TASKS, short_name, task_class
+from gridzoo.tasks.answerable import AnswerableTask
+from tests.helpers import assert_close
+
+ANSWERABLE = [env_id for env_id in TASKS if issubclass(task_class(env_id), AnswerableTask)]
+BIDDING, COMMITMENT = "gridzoo/GenCoBidding-v0", "gridzoo/UnitCommitment-v0"
+EMERGENCY = "gridzoo/EmergencyOps-v0"
+WITH_CHOICES = [COMMITMENT, EMERGENCY]
+WITH_BOXES = [env_id for env_id in TASKS if env_id not in WITH_CHOICES]
+OTHER_OPTIONS = {"gridzoo/MultiperiodDispatch-v0": [{"forecast_noise": 0.1}]}
+
+
+def is_searched(env_id):
+    """Whether the reference is a search, so that a score is slow and comes only with `score=True`."""
+    return "score" in task_class(env_id).options_schema.model_fields
+
+
+def scored_env(variant):
+    scored = {"split": "test"} if variant[0] == COMMITMENT else {"score": True} if is_searched(variant[0]) else {}
+    return gymnasium.make(variant[0], **variant[1], **scored).unwrapped
+
+
+def variants():
+    for env_id in TASKS:
+        settings = [{"difficulty": difficulty} for difficulty in ("easy", "medium", "hard")]
+        if "case" in task_class(env_id).options_schema.model_fields:
+            settings += [{"case": "case118_ieee"}, {"case": "case24_ieee_rts", "difficulty": "hard"}]
+        for options in settings + OTHER_OPTIONS.get(env_id, []):
+            yield pytest.param((env_id, options), id="-".join([short_name(env_id), *map(str, options.values())]))
+
+
+def only(env_ids):
+    return pytest.mark.parametrize(
+        "variant", [each for each in variants() if each.values[0][0] in env_ids], indirect=True
+    )
+
+
+def scripted(env):
+    """A policy that looks random but depends on the step alone, so that any copy or slot repeats it."""
+    space = copy.deepcopy(getattr(env, "single_action_space", env.action_space))
+    space.seed(0)
+    actions = [space.sample() for _ in range(7)]
+    return lambda step: actions[step % 7]
+
+
+def episode(env, act, **reset):
+    """Every observation, every reward, and every step's info."""
+    observations, rewards, infos, done = [env.reset(**reset)[0]], [], [], False
+    while not done:
+        observation, reward, done, truncated, info = env.step(act(len(rewards)))
+        assert not truncated
+        observations.append(observation), rewards.append(reward), infos.append(info)
+    return np.array(observations), np.array(rewards), infos
+
+
+def assert_same_episode(first, second):
+    assert_close(first[0], second[0])
+    assert_close(first[1], second[1])
+    assert_same_infos(first[2][-1], second[2][-1])
+
+
+def stacked(values):
+    """Gymnasium gathers the lists in single environments' infos as objects, with None where there is none."""
+    if getattr(values, "dtype", None) != np.dtype(object):
+        return values
+    blank = np.zeros_like(next(each for each in values if each is not None))
+    return [blank if each is None else each for each in values]
+
+
+def assert_same_infos(ours, theirs):
+    assert ours.keys() == theirs.keys()
+    for key, expected in theirs.items():
+        if isinstance(expected, dict):
+            assert_same_infos(ours[key], expected)
+        elif key == "final_obs":
+            assert_close(ours[key][ours["_final_obs"]], np.stack(expected[theirs["_final_obs"]]))
+        else:
+            assert_close(np.array(ours[key], float), np.array(stacked(expected), float))
