@@ -57,14 +57,15 @@ def short_name(env_id: str) -> str:
 
 def full_id(env: str) -> str:
     """The id for "gridzoo/DCOPF-v0", "DCOPF-v0" or "DCOPF", in any letter case."""
-    from gridzoo.core.errors import unknown_name
+    from gridzoo.core.errors import InputError, unknown_name
 
     import_own_tasks()
     known = TASKS | GAMES
     for env_id in known:
         if str(env).lower() in (env_id.lower(), env_id.lower().rpartition("/")[2], short_name(env_id).lower()):
             return env_id
-    raise unknown_name("environment", env, known if "/" in str(env) else map(short_name, known))
+    error = unknown_name("environment", env, known if "/" in str(env) else map(short_name, known))
+    raise InputError(f"{error} (for a task of your own, name its module in GRIDZOO_TASKS)")
 
 
 def task_class(env: str) -> "type[Task[Any]]":

@@ -85,7 +85,7 @@ def test_train_then_eval(run):
         ("solve absent.m", "absent.m: No such file"),
         ("solve case5_pjm --factor 0.5", "from 1 up"),
         ("solve ~absent.m", "No such file"),
-        ("solve .", "directory"),
+        ("solve .", "it is a folder"),
         ("solve [red]x", "'[red]x'"),
         ("eval DCOPFF", "did you mean 'DCOPF'"),
         ("eval DCOPF --set dificulty=hard", "did you mean 'difficulty'"),
@@ -116,4 +116,18 @@ def test_environments_and_baselines_need_neither_torch_nor_matplotlib():
 def test_a_missing_extra_gives_its_install_command():
     done = python("import sys; sys.modules['torch'] = None; sys.argv[1:] = ['train', 'DCOPF']; import gridzoo.__main__")
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
-    assert "pip install '.[train]'" in done.stderr
+    assert "pip install 'gridzoo[train]'" in done.stderr
+
+
+def test_training_holds_every_thread_pool_to_the_configs_threads(tmp_path):
+    code = f"""
+from gridzoo.experiments.config import resolve_config
+config = resolve_config("DCOPF", {{}})
+from gridzoo.experiments import training
+from threadpoolctl import threadpool_info
+training.Learners.learn = lambda *_: exit(print({{pool["num_threads"] for pool in threadpool_info()}}))
+training.train(config, {str(tmp_path / "run")!r})
+"""
+    done = python(code)
+    assert done.stdout == "{1}\n"
+    assert "training for 5,000,000 steps" in done.stderr

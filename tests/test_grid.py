@@ -26,6 +26,13 @@ def test_ptdf_and_flows_match_pypower(name):
     assert_close(network.flow_mw(injection_mw), solved["branch"][:, 13])
 
 
+def test_a_large_grids_batch_of_flows_matches_pypowers_ptdf():
+    network, inner = load_case(pglib_file("case500_goc")), ext2int(read_matpower(pglib_file("case500_goc")))
+    injections_mw = np.random.default_rng(0).normal(0, 100, (70, network.n_buses))  # two blocks and a part
+    expected_mw = injections_mw @ makePTDF(inner["baseMVA"], inner["bus"], inner["branch"]).T
+    assert_close(network.power_flow.flow_mw(injections_mw)[:, inner["order"]["branch"]["status"]["on"]], expected_mw)
+
+
 def test_each_island_has_its_own_reference():
     network = load_case(CHECKS / "cases" / "islands.m")
     assert network.island.tolist() == [0, 1, 1]

@@ -132,7 +132,7 @@ def test_bad_days_are_left_out_and_counted_in_one_message():
         DataWarning, match="left out 6 of 20 days: 3 with gaps, 2 with spikes, 1 with stuck values"
     ) as caught:
         profile = load_profile(frame)
-    assert len(caught) == 1
+    assert len(caught) == 1 and "-02, " in str(caught[0].message) and str(caught[0].message).endswith("-06, ...)")
     assert set(range(1, 21)) - set(pd.DatetimeIndex(profile.date).day) == {2, 4, 6, 8, 10, 12}
     assert profile.demand.max() == 1 and profile.demand.min() > 0.5  # the spike does not set the scale
 

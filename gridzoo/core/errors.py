@@ -48,9 +48,7 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise MissingExtraError(
-            f"{error.name} is not installed: run `pip install '.[{extra}]'` in the gridzoo checkout"
-        ) from error
+        raise MissingExtraError(f"{error.name} is not installed: run `pip install 'gridzoo[{extra}]'`") from error
 
 
 class Schema(BaseModel):

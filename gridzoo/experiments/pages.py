@@ -79,8 +79,7 @@ def _overview(settings: Sequence[Setting], all_rows: Sequence[Sequence[Row]]) ->
     table = Table(["setting", "policy", "seeds", "mean", "best naive baseline", "training, s"], [], text_columns=2)
     for setting, rows in zip(settings, all_rows, strict=True):
         is_score = rows[0]["metric"] == "score"
-        naive = [row for row in rows if "seeds" not in row and "mean" in row and not _is_yardstick(row["policy"])]
-        best = (max if is_score else min)(naive, key=lambda row: row["mean"], default=None)
+        best = _best_naive(rows)
         title = setting.title if is_score else f"{setting.title}: {_MEASURES[rows[0]['metric']]}, lower is better"
         beside = f"{best['policy']} {best['mean']:.3f}" if best else ""
         table.rows.extend(
@@ -89,6 +88,11 @@ def _overview(settings: Sequence[Setting], all_rows: Sequence[Sequence[Row]]) ->
             if "seeds" in row
         )
     return table
+
+
+def _best_naive(rows: Sequence[Row]) -> Row | None:
+    naive = [row for row in rows if "seeds" not in row and "mean" in row and not _is_yardstick(row["policy"])]
+    return (max if rows[0]["metric"] == "score" else min)(naive, key=lambda row: row["mean"], default=None)
 
 
 def _is_yardstick(baseline: str) -> bool:
@@ -133,9 +137,9 @@ def write_report(folder: Path, out: Path | None = None) -> tuple[Path, Table]:
             "trials": _trials_table(trials),
         }
         if number <= _MOST_FIGURES:
-            files = learning_curves(
-                dict(list(curves.items())[:MOST_CURVES]), f"{_MEASURES[measure]} on val", ("svg", "pdf")
-            )
+            naive, shown = _best_naive(rows), dict(list(curves.items())[:MOST_CURVES])
+            levels = {f"{naive['policy']}, on test": naive["mean"]} if naive and naive["metric"] == measure else {}
+            files = learning_curves(setting.title, shown, levels, f"{_MEASURES[measure]} on val", ("svg", "pdf"))
             for suffix, picture in files.items():
                 with replacing(out / "figures" / f"{number:02}-{setting.env}-curves.{suffix}") as draft:
                     draft.write_bytes(picture)

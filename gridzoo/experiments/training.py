@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy.linalg  # noqa: F401  Its BLAS must be loaded before threads are limited.
 from rich.progress import Progress
 
 from gridzoo.core.compiled import limited_threads
@@ -59,6 +60,9 @@ def train(
         else:
             run.start(config)
             learners.reset()
+        if progress:
+            start = f"resuming at {learners.steps:,} of" if learners.steps else "training for"
+            bar.console.print(f"{run.path}: {start} {config.steps:,} steps", highlight=False, soft_wrap=True)
         with bar:
             learners.learn(coach)
         policies = [*task_class(config.env).baseline_names(), run.path]

@@ -12,10 +12,14 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
 
 from gridzoo.core.batch import Floats, Ints
+from gridzoo.core.compiled import compiled, inlined
 from gridzoo.core.errors import InputError
 
 _MAX_DENSE_BUSES = 400  # up to here, a product with the whole PTDF beats two sparse triangular solves
 _MAX_KEPT_ENTRIES = 20_000_000  # 160 MB
+_BLOCK = 32
+
+Entries = tuple[Ints, Ints, Floats]  # rows, columns and values, in the order of their use
 
 
 class PowerFlow:
@@ -67,8 +71,53 @@ class PowerFlow:
         """`injection_mw @ ptdf.T`, for one vector or a batch."""
         if self._is_small:
             return injection_mw @ self.ptdf.T
-        return np.ascontiguousarray((self._flow_per_free_angle @ self._factors.solve(injection_mw.T)).T)
+        angles = self._angles(np.atleast_2d(injection_mw)).reshape(injection_mw.shape)
+        return np.ascontiguousarray((self._flow_per_free_angle @ angles.T).T)
 
     def _solve_ptdf_rows(self, lines: Ints | slice) -> Floats:
         # The Laplacian is symmetric, so one solve gives one line's row.
-        return np.ascontiguousarray(self._factors.solve(self._flow_per_free_angle[lines].toarray().T).T)
+        return self._angles(self._flow_per_free_angle[lines].toarray())
+
+    def _angles(self, injections: Floats) -> Floats:
+        """(batch, buses). SuperLU's solve wakes BLAS threads for each tiny block, which stalls on a busy machine."""
+        if self._is_small:
+            return np.ascontiguousarray(self._factors.solve(injections.T).T)
+        angles = np.empty(injections.shape)
+        _substitute(*self._triangles, np.ascontiguousarray(injections, dtype=float), angles)
+        return angles
+
+    @cached_property
+    def _triangles(self) -> tuple[Entries, Entries, Floats, Ints, Ints]:
+        factors = self._factors
+        pivots = factors.U.diagonal()
+        lower, upper = sparse.tril(factors.L, -1).tocsr().tocoo(), sparse.triu(factors.U, 1).tocsr().tocoo()
+        backwards = upper.row[::-1].copy(), upper.col[::-1].copy(), (upper.data / pivots[upper.row])[::-1].copy()
+        return (lower.row, lower.col, lower.data), backwards, pivots, factors.perm_r, factors.perm_c
+
+
+@compiled
+def _substitute(
+    lower: Entries, upper: Entries, pivots: Floats, rows: Ints, columns: Ints, injections: Floats, angles: Floats
+) -> None:
+    """Solve L U x = b by substitution, for a block of the batch at a time, so that it stays in cache."""
+    for start in range(0, len(angles), _BLOCK):
+        size = min(_BLOCK, len(angles) - start)
+        block = np.empty((len(pivots), size))
+        for bus in range(len(pivots)):
+            for each in range(size):
+                block[rows[bus], each] = injections[start + each, bus]
+        _eliminate(lower, block)
+        for row in range(len(pivots)):
+            for each in range(size):
+                block[row, each] /= pivots[row]
+        _eliminate(upper, block)
+        for bus in range(len(pivots)):
+            for each in range(size):
+                angles[start + each, bus] = block[columns[bus], each]
+
+
+@inlined
+def _eliminate(entries: Entries, block: Floats) -> None:
+    for row, column, value in zip(*entries):  # noqa: B905
+        for each in range(block.shape[1]):
+            block[row, each] -= value * block[column, each]

@@ -117,8 +117,9 @@ def _of_clean_days(power: pd.DataFrame, subject: str) -> Profile:
     if not kept.any():
         raise InputError(f"it has no whole, clean day: {', '.join(counts)}")
     if counts:
-        message = f"{subject}: left out {date[~kept].nunique()} of {date.nunique()} days: {', '.join(counts)}"
-        warnings.warn(message, DataWarning, stacklevel=2)
+        days = date[~kept].unique().strftime("%Y-%m-%d")
+        message = f"{subject}: left out {len(days)} of {date.nunique()} days: {', '.join(counts)}"
+        warnings.warn(f"{message} ({', '.join(days[:3])}{', ...' * (len(days) > 3)})", DataWarning, stacklevel=2)
     shares = power[kept].replace([np.inf, -np.inf], np.nan) / demand[kept].max()
     return Profile(
         int(minutes),

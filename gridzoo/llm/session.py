@@ -198,7 +198,8 @@ def text_dealer(env_id: str, options: dict[str, Any], is_scored: bool = True) ->
     dealer = dealer_for(env_id, options | {"score": True} if is_searched else options)
     task: Task[Any] = dealer.task
     if not (task.takes_one_reply if isinstance(task, AnswerableTask) else task.session):
-        hint = ": GenCoBidding is one of its firms" if task.agent_axis else ", with these options"
+        hint = ", with these options" if isinstance(task, AnswerableTask) else ": its task names no `session`"
+        hint = ": GenCoBidding is one of its firms" if task.agent_axis else hint
         raise InputError(f"{env_id} cannot be played as text{hint}")
     return dealer
 

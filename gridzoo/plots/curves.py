@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from gridzoo.core.batch import Floats
-from gridzoo.plots.style import SERIES, STYLE, shortened
+from gridzoo.plots.style import GREY, SERIES, STYLE, shortened
 
 MOST_CURVES = len(SERIES)
 _DASHES = ["-", "--", "-.", ":"]
@@ -23,16 +23,20 @@ class Curve(NamedTuple):
     high: Floats
 
 
-def learning_curves(curves: Mapping[str, Curve], measure: str, formats: tuple[str, ...]) -> dict[str, bytes]:
-    """The figure in each file format."""
+def learning_curves(
+    title: str, curves: Mapping[str, Curve], levels: Mapping[str, float], measure: str, formats: tuple[str, ...]
+) -> dict[str, bytes]:
+    """The figure in each file format. `levels` are drawn as flat lines, to compare with."""
     with matplotlib.rc_context(STYLE):
-        figure = Figure((7.5, 3.4))
-        axes = figure.add_axes((0.12, 0.16, 0.56, 0.8))
+        figure = Figure((7.5, 3.7))
+        axes = figure.add_axes((0.12, 0.15, 0.56, 0.74))
         for number, (label, curve) in enumerate(curves.items()):
             look = {"color": SERIES[number], "linestyle": _DASHES[number % 4], "marker": "o" * (len(curve.steps) < 3)}
             axes.plot(curve.steps, curve.mean, label=fill(shortened(label, 70), 26).lstrip("_"), **look)
             axes.fill_between(curve.steps, curve.low, curve.high, color=SERIES[number], alpha=0.2, linewidth=0)
-        axes.set(xlabel="training steps", ylabel=measure)
+        for label, level in levels.items():
+            axes.axhline(level, color=GREY, linewidth=1, linestyle=(0, (1, 1)), label=fill(shortened(label, 70), 26))
+        axes.set(title=shortened(title, 70), xlabel="training steps", ylabel=measure)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.set_xlim(left=0)
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1.04), fontsize=9 if len(curves) < 6 else 7)

@@ -28,7 +28,8 @@ def figure_of(episode: Episode) -> Figure:
         if episode.task.picture:
             resolve_name(episode.task.picture)(figure, episode)
         else:
-            lines = "\n".join(fill(line, 140) for line in episode.in_words().splitlines()).splitlines()
+            body = [line for line in episode.in_words().splitlines() if line != episode.headline()]
+            lines = "\n".join(fill(line, 140) for line in body).splitlines()
             figure.text(0.015, 0.92, "\n".join(lines[-_TEXT_LINES:]), family="monospace", fontsize=10, va="top")
         canvas.draw()
     return figure

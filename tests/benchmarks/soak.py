@@ -12,9 +12,10 @@ SLOTS, STEPS = 500, 2000
 
 
 def extremes(space, rng):
-    if isinstance(space, gymnasium.spaces.Box):
+    if space.dtype == np.float32:
         return rng.choice([-np.inf, -1, 0, 1, 1e30], space.shape).astype(np.float32)
-    return space.sample()
+    samples = [space.sample() for _ in range(9)]
+    return np.where(rng.random(space.shape) < 0.5, np.min(samples, axis=0), np.max(samples, axis=0))
 
 
 def soak(env_id, difficulty):
