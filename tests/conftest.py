@@ -5,6 +5,11 @@ import pytest
 from gridzoo.cli import main
 
 
+@pytest.fixture(autouse=True)
+def own_cache_of_plans(monkeypatch, tmp_path):
+    monkeypatch.setattr("gridzoo.tasks.commitment.plays.user_cache_path", lambda _: tmp_path / "cache")
+
+
 @pytest.fixture
 def run(monkeypatch, capsys, tmp_path):
     monkeypatch.chdir(tmp_path)

@@ -152,6 +152,7 @@ def test_a_failing_learner_stops_the_others(monkeypatch):
         threading.active_count(),
     )
     monkeypatch.setattr(learners.models[1], "train", lambda: 1 / 0)
+    learners.reset()
     with pytest.raises(ZeroDivisionError):
         learners.learn(None)
     assert threading.active_count() == threads
@@ -169,6 +170,14 @@ def test_ppo_learns_and_the_folder_keeps_the_best_model(tmp_path):
     on_val = gridzoo.evaluate("EconomicDispatch", PPO.load(tmp_path / "model.zip"), episodes=200, split="val")
     assert on_val.mean_score == pytest.approx(float(best["val_score"]))
     assert "torch" in json.loads((tmp_path / "versions.json").read_text())
+
+
+@pytest.mark.parametrize(("steps", "shares"), [(100, [1]), (128, [1]), (320, [1, 0.6, 0.2])])
+def test_each_update_has_the_rate_of_its_rollouts_first_step(tmp_path, monkeypatch, steps, shares):
+    rates = []
+    monkeypatch.setattr(PPO, "train", lambda model: rates.append(model.lr_schedule(model._current_progress_remaining)))
+    tiny_run(tmp_path, steps=steps, learning_rate=1e-3, final_learning_rate=0)
+    assert rates == pytest.approx([1e-3 * share for share in shares])
 
 
 def test_a_run_repeats_from_its_own_config(tmp_path):
@@ -198,14 +207,18 @@ def test_a_run_remembers_its_case_from_any_folder(tmp_path, monkeypatch):
 def test_nothing_is_overwritten_unasked_or_by_a_run_that_cannot_start(tmp_path):
     tiny_run(tmp_path / "run")
     (tmp_path / "run" / "notes.txt").write_text("mine")
-    before = {path: path.read_bytes() for path in (tmp_path / "run").iterdir()}
+
+    def contents():
+        return {path: path.read_bytes() for path in (tmp_path / "run").rglob("*") if path.is_file()}
+
+    before = contents()
     with refused("already holds a run"):
         tiny_run(tmp_path / "run")
     with refused("No such file"):
         train(resolve_config("DCOPF", {"case": "absent.m"}), tmp_path / "run", overwrite=True)
     with refused("not a run folder"):
         train(resolve_config("DCOPF", TINY), tmp_path, overwrite=True)
-    assert {path: path.read_bytes() for path in (tmp_path / "run").iterdir()} == before
+    assert contents() == before
     train(resolve_config("DCOPF", TINY | {"seed": 1}), tmp_path / "run", overwrite=True, progress=False)
     assert "seed: 1" in (tmp_path / "run" / "config.yaml").read_text()
     assert (tmp_path / "run" / "notes.txt").read_text() == "mine"

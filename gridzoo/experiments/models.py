@@ -92,11 +92,10 @@ def _new_model(config: RunConfig, env: VecEnv, seed: int | None) -> Any:
         policy_kwargs["log_std_init"] = tuned.log_std_init
     if config.algo == "lstm":
         policy_kwargs["lstm_hidden_size"] = tuned.lstm_hidden_size
-    final_rate = tuned.learning_rate if tuned.final_learning_rate is None else tuned.final_learning_rate
     model = algorithm(
         bounded_policy if tuned.bounded_mean else ordered_policy if tuned.ordered_choices else plain_policy,
         env,
-        learning_rate=LinearSchedule(tuned.learning_rate, final_rate, end_fraction=1.0),
+        learning_rate=_learning_rates(config),
         batch_size=min(tuned.batch_size, tuned.n_steps * env.num_envs),
         policy_kwargs=policy_kwargs,
         seed=seed,
@@ -105,6 +104,15 @@ def _new_model(config: RunConfig, env: VecEnv, seed: int | None) -> Any:
     )
     model.set_logger(Logger(None, []))  # SB3's own leaves an empty folder in the temporary directory
     return model
+
+
+def _learning_rates(config: RunConfig) -> LinearSchedule:
+    """SB3 reads a schedule after the rollout, so the last update would have a rate of 0. This lags by one rollout."""
+    tuned = config.hyperparameters
+    first = tuned.learning_rate
+    final = first if tuned.final_learning_rate is None else tuned.final_learning_rate
+    lag = tuned.n_steps * config.n_envs / config.steps
+    return LinearSchedule(first + lag * (first - final), final, end_fraction=1 + lag)
 
 
 def load_models(run: RunFolder, task: Any) -> list[Any]:
