@@ -2,10 +2,10 @@
 
 import itertools
 import json
-import statistics
 import sys
+import time
 
-from tests.benchmarks.speed import in_new_process, seconds_each, unit_seconds  # first, as it sets the threads
+from tests.benchmarks.speed import in_new_process, unit_seconds  # first, as it sets the threads
 
 # isort: split
 import gymnasium
@@ -18,26 +18,25 @@ from tests.helpers import pglib_file
 UNTUNED_CASES = ["case60_c", "case200_activ", "case500_goc"]
 
 
-def step_seconds(env_id, size, options, is_sb3=False, seconds=0.15):
-    """Of one slot, with resets. A size of 0 is the single environment."""
+def step_seconds(env_id, size, options, is_sb3=False, seconds=0.4):
+    """Of one slot, over whole episodes with their resets. A size of 0 is the single environment."""
     if is_sb3:
         env = gridzoo.make_sb3_vec(env_id, size, **options)
-        sample = gymnasium.vector.utils.batch_space(env.action_space, size).sample
+    elif size:
+        env = gymnasium.make_vec(env_id, size, autoreset_mode="SameStep", **options)
     else:
-        env = (
-            gymnasium.make_vec(env_id, size, autoreset_mode="SameStep", **options)
-            if size
-            else gymnasium.make(env_id, **options)
-        )
-        sample = env.action_space.sample
+        env = gymnasium.make(env_id, **options)
+    space = gymnasium.vector.utils.batch_space(env.action_space, size) if is_sb3 else env.action_space
     env.reset()
-    actions = itertools.cycle([sample() for _ in range(5)])
-
-    def step():
-        if env.step(next(actions))[2] is True:
-            env.reset()
-
-    return seconds_each(step, seconds, rounds=2, average=statistics.mean) / max(size, 1)
+    actions = itertools.cycle([space.sample() for _ in range(5)])
+    for _ in range(1 if size > 100 else 2):  # a small batch first grows its block of coming episodes
+        start, steps, is_done = time.perf_counter(), 0, False
+        while (elapsed := time.perf_counter() - start) < seconds or not is_done:
+            done, steps = env.step(next(actions))[2], steps + 1
+            is_done = done[0] if size else done
+            if is_done and not size:
+                env.reset()
+    return elapsed / steps / max(size, 1)
 
 
 def has_cases(env_id):
@@ -67,7 +66,7 @@ from tests.benchmarks.matrix import pglib_file, step_seconds
 options = {{"case": pglib_file({case!r})}} if {case!r} else {{}}
 step_seconds({env_id!r}, 1, {{}}, seconds=0.01)
 before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-seconds = step_seconds({env_id!r}, {size}, options, seconds=0.5)
+seconds = step_seconds({env_id!r}, {size}, options)
 print([seconds * 1e6, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1e3])
 """
     return "{:,.1f} µs, {:,.0f} MB".format(*json.loads(in_new_process(code)[1]))

@@ -36,7 +36,7 @@ ENVIRONMENTS = [
     ("EmergencyOps", {"case": "case118_ieee"}, 15),
     ("GenCoBidding", {}, 600),
 ]
-VECTOR_SIZE = 1024
+VECTOR_SIZE, ROUND_STEPS = 1024, 48
 
 
 def seconds_each(call, seconds=0.4, rounds=5, average=np.median):
@@ -85,8 +85,14 @@ def kernel():
         print_row(name, f"{batched * 1e6:.2f}", *times, f"{warm / batched:.0f}", target)
 
 
-def vector_seconds(env, actions):
-    return seconds_each(lambda: env.step(next(actions))) / VECTOR_SIZE
+def vector_seconds(envs, samples):
+    """Of one slot's step in each. They take turns, so noise meets them alike, and each round holds its resets."""
+    rounds, start = [], time.perf_counter()
+    while len(rounds) < 3 or time.perf_counter() - start < 5:
+        rounds.append(np.zeros(len(envs)))
+        for actions in itertools.islice(itertools.cycle(samples), ROUND_STEPS):
+            rounds[-1] += [timeit.timeit(functools.partial(env.step, actions), "gc.enable()", number=1) for env in envs]
+    return np.mean(rounds[1:], axis=0) / ROUND_STEPS / VECTOR_SIZE
 
 
 def environment(name, options, target, unit):
@@ -95,13 +101,13 @@ def environment(name, options, target, unit):
     sb3, single = gridzoo.make_sb3_vec(env_id, VECTOR_SIZE, seed=0, **options), gymnasium.make(env_id, **options)
     vector.reset(seed=0), sb3.reset(), single.reset(seed=0), vector.action_space.seed(0)
     samples = [vector.action_space.sample() for _ in range(7)]
-    actions, single_actions = itertools.cycle(samples), itertools.cycle(samples[0])
+    single_actions = itertools.cycle(samples[0])
 
     def single_step():
         if single.step(next(single_actions))[2]:
             single.reset()
 
-    native, wrapped = vector_seconds(vector, actions), vector_seconds(sb3, actions)
+    native, wrapped = vector_seconds([vector, sb3], samples)
     label = " ".join([name, *map(str, options.values())])
     speeds = f"{1 / native:,.0f}", f"{unit / native:,.0f}", target, f"{unit / seconds_each(single_step):.1f}"
     print_row(label, *speeds, f"{(wrapped - native) / unit:.4f}")
