@@ -49,9 +49,9 @@ class TaskVecEnv(VecEnv):
         self._returns += reward
         self._lengths += 1
         ended = np.flatnonzero(done)
-        infos = [] if len(ended) == self.num_envs else _rows({key: values.tolist() for key, values in info.items()})
+        infos = [] if len(ended) == self.num_envs else _rows({key: _entries(values) for key, values in info.items()})
         if len(ended):
-            columns = {key: values[ended].tolist() for key, values in (info | result).items()}
+            columns = {key: _entries(values[ended]) for key, values in (info | result).items()}
             totals = zip(self._returns[ended].tolist(), self._lengths[ended].tolist(), strict=True)
             columns["episode"] = [{"r": total, "l": length} for total, length in totals]
             columns["terminal_observation"] = list(self._by_slot(state.observation)[ended])
@@ -116,6 +116,11 @@ class TaskVecEnv(VecEnv):
 
     def close(self) -> None:
         """There is nothing to release."""
+
+
+def _entries(values: np.ndarray) -> list[Any]:
+    """Rows stay arrays: thousands of small lists would keep the garbage collector busy."""
+    return values.tolist() if values.ndim == 1 else list(values.copy())
 
 
 def _rows(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:
