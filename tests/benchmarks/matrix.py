@@ -29,7 +29,7 @@ def step_seconds(env_id, size, options, is_sb3=False, seconds=0.4):
     space = gymnasium.vector.utils.batch_space(env.action_space, size) if is_sb3 else env.action_space
     env.reset()
     actions = itertools.cycle([space.sample() for _ in range(5)])
-    for _ in range(1 if size > 100 else 2):  # a small batch first grows its block of coming episodes
+    for _ in range(1 if size > 1000 else 2):  # a small batch first grows its block of coming episodes
         start, steps, is_done = time.perf_counter(), 0, False
         while (elapsed := time.perf_counter() - start) < seconds or not is_done:
             done, steps = env.step(next(actions))[2], steps + 1
@@ -66,7 +66,7 @@ from tests.benchmarks.matrix import pglib_file, step_seconds
 options = {{"case": pglib_file({case!r})}} if {case!r} else {{}}
 step_seconds({env_id!r}, 1, {{}}, seconds=0.01)
 before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-seconds = step_seconds({env_id!r}, {size}, options)
+seconds = step_seconds({env_id!r}, {size}, options, seconds=2)
 print([seconds * 1e6, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1e3])
 """
     return "{:,.1f} µs, {:,.0f} MB".format(*json.loads(in_new_process(code)[1]))
