@@ -109,3 +109,9 @@ def test_a_file_without_costs_or_limits_or_a_grid_says_so(tmp_path):
         (tmp_path / "bad.json").write_text(text)
         with refused("bad.json: not a readable"):
             gridzoo.load_case(tmp_path / "bad.json")
+
+
+def test_broken_json_is_refused_with_its_line(tmp_path):
+    (tmp_path / "bad.json").write_text('{"baseMVA": 100,\n}')
+    with refused("not a readable JSON file: .* line 2"):
+        gridzoo.load_case(tmp_path / "bad.json")

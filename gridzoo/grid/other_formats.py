@@ -29,11 +29,13 @@ def read_other(path: Path) -> dict[str, Any]:
         _check_pypsa(path)
     elif path.suffix.lower() == ".json":
         text = path.read_text(encoding="utf-8-sig", errors="replace")
-        return (
-            _read_pandapower(text)
-            if '"pandapowerNet"' in text
-            else _checked_tables(io.StringIO(text), name="case.json")
-        )
+        try:
+            content = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"not a readable JSON file: {error}") from None
+        if '"pandapowerNet"' in text:
+            return _read_pandapower(content)
+        return _checked_tables(io.StringIO(text), name="case.json")
     return _checked_tables(path)
 
 
@@ -81,10 +83,9 @@ def _check_pypsa(folder: Path) -> None:
                 raise InputError(f"{file.name} is not modelled: a case is one hour of lines, loads and generators")
 
 
-def _read_pandapower(text: str) -> dict[str, Any]:
+def _read_pandapower(net: Any) -> dict[str, Any]:
     """As pandapower's own `rundcopp` takes the net, but that a rating holds even with no max_loading_percent."""
     try:
-        net = json.loads(text)
         frames = {
             name: each
             for name, each in net["_object"].items()
