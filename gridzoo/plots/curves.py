@@ -39,6 +39,7 @@ def learning_curves(
         axes.set(title=shortened(title, 70), xlabel="training steps", ylabel=measure)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.set_xlim(left=0)
+        axes.locator_params(axis="x", nbins=6)
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1.04), fontsize=9 if len(curves) < 6 else 7)
         files = {name: io.BytesIO() for name in formats}
         for name, file in files.items():
