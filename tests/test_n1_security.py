@@ -9,6 +9,7 @@ import pytest
 from scipy.optimize import linprog
 
 import gridzoo
+from gridzoo.grid.limits import OutageLimits
 from gridzoo.grid.outages import find_bridges
 from gridzoo.solvers.security import security_report
 from tests.helpers import CHECKS, assert_close, instances, pglib_file, refused
@@ -90,6 +91,22 @@ def test_the_screen_equals_a_power_flow_without_each_line(name):
     assert len(screen.outages) + len(screen.bridges) == network.n_lines
     batch = gridzoo.screen_n1(network, [dispatch_mw, dispatch_mw / 2], [network.load_mw, network.load_mw / 2])
     assert_close(batch.post_outage_flow_mw[0], screen.post_outage_flow_mw)
+
+
+@pytest.mark.parametrize("name", ["case24_ieee_rts", "case118_ieee", "case300_ieee"])
+@pytest.mark.parametrize(("factor", "with_intact"), [(1.0, True), (1.3, True), (1.3, False)])
+def test_the_search_that_stops_early_finds_each_lines_worst_outage_of_the_full_screen(name, factor, with_intact):
+    network, rng = gridzoo.load_case(name), np.random.default_rng(0)
+    network = replace(network, flow_min_mw=network.flow_min_mw * rng.uniform(0.3, 1, network.n_lines))
+    screen = gridzoo.screen_n1(network, rng.uniform(0, 1, (20, network.n_units)) ** 4 * network.fleet.pmax_mw)
+    middle_mw = (network.flow_min_mw + network.flow_max_mw) / 2
+    distance_mw = np.abs(screen.post_outage_flow_mw / factor - middle_mw)
+    distance_mw[:, np.arange(len(screen.outages)), screen.outages] = 0
+    farthest_mw = np.maximum(distance_mw.max(axis=1), with_intact * np.abs(screen.flow_mw - middle_mw))
+    limits = OutageLimits(network, factor)
+    values_mw, rows = limits.tightest(screen.flow_mw, with_intact)
+    np.testing.assert_allclose(np.abs(values_mw - middle_mw), farthest_mw, rtol=0, atol=1e-6)
+    assert_close(limits.values(rows, screen.flow_mw), values_mw)
 
 
 def test_lodf_flows_and_the_worst_outage_equal_solving_again(medium):

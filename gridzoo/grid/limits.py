@@ -12,6 +12,8 @@ from gridzoo.core.compiled import compiled
 from gridzoo.core.errors import InputError
 from gridzoo.core.rows import pick
 from gridzoo.grid.interface import Grid, per_row
+from gridzoo.grid.network import Network
+from gridzoo.grid.outages import RANK_RATIO
 
 Rows = Ints | slice
 _FAR_MW = 1e7  # stands for no limit on one side
@@ -76,6 +78,7 @@ class OutageLimits(LineLimits):
         self.outages = grid.outages if outages is None else outages
         lodf = grid.lodf if lodf is None else lodf
         self._lodf = lodf if lodf.ndim == 3 else lodf[None]
+        self._ranked = grid.ranked_outages if isinstance(grid, Network) and outages is None else None
 
     @property
     def n_rows(self) -> int:
@@ -115,8 +118,9 @@ class OutageLimits(LineLimits):
 
     def tightest(self, flow_mw: Floats, with_intact: bool = True) -> tuple[Floats, Ints]:
         low_mw, high_mw = per_row(self.grid.flow_min_mw), per_row(self.grid.flow_max_mw)
-        flow_mw = np.ascontiguousarray(flow_mw)
-        return _tightest(flow_mw, low_mw, high_mw, self._lodf, self.outages, self.emergency_factor, with_intact)
+        flow_mw, is_ranked = np.ascontiguousarray(flow_mw), self._ranked is not None
+        outages = self.outages[None].astype(np.uint16) if self._ranked is None else self._ranked
+        return _tightest(flow_mw, low_mw, high_mw, self._lodf, outages, is_ranked, self.emergency_factor, with_intact)
 
     def line_prices(self, rows: Rows, row_prices: Floats) -> Floats:
         rows = _per_instance(rows)
@@ -169,35 +173,43 @@ def _spread(row_prices: Floats, lines: Ints, outages: Ints, lodf: Floats, factor
 
 @compiled
 def _tightest(
-    flow_mw: Floats, low_mw: Floats, high_mw: Floats, lodf: Floats, outages: Ints, factor: float, with_intact: bool
+    flow_mw: Floats,
+    low_mw: Floats,
+    high_mw: Floats,
+    lodf: Floats,
+    outages: Ints,
+    is_ranked: bool,
+    factor: float,
+    with_intact: bool,
 ) -> tuple[Floats, Ints]:
-    """Keeps, for each line, the value farthest from the middle of its range. Within 1e-7 MW, the first wins."""
+    """Keeps, for each line, the value farthest from the middle of its range. Within 1e-7 MW, the first wins.
+
+    `outages` is (lines or 1, outages). If they are ranked, a line's search ends once no later one can matter.
+    """
     count, n_lines = flow_mw.shape
-    values, rows = np.empty((count, n_lines)), np.empty((count, n_lines), dtype=np.int64)
-    middle, distance, scale = np.empty(n_lines), np.empty(n_lines), 1 / factor
+    values, rows, scale = np.empty((count, n_lines)), np.empty((count, n_lines), dtype=np.int64), 1 / factor
     for row in range(count):
-        flow, worst, limits, grid = flow_mw[row], rows[row], min(row, len(low_mw) - 1), min(row, len(lodf) - 1)
+        limits, grid, largest_mw = min(row, len(low_mw) - 1), min(row, len(lodf) - 1), 0.0
         for line in range(n_lines):
-            low, high = low_mw[limits, line], high_mw[limits, line]
-            middle[line] = (max(low, -_FAR_MW) + min(high, _FAR_MW)) / 2
-            worst[line] = -1
-            distance[line] = abs(flow[line] - middle[line]) if with_intact else -1.0
-        for lost in outages:
-            lost_mw = flow[lost]
-            own_distance, distance[lost] = distance[lost], np.inf  # a lost line has no limit
-            for line in range(n_lines):
-                after = (flow[line] + lodf[grid, lost, line] * lost_mw) * scale
-                is_tighter = abs(after - middle[line]) > distance[line] + 1e-7
-                distance[line] = abs(after - middle[line]) if is_tighter else distance[line]
-                worst[line] = lost if is_tighter else worst[line]
-            distance[lost] = own_distance
+            largest_mw = max(largest_mw, abs(flow_mw[row, line]))
+        reach_mw = RANK_RATIO * largest_mw * scale  # no later outage moves a value by more than |LODF| times this
         for line in range(n_lines):
-            lost = worst[line]
-            if lost >= 0:
-                values[row, line] = (flow[line] + lodf[grid, lost, line] * flow[lost]) * scale
-            else:
-                values[row, line] = flow[line] if with_intact else middle[line]
-            rows[row, line] = (lost + 1) * n_lines + line
+            flow, own = flow_mw[row, line], min(line, len(outages) - 1)
+            middle = (max(low_mw[limits, line], -_FAR_MW) + min(high_mw[limits, line], _FAR_MW)) / 2
+            value, to_beat = (flow, abs(flow - middle) + 1e-7) if with_intact else (middle, -1.0)
+            worst, unmoved = -1, abs(flow * scale - middle)
+            for index in range(outages.shape[1]):
+                lost = outages[own, index]
+                share = lodf[grid, lost, line]
+                if is_ranked and not unmoved + abs(share) * reach_mw > to_beat:  # NaN flows end it too
+                    break
+                after = (flow + share * flow_mw[row, lost]) * scale
+                is_tighter = (abs(after - middle) > to_beat) & (lost != line)  # a lost line has no limit
+                worst = lost if is_tighter else worst
+                to_beat = abs(after - middle) + 1e-7 if is_tighter else to_beat
+            if worst >= 0:
+                value = (flow + lodf[grid, worst, line] * flow_mw[row, worst]) * scale
+            values[row, line], rows[row, line] = value, (worst + 1) * n_lines + line
     return values, rows
 
 

@@ -11,7 +11,7 @@ from gridzoo.core.batch import Bools, Floats, Ints
 from gridzoo.core.errors import InputError
 from gridzoo.core.rows import used_columns
 from gridzoo.grid.fleet import Fleet
-from gridzoo.grid.outages import find_bridges, outage_factors
+from gridzoo.grid.outages import find_bridges, outage_factors, rank_outages
 
 if TYPE_CHECKING:
     from gridzoo.grid.power_flow import PowerFlow
@@ -115,6 +115,11 @@ class Network:
             raise InputError(f"{self.name} has no DC power flow after some outage: its reactances then cancel")
         lodf.flags.writeable = False
         return lodf
+
+    @cached_property
+    def ranked_outages(self) -> Ints:
+        """(lines, outages): `outages`, with those that move each line most first."""
+        return rank_outages(self.lodf, self.outages)
 
     def checked_loads(self, load_mw: ArrayLike | None) -> Floats:
         """The case's own load, or the given (buses,) or (batch, buses) one with isolated buses at 0."""

@@ -5,6 +5,8 @@ import numpy as np
 from gridzoo.core.batch import Bools, Floats, Ints
 from gridzoo.core.compiled import compiled
 
+RANK_RATIO = 1.25  # how far `rank_outages` may stray from an exact sort
+
 
 @compiled
 def find_bridges(n_buses: int, from_bus: Ints, to_bus: Ints, closed: Bools) -> Bools:
@@ -63,6 +65,18 @@ def outage_factors(bus_factors: Floats, from_bus: Ints, to_bus: Ints, can_fail: 
                     lodf[row, lost, line] = scale * (bus_factors[row, start, line] - bus_factors[row, stop, line])
                 lodf[row, lost, lost] = -1.0
     return lodf
+
+
+def rank_outages(lodf: Floats, outages: Ints) -> Ints:
+    """(lines, outages): each line's outages, in an order where no LODF is over `RANK_RATIO` times an earlier one.
+
+    LODFs under 1e-11 count as equal. So coarse an order needs only a radix sort, and keeps ties in the lines' order.
+    """
+    ranked = np.empty((len(lodf), len(outages)), dtype=np.uint16)  # holds any line of a network that has LODFs
+    for line in range(len(lodf)):
+        size = np.log(np.maximum(np.abs(lodf[outages, line]), 1e-11)) / np.log(RANK_RATIO)
+        ranked[line] = outages[(-size.round()).astype(np.int16).argsort(kind="stable")]
+    return ranked
 
 
 @compiled
