@@ -1,11 +1,12 @@
 """Every environment through every interface, and how time and memory grow: `python -m tests.benchmarks.matrix`."""
 
+import functools
 import itertools
 import json
 import sys
 import time
 
-from tests.benchmarks.speed import in_new_process, unit_seconds  # first, as it sets the threads
+from tests.benchmarks.speed import in_new_process  # first, as it sets the threads
 
 # isort: split
 import gymnasium
@@ -13,6 +14,7 @@ import gymnasium
 import gridzoo
 from gridzoo.registry import TASKS, short_name, task_class
 from tests.benchmarks.tables import print_header, print_row
+from tests.benchmarks.timing import beside
 from tests.helpers import pglib_file
 
 UNTUNED_CASES = ["case60_c", "case200_activ", "case500_goc"]
@@ -51,10 +53,13 @@ def interfaces():
             (label,) = (str(getattr(value, "stem", value)).removeprefix("pglib_opf_") for value in options.values())
             try:
                 ways = [(0, False), (1, False), (64, False), (4096, False), (64, True), (4096, True)]
-                rates = [unit_seconds() / step_seconds(env_id, size, options, is_sb3) for size, is_sb3 in ways]
+                times = [
+                    beside(functools.partial(step_seconds, env_id, size, options, is_sb3)) for size, is_sb3 in ways
+                ]
             except gridzoo.InputError as error:
                 print(f"{short_name(env_id)} {label}: {error}", file=sys.stderr)
                 continue
+            rates = [unit / seconds for seconds, unit in times]
             print_row(f"{short_name(env_id)} {label}", *(f"{rate:,.{int(rate < 10)}f}" for rate in rates))
 
 

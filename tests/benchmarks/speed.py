@@ -19,6 +19,7 @@ import gridzoo
 from gridzoo import gencos_v0
 from tests.benchmarks.peers import linprog_solver, warm_highspy_solver
 from tests.benchmarks.tables import print_header, print_row
+from tests.benchmarks.timing import beside, mean_seconds, on_each, timed, unit_seconds, varied_loads
 from tests.helpers import pglib_file
 
 # Case, batch size, and the target as a multiple of warm highspy.
@@ -39,36 +40,6 @@ ENVIRONMENTS = [
 VECTOR_SIZE, ROUND_STEPS = 1024, 48
 
 
-def seconds_each(call, seconds=0.4, rounds=5, average=np.median):
-    """The median over rounds of the mean time of a call, after a round of warming up."""
-    means = []
-    for _ in range(rounds + 1):
-        start, calls = time.perf_counter(), 0
-        while (elapsed := time.perf_counter() - start) < seconds:
-            call()
-            calls += 1
-        means.append(elapsed / calls)
-    return float(average(means[1:]))
-
-
-def varied_loads(network, count):
-    """Independent draws: 70-100% of the case's load, and 5% of noise per bus."""
-    rng = np.random.default_rng(0)
-    return network.load_mw * rng.uniform(0.7, 1, (count, 1)) * rng.uniform(0.95, 1.05, (count, network.n_buses))
-
-
-def seconds_per_load(solve, loads_mw):
-    rows = itertools.cycle(loads_mw)
-    return seconds_each(lambda: solve(next(rows)))
-
-
-@functools.cache
-def unit_seconds():
-    """L. It is the quickest of three timings, since a slow one would flatter every ratio."""
-    network = gridzoo.load_case("case5_pjm")
-    return min(seconds_per_load(linprog_solver(network), varied_loads(network, 64)) for _ in range(3))
-
-
 def kernel():
     print_header("Case", "Batched, µs", "Alone, µs", "Warm `highspy`, µs", "`linprog`, µs", "× `highspy`", "Target")
     for name, count, target in KERNEL:
@@ -78,24 +49,29 @@ def kernel():
         row = ours.feasible.argmax()
         for peer in peers:
             np.testing.assert_allclose(peer(loads_mw[row]), ours.cost[row], rtol=1e-6)
-        batched = seconds_each(lambda: gridzoo.solve_dcopf(network, loads_mw)) / count  # noqa: B023
-        alone = seconds_per_load(lambda load_mw: gridzoo.solve_dcopf(network, load_mw), loads_mw)  # noqa: B023
-        warm, cold = (seconds_per_load(peer, loads_mw) for peer in peers)
-        times = [f"{each * 1e6:,.0f}" for each in (alone, warm, cold)]
-        print_row(name, f"{batched * 1e6:.2f}", *times, f"{warm / batched:.0f}", target)
+        warm, cold = (functools.partial(mean_seconds, on_each(peer, loads_mw)) for peer in peers)
+        batched = timed(functools.partial(gridzoo.solve_dcopf, network, loads_mw), count, warm)
+        alone = functools.partial(mean_seconds, on_each(functools.partial(gridzoo.solve_dcopf, network), loads_mw))
+        times = [f"{np.median([each() for _ in range(5)]) * 1e6:,.0f}" for each in (alone, warm, cold)]
+        print_row(name, f"{batched.seconds * 1e6:.2f}", *times, f"{batched.ratio:.0f}", target)
 
 
 def vector_seconds(envs, samples):
-    """Of one slot's step in each. They take turns, so noise meets them alike, and each round holds its resets."""
-    rounds, start = [], time.perf_counter()
-    while len(rounds) < 3 or time.perf_counter() - start < 5:
-        rounds.append(np.zeros(len(envs)))
+    """The mean of one slot's step in each, and L. They take turns, and each round holds its resets."""
+
+    def one_round():
+        seconds = np.zeros(len(envs))
         for actions in itertools.islice(itertools.cycle(samples), ROUND_STEPS):
-            rounds[-1] += [timeit.timeit(functools.partial(env.step, actions), "gc.enable()", number=1) for env in envs]
-    return np.mean(rounds[1:], axis=0) / ROUND_STEPS / VECTOR_SIZE
+            seconds += [timeit.timeit(functools.partial(env.step, actions), "gc.enable()", number=1) for env in envs]
+        return seconds / ROUND_STEPS / VECTOR_SIZE
+
+    rounds, start = [], time.perf_counter()
+    while len(rounds) < 3 or time.perf_counter() - start < 8:
+        rounds.append(np.append(*beside(one_round)))
+    return np.mean(rounds[1:], axis=0)
 
 
-def environment(name, options, target, unit):
+def environment(name, options, target):
     env_id = f"gridzoo/{name}-v0"
     vector = gymnasium.make_vec(env_id, VECTOR_SIZE, autoreset_mode="SameStep", **options)
     sb3, single = gridzoo.make_sb3_vec(env_id, VECTOR_SIZE, seed=0, **options), gymnasium.make(env_id, **options)
@@ -107,37 +83,29 @@ def environment(name, options, target, unit):
         if single.step(next(single_actions))[2]:
             single.reset()
 
-    native, wrapped = vector_seconds([vector, sb3], samples)
+    native, wrapped, unit = vector_seconds([vector, sb3], samples)
     label = " ".join([name, *map(str, options.values())])
-    speeds = f"{1 / native:,.0f}", f"{unit / native:,.0f}", target, f"{unit / seconds_each(single_step):.1f}"
+    speeds = f"{1 / native:,.0f}", f"{unit / native:,.0f}", target, f"{timed(single_step).ratio:.1f}"
     print_row(label, *speeds, f"{(wrapped - native) / unit:.4f}")
 
 
 def environments():
     print_header("Environment", "Vector steps/s", "per L", "Target", "Single, per L", "SB3 adds, L")
     for row in ENVIRONMENTS:
-        environment(*row, unit_seconds())
-    print(f"\nL, one `linprog` DC-OPF on five buses: {unit_seconds() * 1e3:.2f} ms")
+        environment(*row)
+    print(f"\nL, one `linprog` DC-OPF on five buses: {np.median([unit_seconds() for _ in range(21)]) * 1e3:.2f} ms")
 
 
 def market():
     print_header("Market", "Firms", "Batched steps/s", "per L", "Target", "Parallel env, per L", "SB3, per L")
     for options, size, target in [({}, VECTOR_SIZE, 600), ({"case": "case118_ieee"}, 256, "")]:
-        unit = unit_seconds()
-        batched, parallel, sb3 = market_seconds(options, size)
+        batched, parallel, sb3 = market_timings(options, size)
         label, firms = options.get("case", "PJM five-bus"), len(gencos_v0.market(**options).agents)
-        print_row(
-            label,
-            firms,
-            f"{1 / batched:,.0f}",
-            f"{unit / batched:.0f}",
-            target,
-            f"{unit / parallel:.1f}",
-            f"{unit / sb3:.0f}",
-        )
+        speeds = f"{1 / batched.seconds:,.0f}", f"{batched.ratio:.0f}", target
+        print_row(label, firms, *speeds, f"{parallel.ratio:.1f}", f"{sb3.ratio:.0f}")
 
 
-def market_seconds(options, size):
+def market_timings(options, size):
     """Per market step, over whole days with their resets."""
     game, env = gencos_v0.market(**options), gencos_v0.parallel_env(**options)
     sb3 = gridzoo.make_sb3_vec("GenCoMarket", size, seed=0, **options)
@@ -159,17 +127,16 @@ def market_seconds(options, size):
         for actions in bids:
             sb3.step(actions.reshape(-1, 3))
 
-    return seconds_each(batched_day) / 48 / size, seconds_each(parallel_day) / 48, seconds_each(sb3_day) / 48 / size
+    return timed(batched_day, 48 * size), timed(parallel_day, 48), timed(sb3_day, 48 * size)
 
 
 def screen():
     network = gridzoo.load_case("case118_ieee")
     loads_mw = varied_loads(network, 16)
     outputs_mw = gridzoo.solve_dcopf(network, loads_mw).dispatch_mw
-    unit = unit_seconds()
-    alone = seconds_each(lambda: gridzoo.screen_n1(network, outputs_mw[0]))
-    batched = seconds_each(lambda: gridzoo.screen_n1(network, outputs_mw, loads_mw)) / 16
-    print(f"\nN-1 screens of 118 buses per L: {unit / alone:.0f} alone, {unit / batched:.0f} by 16 (target 50)")
+    alone = timed(lambda: gridzoo.screen_n1(network, outputs_mw[0]))
+    batched = timed(lambda: gridzoo.screen_n1(network, outputs_mw, loads_mw), 16)
+    print(f"\nN-1 screens of 118 buses per L: {alone.ratio:.0f} alone, {batched.ratio:.0f} by 16 (target 50)")
 
 
 def text():
@@ -179,9 +146,9 @@ def text():
         drawn = gridzoo.make_problem("gridzoo/DCOPF-v0", seed=seed)
         return drawn.prompt, drawn.grade(drawn.reference_reply)
 
-    in_order, scattered = seconds_each(lambda: one(next(seeds))), seconds_each(lambda: one(7 * next(seeds)))
-    rates = f"{1 / in_order:,.0f} a second, {unit_seconds() / in_order:.1f} per L (target 5)"
-    print(f"\nDCOPF problems drawn, prompted and graded: {rates}; {1 / scattered:,.0f} with scattered seeds")
+    in_order, scattered = timed(lambda: one(next(seeds))), timed(lambda: one(7 * next(seeds)))
+    rates = f"{1 / in_order.seconds:,.0f} a second, {in_order.ratio:.1f} per L (target 5)"
+    print(f"\nDCOPF problems drawn, prompted and graded: {rates}; {1 / scattered.seconds:,.0f} with scattered seeds")
     pieces = [
         "words ",
         "[",
@@ -226,6 +193,7 @@ def large_case():
     code = """
 import resource, time, gridzoo
 from tests.benchmarks.peers import linprog_solver
+from tests.benchmarks.timing import beside, mean_seconds, on_each, timed, unit_seconds, varied_loads
 from tests.helpers import pglib_file
 network = gridzoo.load_case(pglib_file("case9241_pegase"))
 start = time.perf_counter()
