@@ -155,6 +155,13 @@ def test_a_reference_is_planned_once_and_survives_a_broken_cache(tmp_path, monke
         assert plays._plan(SMALL, "nothing", files[0] / "below a file")["cost"] == first["total_cost"]
 
 
+def test_a_cache_that_cannot_be_opened_costs_only_time(tmp_path, monkeypatch):
+    (tmp_path / "cache").symlink_to(tmp_path / "cache")  # unlike a permission, a loop stops root too
+    monkeypatch.setattr(plays, "in_parallel", lambda call, jobs, _: [call(*job) for job in jobs])
+    with pytest.warns(UserWarning, match="cannot be cached"):
+        assert finish(playing(SMALL, score=True))["score"] < 0.01
+
+
 @pytest.mark.parametrize(
     ("edit", "cause"),
     [

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -36,7 +37,7 @@ def _computed(worlds: list[Instance], policy: str) -> list[Play]:
     folder = user_cache_path("gridzoo") / _CACHE
     files = [{name: folder / f"{world_key(world)}-{name}.json" for name in planners} for world in worlds]
     jobs = {file: (world, name) for world, own in zip(worlds, files, strict=True) for name, file in own.items()}
-    found = {file: read_json(file) for file in jobs}
+    found = {file: read_json(file) if os.access(file, os.R_OK) else {} for file in jobs}
     if missing := [file for file in jobs if not found[file]]:
         plays = in_parallel(_plan, [(*jobs[file], file) for file in missing], f"planning the {policy}")
         found |= dict(zip(missing, plays, strict=True))
