@@ -71,9 +71,12 @@ def _run_all(jobs: list[Job], out: Path, workers: Workers) -> dict[str, str]:
         run.describe(job.config)  # its input files may have moved
         return run
 
-    for job in (job for job in jobs if status_of(job, out) == "finished"):
-        prepared(job)
-    missing, failures = [job for job in jobs if status_of(job, out) != "finished"], {}
+    missing, failures = [], {}
+    for job in jobs:
+        if is_finished(job, run_folder(out, job.name)):
+            prepared(job)
+        else:
+            missing.append(job)
     threads = ThreadPoolExecutor(workers.count)
     try:
         with progress_bar() as bar:

@@ -78,7 +78,10 @@ class OutageLimits(LineLimits):
         self.outages = grid.outages if outages is None else outages
         lodf = grid.lodf if lodf is None else lodf
         self._lodf = lodf if lodf.ndim == 3 else lodf[None]
-        self._ranked = grid.ranked_outages if isinstance(grid, Network) and outages is None else None
+        if isinstance(grid, Network) and outages is None:
+            self._search_order = grid.ranked_outages
+        else:
+            self._search_order = self.outages[None].astype(np.uint16)
 
     @property
     def n_rows(self) -> int:
@@ -118,9 +121,8 @@ class OutageLimits(LineLimits):
 
     def tightest(self, flow_mw: Floats, with_intact: bool = True) -> tuple[Floats, Ints]:
         low_mw, high_mw = per_row(self.grid.flow_min_mw), per_row(self.grid.flow_max_mw)
-        flow_mw, is_ranked = np.ascontiguousarray(flow_mw), self._ranked is not None
-        outages = self.outages[None].astype(np.uint16) if self._ranked is None else self._ranked
-        return _tightest(flow_mw, low_mw, high_mw, self._lodf, outages, is_ranked, self.emergency_factor, with_intact)
+        flow_mw = np.ascontiguousarray(flow_mw)
+        return _tightest(flow_mw, low_mw, high_mw, self._lodf, self._search_order, self.emergency_factor, with_intact)
 
     def line_prices(self, rows: Rows, row_prices: Floats) -> Floats:
         rows = _per_instance(rows)
@@ -173,20 +175,13 @@ def _spread(row_prices: Floats, lines: Ints, outages: Ints, lodf: Floats, factor
 
 @compiled
 def _tightest(
-    flow_mw: Floats,
-    low_mw: Floats,
-    high_mw: Floats,
-    lodf: Floats,
-    outages: Ints,
-    is_ranked: bool,
-    factor: float,
-    with_intact: bool,
+    flow_mw: Floats, low_mw: Floats, high_mw: Floats, lodf: Floats, outages: Ints, factor: float, with_intact: bool
 ) -> tuple[Floats, Ints]:
     """Keeps, for each line, the value farthest from the middle of its range. Within 1e-7 MW, the first wins.
 
-    `outages` is (lines or 1, outages). If they are ranked, a line's search ends once no later one can matter.
+    `outages` is one row for all lines, or a ranked row for each, whose search ends once no later outage can matter.
     """
-    count, n_lines = flow_mw.shape
+    (count, n_lines), is_ranked = flow_mw.shape, len(outages) > 1
     values, rows, scale = np.empty((count, n_lines)), np.empty((count, n_lines), dtype=np.int64), 1 / factor
     for row in range(count):
         limits, grid, largest_mw = min(row, len(low_mw) - 1), min(row, len(lodf) - 1), 0.0

@@ -193,7 +193,6 @@ def large_case():
     code = """
 import resource, time, gridzoo
 from tests.benchmarks.peers import linprog_solver
-from tests.benchmarks.timing import beside, mean_seconds, on_each, timed, unit_seconds, varied_loads
 from tests.helpers import pglib_file
 network = gridzoo.load_case(pglib_file("case9241_pegase"))
 start = time.perf_counter()
