@@ -1,4 +1,4 @@
-"""Times beside a yardstick. A shared machine slows by a third for seconds on end, so the two take turns."""
+"""Times beside a yardstick. A shared machine can slow for seconds on end, so the two take turns."""
 
 import functools
 import itertools
