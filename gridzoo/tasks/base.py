@@ -51,6 +51,7 @@ class Transition(NamedTuple, Generic[AnyState]):
 class Task(ABC, Generic[AnyState]):
     """A task's rules, as pure functions of batches. It keeps nothing about any episode."""
 
+    revision: ClassVar[int] = 1  # rises whenever its dynamics, observation or score move
     options_schema: ClassVar[type[Options]] = Options
     rubric: ClassVar[Mapping[str, float]]  # each part of the score, in [0, 1], and its weight
     baselines: ClassVar[Mapping[str, Callable[[Any], np.ndarray]]]  # state -> action; holds "reference"
