@@ -11,7 +11,7 @@ import pytest
 import gridzoo
 from gridzoo.core.compiled import limited_threads, run_threaded
 from gridzoo.experiments.config import resolve_config
-from gridzoo.experiments.models import Learners
+from gridzoo.experiments.preflight import check_run
 from gridzoo.registry import TASKS
 from tests.helpers import CHECKS, assert_close, refused
 
@@ -24,7 +24,7 @@ from tests.helpers import CHECKS, assert_close, refused
         lambda: gridzoo.solve_dcopf("case118_ieee", np.broadcast_to(1.0, (10**8, 118))),
         lambda: gridzoo.evaluate("GenCoMarket", "truthful", 10**7),
         lambda: gridzoo.evaluate("DCOPF", "random", 10**9),
-        lambda: Learners(resolve_config("DCOPF", {"n_steps": 10**7})),
+        lambda: check_run(resolve_config("DCOPF", {"n_steps": 10**7})),
     ],
 )
 def test_too_large_a_batch_is_refused_before_it_is_made(too_much):

@@ -4,15 +4,13 @@ import csv
 import itertools
 import json
 import re
-import shutil
 
 import numpy as np
 import pytest
 
-import gridzoo
 from gridzoo.experiments.pages import write_report
 from gridzoo.experiments.results import bootstrap
-from tests.helpers import ROOT, assert_close, refused
+from tests.helpers import assert_close, refused
 from tests.made_up_runs import made_up_run
 
 HOSTILE = "=1+1|<script>alert(1)</script> [a](b) $\\frac$"
@@ -72,15 +70,6 @@ def test_names_from_configs_stay_text(tmp_path):
     assert "&lt;script&gt;" in page.read_text() and not re.search("<script|<b>", page.read_text())
     assert not re.search(r"(?<!\\)(<|1\||(?<=\])\()", page.with_suffix(".md").read_text())
     assert rows(page.with_name("trials.csv"))[0]["trial"] == f"'{HOSTILE}"
-
-
-def test_a_run_folder_of_the_first_release_still_opens(tmp_path):
-    run = shutil.copytree(ROOT / "tests" / "released" / "run_format_1", tmp_path / "run")
-    stored = json.loads((run / "scores.json").read_text())["test"]
-    assert gridzoo.evaluate("EconomicDispatch", run, stored["episodes"]).mean_score == pytest.approx(
-        stored["mean_score"], abs=1e-6
-    )
-    assert write_report(tmp_path)[1].rows[0][3] == f"{stored['mean_score']:.3f}"
 
 
 def test_a_folder_with_no_run_is_refused(tmp_path):

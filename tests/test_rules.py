@@ -177,7 +177,7 @@ def test_5_an_sb3_slot_equals_a_monitored_single_env(variant, env):
     from stable_baselines3.common.env_util import make_vec_env
 
     act, native = scripted(env), gridzoo.make_sb3_vec(variant[0], 3, seed=4, **variant[1])
-    singles = make_vec_env(lambda: gymnasium.make(variant[0], **variant[1]), 3, seed=4)
+    singles = make_vec_env(lambda: gymnasium.make(variant[0], **variant[1]), 3, seed=gridzoo.hash_to_seed(4))
     assert_close(native.reset(), singles.reset())
     for step in range(40):
         actions = np.array([act(step + slot) for slot in range(3)])
@@ -219,7 +219,7 @@ def test_5_splits_and_seeds_share_no_instance(variant):
 
 
 def test_5_rollouts_are_pinned(variant, env, request):
-    """If this fails for a released id, the id needs a new version. Otherwise: REPIN=1 pytest -k pinned."""
+    """If this fails, raise the task's revision, say in the changelog what moved, and: REPIN=1 pytest -k pinned."""
     rollout = []
     for seed in (0, None, None):
         observations, rewards, infos = episode(env, scripted(env), seed=seed)

@@ -95,10 +95,8 @@ def test_two_jobs_give_the_same_through_the_death_of_a_worker_and_of_the_sweep(t
 def test_dask_gives_the_same_with_no_shared_disk(twelve, tmp_path, monkeypatch):
     from distributed import LocalCluster
 
-    (path, expected), send = twelve, workers.inputs_of
+    path, expected = twelve
     jobs, case = read_sweep(path), path.with_name("edited.m")
-    inputs = {job.name: send(job) for job in jobs}
-    monkeypatch.setattr(workers, "inputs_of", lambda job: inputs[job.name])
     monkeypatch.setattr(workers, "CLUSTER_SLICE_SECONDS", 0)  # every update goes home and comes back
     case.rename(hidden := tmp_path / "hidden")
     try:
@@ -160,7 +158,7 @@ def test_tensorboard_has_the_curve_once_after_a_resume_and_a_damaged_checkpoint_
     shutil.copytree(tmp_path / "run", tmp_path / "damaged")
     train(config, tmp_path / "run", progress=False)
     events = EventAccumulator(str(tmp_path / "run" / "tensorboard")).Reload()
-    assert [event.step for event in events.Tensors("val/score")] == [128, 256, 384, 512]
+    assert [event.step for event in events.Scalars("val/score")] == [128, 256, 384, 512]
     (tmp_path / "damaged" / "checkpoint.pt").write_bytes(b"half")
     with refused("delete it to start again"):
         train(config, tmp_path / "damaged", progress=False)
@@ -180,13 +178,9 @@ def test_a_changed_config_or_file_gets_a_new_run_and_a_new_stress_only_a_new_tri
     assert status_of(stressed, out) == "started" and status_of(job(hyperparameters={"gamma": 0.5}), out) == "new"
     assert job(options={"case": shutil.copy(case, str(tmp_path / "moved.m"))}).name == first.name
     edited_case(tmp_path, append="% changed")
-    failing = job()
-    case.rename(tmp_path / "away.m")
-    assert failing.name != first.name and list(run_sweep([failing, first], out, 1)) == [failing.name]
-    assert (
-        status_of(failing, out) == "failed"
-        and "No such file" in (out / "runs" / failing.name / "error.txt").read_text()
-    )
+    failing = job(hyperparameters={"learning_rate": 1e30})
+    assert job().name != first.name and list(run_sweep([failing, first], out, 1)) == [failing.name]
+    assert status_of(failing, out) == "failed" and "diverged" in (out / "runs" / failing.name / "error.txt").read_text()
     edited_case(tmp_path)
     assert run_sweep([stressed], out) == {} and status_of(stressed, out) == "finished" and stamps(out) == before
 

@@ -26,7 +26,6 @@ model = PPO(
     seed=args.seed,
     device="cpu",
 )
-market.seed(gridzoo.hash_to_seed(args.seed))  # PPO gave market i the seed + i, which the next seed would mostly share
 model.learn(args.steps * market.n_agents, progress_bar=True)
 
 for policy in ("truthful", "max-markup", model):

@@ -26,7 +26,6 @@ model = RecurrentPPO(
     seed=args.seed,
     device="cpu",
 )
-env.seed(gridzoo.hash_to_seed(args.seed))  # PPO gave slot i the seed + i, which the next seed would mostly share
 model.learn(args.steps, progress_bar=True)
 
 for policy in ("random", model, "reference"):

@@ -96,6 +96,8 @@ def main() -> None:
         message, code = error.format_message(), 2
     except (InputError, MissingExtraError, OSError) as error:
         message, code = str(error), 2
+    except MemoryError as error:
+        message, code = f"out of memory: {error}".strip(": "), 2
     except SolverError as error:
         message, code = str(error), 3
     print("gridzoo:", " ".join(message.split("\n")), file=sys.stderr)

@@ -1,7 +1,7 @@
 """The commands that train, and that write reports, pictures and data sets."""
 
 import sys
-from itertools import count
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,7 +11,7 @@ from gridzoo import registry
 from gridzoo.cli import tables
 from gridzoo.cli.arguments import Env, OnePolicy, Seed, Settings, parsed, resumable
 from gridzoo.core.errors import InputError
-from gridzoo.core.paths import user_path
+from gridzoo.core.paths import check_is_new, user_path
 
 
 def train(
@@ -25,15 +25,19 @@ def train(
 ) -> None:
     """Train a policy, and score it beside the baselines. --set takes options and hyperparameters."""
     from gridzoo.experiments.config import resolve_config
+    from gridzoo.experiments.run_folder import RunFolder, numbered_folder
 
     flags = {"algo": algo, "steps": steps, "seed": seed}
-    config = resolve_config(env, parsed(settings) | {key: value for key, value in flags.items() if value is not None})
+    changes = parsed(settings) | {key: value for key, value in flags.items() if value is not None}
+    config = resolve_config(env, changes, over={"options": RunFolder(Path(env).parent).inputs_to_repeat(env, changes)})
     from gridzoo.experiments import training
 
     name = f"{registry.short_name(config.env)}-{config.algo}"
-    out = out or next(path for number in count(1) if not (path := Path("runs", f"{name}-{number}")).exists())
-    with resumable(f"run it again with --out {out}, and without --overwrite"):
-        tables.print_reports(config.env, config.options, training.train(config, out, overwrite))
+    with (
+        nullcontext(out) if out else numbered_folder(Path("runs"), name) as folder,
+        resumable(f"run it again with --out {folder}, and without --overwrite"),
+    ):
+        tables.print_reports(config.env, config.options, training.train(config, folder, overwrite))
 
 
 def sweep(
@@ -102,8 +106,7 @@ def export(
     chosen = kind or {".npz": "arrays", ".jsonl": "prompts"}.get(path.suffix.lower(), "minari")
     if not kind and chosen == "minari" and path.suffix[1:].isalpha():
         raise InputError(f"{out}: --out must end in .npz or .jsonl, or name a folder")
-    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
-        raise InputError(f"{out} exists: choose another --out")
+    check_is_new(path)
     if policy and chosen != "minari":
         raise InputError(f"--policy is for --format minari, not {chosen}")
     if chosen == "minari":

@@ -19,7 +19,7 @@ class MissingExtraError(ImportError):
 
 
 class DataWarning(UserWarning):
-    """Part of the user's data was left out."""
+    """Part of the user's data was left out, or is not as they may expect."""
 
 
 class SolverError(RuntimeError):

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 def make_sb3_vec(
     env_id: str, n_envs: int = 1, seed: int | None = None, *, render_mode: str | None = None, **options: Any
 ) -> "TaskVecEnv":
-    """A native SB3 `VecEnv`, in which slot i plays the episodes of a single environment seeded `seed + i`.
+    """A native SB3 `VecEnv`, in which slot i plays as a single environment seeded `hash_to_seed(seed) + i`.
 
     For a game, `n_envs` counts games, and each has a slot per agent.
     """

@@ -8,6 +8,7 @@ import numpy as np
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
+from gridzoo.core.draws import as_seeds, hash_to_seed
 from gridzoo.core.errors import InputError
 from gridzoo.envs.slots import Slots
 from gridzoo.envs.trail import RENDER_FPS, RENDER_MODES
@@ -28,6 +29,12 @@ class TaskVecEnv(VecEnv):
         self._returns, self._lengths = np.zeros(count), np.zeros(count, dtype=np.int64)
         super().__init__(count, task.observation_space, task.action_space)
         self.metadata: dict[str, Any] = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}
+
+    def seed(self, seed: int | None = None) -> list[int | None]:
+        """Returns each slot's own seed. SB3's seed + i would let two runs share all of their streams but one."""
+        first = hash_to_seed(as_seeds([seed])[0])
+        self._seeds = [first + slot // self.n_agents for slot in range(self.num_envs)]
+        return self._seeds
 
     def reset(self) -> np.ndarray:
         options = self._options[0]
@@ -78,13 +85,23 @@ class TaskVecEnv(VecEnv):
             raise InputError(f"the action has shape {np.shape(actions)}, and must have shape {shape}")
         return np.reshape(actions, (-1, self.n_agents, *shape[1:]))
 
+    def layout(self) -> str:
+        """Differs between two environments unless one can `restore` what the other has `saved`."""
+        return self._slots.layout()
+
     def saved(self) -> list[bytes]:
         return [self._returns.tobytes(), self._lengths.tobytes(), *self._slots.saved()]
 
     def restore(self, saved: list[bytes]) -> None:
         """After a reset, go on as the twin that gave `saved`."""
-        self._returns[:], self._lengths[:] = np.frombuffer(saved[0]), np.frombuffer(saved[1], np.int64)
+        self._returns[:] = np.frombuffer(saved[0])
+        self._lengths[:] = np.frombuffer(saved[1], np.int64)
         self._slots.restore(saved[2:])
+
+    def restart_after(self, saved: list[bytes]) -> np.ndarray:
+        """Begin the episodes that follow those in `saved`, whatever its layout. Returns their observations."""
+        self._slots.restore_streams(saved)
+        return self.reset()
 
     def action_masks(self) -> np.ndarray:
         """The choices that each slot can carry out now."""

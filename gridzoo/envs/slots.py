@@ -41,6 +41,9 @@ class Slots:
     def observation(self) -> np.ndarray:
         return self.state.observation.copy()
 
+    def layout(self) -> str:
+        return str([(array.dtype, array.shape) for array in self.state.arrays_of_numbers()])
+
     def saved(self) -> list[bytes]:
         """The numbers that decide all coming steps."""
         return [array.tobytes() for array in (*self.state.arrays_of_numbers(), *self._stream.position())]
@@ -48,8 +51,13 @@ class Slots:
     def restore(self, saved: Sequence[bytes]) -> None:
         """After a reset, go on as the twin that gave `saved`."""
         self._state = self.state.map_arrays(np.copy)
-        for array, content in zip((*self._state.arrays_of_numbers(), *self._stream.position()), saved, strict=True):
+        for array, content in zip(self._state.arrays_of_numbers(), saved[:-2], strict=True):
             array[...] = np.frombuffer(content, array.dtype).reshape(array.shape)
+        self.restore_streams(saved)
+
+    def restore_streams(self, saved: Sequence[bytes]) -> None:
+        for array, content in zip(self._stream.position(), saved[-2:], strict=True):
+            array[...] = np.frombuffer(content, array.dtype)
         self._stream.forget_block()
 
     def instance(self, slot: int) -> Instance:
@@ -80,6 +88,8 @@ class Slots:
             instance = self.task.instance_named(str(task_id))
         if len(slots) < len(self.every) and (instance is not None or self._is_given or self._state is None):
             raise InputError("reset every slot together the first time, and before and after a given instance")
+        if self._state is None:  # only now, so that copies made before the first reset differ
+            self._stream.seed(self.every, [None] * len(self.every))
         if seed is None and instance is None:
             return self.restart(slots)
         seeds = self._each_seed(seed)

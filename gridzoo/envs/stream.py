@@ -25,7 +25,7 @@ class EpisodeStream:
     def __init__(self, task: Task[Any], n_slots: int) -> None:
         self._task = task
         self._slots = np.arange(n_slots)
-        self._seeds = as_seeds([None] * n_slots)
+        self._seeds = np.zeros(n_slots, dtype=np.uint64)
         self._next = np.zeros(n_slots, dtype=np.int64)
         self._block: Any = None
         self._singles: list[Any] = []  # a lone slot's next rows of the block, last first

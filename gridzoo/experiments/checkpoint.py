@@ -1,5 +1,6 @@
 """All that a training run needs to go on between two updates, as tensors and plain data, so loading runs no code."""
 
+import io
 from collections import deque
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import torch
 from sb3_contrib.common.recurrent.type_aliases import RNNStates
 
 from gridzoo.core.errors import InputError
-from gridzoo.core.paths import replacing
+from gridzoo.core.paths import write_whole
 from gridzoo.experiments.models import Learners
 
 
@@ -18,6 +19,7 @@ def save_checkpoint(file: Path, learners: Learners, progress: dict[str, Any]) ->
     shuffler["state"]["key"] = shuffler["state"]["key"].tolist()
     content = {
         "progress": progress,
+        "layout": learners.env.layout(),
         "env": [torch.tensor(np.frombuffer(each, np.uint8)) for each in learners.env.saved()],
         "torch_random": torch.get_rng_state(),
         "numpy_random": shuffler,  # SB3 draws its batches with it
@@ -33,8 +35,9 @@ def save_checkpoint(file: Path, learners: Learners, progress: dict[str, Any]) ->
             for model in learners.models
         ],
     }
-    with replacing(file) as draft:
-        torch.save(content, draft)
+    written = io.BytesIO()  # torch reports a full disk as a RuntimeError
+    torch.save(content, written)
+    write_whole(file, written.getvalue())
 
 
 def load_checkpoint(file: Path, learners: Learners) -> dict[str, Any]:
@@ -42,7 +45,6 @@ def load_checkpoint(file: Path, learners: Learners) -> dict[str, Any]:
     try:
         content = torch.load(file, weights_only=True)
         learners.reset()
-        learners.env.restore([each.numpy().tobytes() for each in content["env"]])
         for model, saved in zip(learners.models, content["models"], strict=True):
             model.set_parameters(saved["parameters"])
             model.num_timesteps = saved["steps"]
@@ -51,6 +53,11 @@ def load_checkpoint(file: Path, learners: Learners) -> dict[str, Any]:
             model._last_obs, model._last_episode_starts = saved["observations"].numpy(), saved["starts"].numpy()
             if saved["memory"]:
                 model._last_lstm_states = RNNStates(*map(tuple, saved["memory"]))
+        episodes = [each.numpy().tobytes() for each in content["env"]]
+        if content.get("layout") == learners.env.layout():
+            learners.env.restore(episodes)
+        else:  # another release saved it, so only the episodes that were running are lost
+            learners.begin(learners.env.restart_after(episodes))
     except Exception as error:  # torch raises many kinds for a damaged file
         raise InputError(f"{file} cannot be resumed from ({type(error).__name__}): delete it to start again") from error
     torch.set_rng_state(content["torch_random"])

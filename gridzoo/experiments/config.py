@@ -1,16 +1,12 @@
 """A run's settings: the tuned file for its environment, then the user's file, then single settings."""
 
-import hashlib
 from collections.abc import Mapping
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from gymnasium import spaces
 from pydantic import Field, PositiveInt
 
 from gridzoo.core.errors import InputError, Schema, unknown_name, validated
-from gridzoo.core.paths import user_path
 from gridzoo.core.yaml_files import read_yaml
 from gridzoo.registry import GAMES, full_id, short_name, task_class
 from gridzoo.tasks.base import Difficulty
@@ -19,6 +15,8 @@ _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the tuned files inside the package, and a checkout beside it.
 TUNED_FOLDER = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 
+MAX_LAYERS = 1000
+MAX_THREADS = 1024
 Algo = Literal["ppo", "lstm", "maskable"]
 
 
@@ -36,8 +34,8 @@ class Hyperparameters(Schema):
     ent_coef: float = 0.0
     vf_coef: float = Field(default=0.5, ge=0)
     max_grad_norm: float = Field(default=0.5, gt=0)
-    net_arch: list[PositiveInt] = Field(default=[64, 64])
-    value_net_arch: list[PositiveInt] | None = None  # the critic's layers, if they differ
+    net_arch: list[PositiveInt] = Field(default=[64, 64], max_length=MAX_LAYERS)
+    value_net_arch: list[PositiveInt] | None = Field(default=None, max_length=MAX_LAYERS)  # the critic's, if it differs
     activation: Literal["tanh", "relu", "silu"] = "tanh"
     log_std_init: float = -0.7
     final_log_std: float | None = None  # a ceiling on the learned value, which falls in a straight line to this
@@ -56,11 +54,14 @@ class RunConfig(Schema):
     seed: int = Field(default=0, ge=0, lt=2**32)
     steps: int = Field(default=1_000_000, ge=1)
     n_envs: int = Field(default=512, ge=1)
-    threads: int = Field(default=1, ge=1)  # of torch and of the environment
+    threads: int = Field(default=1, ge=1, le=MAX_THREADS)  # of torch and of the environment
     validations: int = Field(default=20, ge=1)
     val_episodes: int = Field(default=2000, ge=1)
     test_episodes: int | None = Field(default=None, ge=1)  # by default, the task's own number
     hyperparameters: Hyperparameters = Hyperparameters()
+
+    def with_options(self, options: dict[str, Any]) -> "RunConfig":
+        return self.model_copy(update={"options": options})
 
 
 def resolve_config(
@@ -103,9 +104,9 @@ def resolve_config(
         raise InputError("split cannot be set: a run trains on train, is selected on val and is scored on test")
     if plain.policies == "separate" and env_id not in GAMES:
         raise InputError(f"policies=separate is for a game, and {short_name(env_id)} has one agent")
-    return merge(
-        {plain.algo, plain.policies, options.difficulty, *(name for name, value in plain.options.items() if value)}
-    )
+    set_options = (name for name, value in plain.options.items() if value)
+    config = merge({plain.algo, plain.policies, options.difficulty, *set_options})
+    return config.with_options(schema.for_training(config.options))
 
 
 def _conditional_blocks(when: Any, env_id: str, subject: str) -> list[tuple[set[str], dict[str, Any]]]:
@@ -154,49 +155,3 @@ def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
             value = whole[key] | (value or {})
         whole[key] = value
     return whole
-
-
-def check_fits(config: RunConfig, space: spaces.Space[Any]) -> None:
-    tuned, is_box = config.hyperparameters, isinstance(space, spaces.Box)
-    misfits = {
-        "algo maskable": config.algo == "maskable" and is_box,
-        "bounded_mean": tuned.bounded_mean and not is_box,
-        "final_log_std": tuned.final_log_std is not None and not is_box,
-        "ordered_choices": tuned.ordered_choices and not isinstance(space, spaces.MultiDiscrete),
-    }
-    for setting, is_misfit in misfits.items():
-        if is_misfit:
-            raise InputError(f"{setting} does not suit {config.env}, whose actions are a {type(space).__name__}")
-
-
-def input_files(options: Mapping[str, Any]) -> dict[str, list[Path]]:
-    """For each option that is a path: the file, or what is read of a folder."""
-    paths = {key: user_path(value) for key, value in options.items() if isinstance(value, str | Path)}
-    files = {key: [path] for key, path in paths.items() if path.suffix and path.is_file()}
-    files |= {key: sorted(path.glob("*.csv")) for key, path in paths.items() if (path / "buses.csv").exists()}
-    return files | {
-        key: [path / "config.yaml", path / "versions.json", *sorted(path.glob("model*.zip"))]
-        for key, path in paths.items()
-        if (path / "versions.json").exists()
-    }
-
-
-def input_digests(options: Mapping[str, Any]) -> dict[str, str]:
-    """For each option that is a path, a name for what it holds, wherever it is."""
-    return {
-        key: hashlib.sha256(
-            "".join(_digest(file.resolve(), file.stat().st_mtime_ns, file.stat().st_size) for file in files).encode()
-        ).hexdigest()
-        for key, files in input_files(options).items()
-    }
-
-
-@lru_cache(maxsize=256)
-def _digest(file: Path, changed_ns: int, size: int) -> str:
-    with file.open("rb") as opened:
-        return hashlib.file_digest(opened, "sha256").hexdigest()
-
-
-def with_absolute_paths(options: Mapping[str, Any]) -> dict[str, Any]:
-    """So that a run folder finds its case, its profile and its rivals from anywhere."""
-    return {**options, **{key: str(user_path(options[key]).resolve()) for key in input_files(options)}}

@@ -1,6 +1,5 @@
 """Scoring any policy on a fixed set of episodes."""
 
-import inspect
 import os
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,8 +9,8 @@ import numpy as np
 from gridzoo.core.draws import Draws
 from gridzoo.core.errors import InputError
 from gridzoo.envs.slots import Slots
-from gridzoo.envs.stream import check_batch_fits
-from gridzoo.experiments.players import as_players, check_spaces, not_a_policy
+from gridzoo.experiments.players import Predictor, as_players, not_a_policy
+from gridzoo.experiments.preflight import check_episodes
 from gridzoo.experiments.report import AnyReport, GameReport, Report
 from gridzoo.experiments.run_folder import RunFolder
 from gridzoo.registry import full_id, make_task, task_class
@@ -21,7 +20,7 @@ from gridzoo.tasks.game import Game
 # A baseline's name, a run folder, an SB3 model, or a function from a batch of observations to one of actions.
 Policy = Any
 Actor = Callable[[Slots], np.ndarray]
-_MAX_BATCH, MAX_EPISODES = 2048, 10**7
+_MAX_BATCH = 2048
 
 
 def evaluate(env_id: str, policy: Policy, episodes: int | None = None, seed: int = 0, **options: Any) -> Any:
@@ -63,14 +62,16 @@ def graded_task(env_id: str, options: dict[str, Any]) -> Task[Any]:
 
 
 def shared_options(env_id: str, policies: Sequence[Policy], given: dict[str, Any]) -> dict[str, Any]:
-    """`given`, over the options that the run folders among `policies` were trained with."""
+    """`given`, over the options that the run folders among `policies` were trained with, and their inputs then."""
     fields = task_class(env_id).options_schema.model_fields
-    trained = [run.config().options for policy in policies if (run := _run_folder(env_id, policy))]
+    runs = [run for policy in policies if (run := _run_folder(env_id, policy))]
+    trained = [run.config().options | run.digests() for run in runs]
     options = {}
     for key in sorted({key for each in trained for key in each} & fields.keys() - given.keys()):
-        options[key], *others = (each.get(key, fields[key].default) for each in trained)
-        if any(other != options[key] for other in others):
+        first, *others = (each.get(key, fields[key].default) for each in trained)
+        if any(other != first for other in others):
             raise InputError(f"the runs were trained with different values of {key}: choose one with --set")
+        options[key] = runs[0].trained_input(key) if key in runs[0].digests() else first
     return options | given
 
 
@@ -89,11 +90,9 @@ def play(task: Task[Any], policy: Policy, name: str, episodes: int, seed: int = 
     for meaning, value, least in (("episodes", episodes, 1), ("seed", seed, 0)):
         if not (isinstance(value, int | np.integer) and value >= least):
             raise InputError(f"{meaning} must be a whole number from {least} up, not {value!r}")
+    check_episodes(task, episodes)
     episodes = min(episodes, task.most_episodes)
-    if episodes > MAX_EPISODES:
-        raise InputError(f"{episodes:,} episodes are past the limit of {MAX_EPISODES:,}")
     if isinstance(task, Game):
-        check_batch_fits(task, episodes)
         state = task.draw(task.episode_draws(range(seed, seed + episodes)))
         return GameReport(name, episodes, task.assess(as_players(task, policy), state), task.objective, task.notes())
     as_reply = isinstance(policy, str) and policy in task.reply_baselines
@@ -141,14 +140,15 @@ def actor_for(task: Task[Any], policy: Policy, draws: Draws) -> Actor:
         own_draws = draws.branch(2**63)  # an attempt number that no instance reaches
         return lambda slots: task.random_actions(slots.state, own_draws)
     if hasattr(policy, "predict"):
-        check_spaces(policy, task)
+        predictor = Predictor(policy, task)
         memory = None  # of a recurrent policy; None starts its episodes
-        takes_masks = "action_masks" in inspect.signature(policy.predict).parameters
+        is_first = True
 
         def predict(slots: Slots) -> np.ndarray:
-            nonlocal memory
-            masks = {"action_masks": task.action_masks(slots.state)} if takes_masks else {}
-            actions, memory = policy.predict(slots.observation(), state=memory, deterministic=True, **masks)
+            nonlocal memory, is_first
+            masks = task.action_masks(slots.state) if predictor.takes_masks else None
+            actions, memory = predictor(slots.observation(), memory, is_first, masks)
+            is_first = False
             return actions
 
         return predict

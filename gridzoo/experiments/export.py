@@ -1,6 +1,8 @@
 """Data sets: instances with their optimal answers, prompts, and episodes. Each appears whole or not at all."""
 
+import errno
 import json
+import os
 import re
 import shutil
 import tempfile
@@ -19,8 +21,8 @@ from gridzoo.core.errors import InputError, needs_extra
 from gridzoo.core.paths import replacing
 from gridzoo.core.progress import progress_bar
 from gridzoo.envs.slots import Slots
-from gridzoo.experiments.config import with_absolute_paths
 from gridzoo.experiments.evaluation import Policy, shared_options
+from gridzoo.experiments.inputs import with_absolute_paths
 from gridzoo.experiments.rollouts import moves_of, task_and_policy
 from gridzoo.grid.profiles import Split
 from gridzoo.llm.session import session_of, text_dealer
@@ -31,6 +33,11 @@ from gridzoo.tasks.episode import Move
 
 FORMAT_VERSION = 1
 _EPISODES_AT_ONCE = 256
+_HDF5_BYTES_PER_EPISODE = 200_000  # beyond its observations, at most
+
+
+def _about(env_id: str, task: Task[Any]) -> dict[str, Any]:
+    return {"format": FORMAT_VERSION, "env": env_id, "revision": task.revision}
 
 
 def _seed_blocks(first: int, count: int, size: int) -> Iterator[np.ndarray]:
@@ -44,8 +51,8 @@ def export_arrays(env_id: str, out: Path, count: int, seed: int, options: dict[s
     task = make_task(env_id, **options)
     if not isinstance(task, AnswerableTask):
         raise InputError(f"{env_id} has no one optimal answer: export its episodes with --format minari")
-    about = {"format": FORMAT_VERSION, "gridzoo": __version__, "env": env_id, "options": options, "seed": seed}
-    with replacing(out) as draft, zipfile.ZipFile(draft, "w") as archive, ExitStack() as stack:
+    about = _about(env_id, task) | {"gridzoo": __version__, "options": options, "seed": seed}
+    with replacing(out, keeps_existing=True) as draft, zipfile.ZipFile(draft, "w") as archive, ExitStack() as stack:
         columns: dict[str, Any] = {}
         for seeds in _seed_blocks(seed, count, task.block_size):
             state = task.draw(task.episode_draws(seeds))
@@ -79,17 +86,42 @@ def export_minari(
     spec = gymnasium.registry.get(env_id)
     spec = spec and replace(spec, kwargs=spec.kwargs | with_absolute_paths(options))
     out = out.resolve()  # Minari loses its way on a relative path
-    label = re.sub(r"[^-\w]", "_", out.name)
-    with replacing(out) as draft:
+    dataset_id = _minari_id(out)
+    with replacing(out, keeps_existing=True) as draft:
         draft.mkdir()
         storage = MinariStorage.new(draft / "data", task.observation_space, task.action_space, spec)
         about = {"algorithm_name": name, "minari_version": minari.__version__, "gridzoo_format": FORMAT_VERSION}
-        storage.update_metadata({"dataset_id": label if re.search(r"-v\d+$", label) else f"{label}-v0", **about})
+        storage.update_metadata({"dataset_id": dataset_id, "gridzoo_revision": task.revision, **about})
         for seeds in _seed_blocks(seed, count, min(task.block_size, _EPISODES_AT_ONCE)):
             moves = list(moves_of(Slots(task, len(seeds)), policy, int(seeds[0])))
+            _check_has_room(draft, moves)
             storage.update_episodes(
                 minari.data_collector.EpisodeBuffer(**each) for each in _episodes(task, moves, seeds)
             )
+
+
+def _check_has_room(folder: Path, moves: list[Move]) -> None:
+    """HDF5 crashes the interpreter when a write fails."""
+    observation = moves[0].before.observation
+    needed = 2 * len(moves) * observation.nbytes + _HDF5_BYTES_PER_EPISODE * moves[0].step.reward.size
+    if shutil.disk_usage(folder).free < needed:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder.parent))
+
+
+def _minari_id(out: Path) -> str:
+    """Minari lists no data set at all once the path of one, inside their common folder, is not an id."""
+    from minari.dataset.minari_dataset import DATASET_ID_RE
+
+    root = Path(os.environ.get("MINARI_DATASETS_PATH", Path.home() / ".minari" / "datasets")).resolve()
+    is_in_root = out.is_relative_to(root)
+    place = out.relative_to(root).as_posix() if is_in_root else out.name
+    if (parts := DATASET_ID_RE.fullmatch(place)) and parts["version"]:
+        return place
+    label = re.sub(r"[^-\w]", "_", out.name)
+    label = label if re.search(r".-v\d+$", label) else f"{label}-v0"
+    if is_in_root or any(out.parent.glob("*-v[0-9]*/data/metadata.json")):
+        raise InputError(f"{out} would stop Minari from listing the data sets beside it: use a name such as {label}")
+    return label
 
 
 def _episodes(task: Task[Any], moves: list[Move], seeds: np.ndarray) -> Iterator[dict[str, Any]]:
@@ -125,7 +157,7 @@ def export_prompts(env_id: str, out: Path, count: int, seed: int, options: dict[
         raise InputError("a folder gets every split: for one, end --out in .jsonl")
     if not is_one_file and (fixed := [key for key in ("scenario", "tasks") if options.get(key)]):
         raise InputError(f"with {fixed[0]}, every split is the same: end --out in .jsonl")
-    with replacing(out) as draft:
+    with replacing(out, keeps_existing=True) as draft:
         for split in [options.get("split", "train")] if is_one_file else get_args(Split):
             file, own = draft if is_one_file else draft / f"{split}.jsonl", options | {"split": split}
             file.parent.mkdir(exist_ok=True)
@@ -138,7 +170,7 @@ def _prompt_rows(env_id: str, count: int, first_seed: int, options: dict[str, An
     for seeds in _seed_blocks(first_seed, min(count, task.most_episodes), min(task.block_size, _EPISODES_AT_ONCE)):
         for seed, state in zip(seeds.tolist(), task.draw(task.episode_draws(seeds)).split(), strict=True):
             session = session_of(task, state)
-            row = {"format": FORMAT_VERSION, "env": env_id, "split": options["split"], "seed": seed, "options": options}
+            row = _about(env_id, task) | {"split": options["split"], "seed": seed, "options": options}
             tools = [tool.definition() for tool in session.tools]
             more = {"tools": tools} if tools else {"reference_reply": json.dumps(session.reference_action())}
             yield row | {"prompt": session.prompt, "instance": task.describe(state), **more}

@@ -15,8 +15,8 @@ import numpy as np
 from gridzoo.core.errors import InputError, needs_extra
 from gridzoo.core.paths import read_json, user_path, write_whole
 from gridzoo.core.progress import progress_bar
-from gridzoo.experiments.config import input_digests, with_absolute_paths
 from gridzoo.experiments.evaluation import play
+from gridzoo.experiments.inputs import input_digests, with_absolute_paths
 from gridzoo.experiments.report import Report
 from gridzoo.llm.chat import EndpointError, converse
 from gridzoo.llm.dealer import Dealer

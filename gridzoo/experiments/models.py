@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from gridzoo.core.draws import hash_to_seed
-from gridzoo.core.errors import InputError, check_memory, needs_extra
+from gridzoo.core.errors import InputError, needs_extra
 from gridzoo.envs.factory import make_sb3_vec
-from gridzoo.experiments.config import Hyperparameters, RunConfig, check_fits
+from gridzoo.experiments.config import Hyperparameters, RunConfig
+from gridzoo.experiments.preflight import check_model
 from gridzoo.experiments.run_folder import RunFolder
 
 with needs_extra("train"):
@@ -38,16 +39,13 @@ class Learners:
 
     def __init__(self, config: RunConfig) -> None:
         self.env = make_sb3_vec(config.env, config.n_envs, **config.options)
-        rollout = config.hyperparameters.n_steps * self.env.num_envs
-        check_memory(12 * rollout * self.env.task.observation_space.shape[0], f"a rollout of {rollout:,} steps")
         scaled = _ScaledRewards(self.env, config.hyperparameters)
         self._config = config
         self._table = Table(scaled, self.env.n_agents) if config.policies == "separate" else None
         seats = self._table.seats if self._table else [scaled]
         seeds = [config.seed, *(hash_to_seed((config.seed, seat)) % 2**32 for seat in range(1, len(seats)))]
         self.models = [_new_model(config, seat, seed) for seat, seed in zip(seats, seeds, strict=True)]
-        # SB3 has just given slot i the seed + i, under which seeds 0 and 1 would share all streams but one.
-        self.env.seed(hash_to_seed(config.seed))
+        self.env.seed(config.seed)  # each model has just given it its own
         self._slots_per_env = seats[0].num_envs // config.n_envs
 
     @property
@@ -57,7 +55,10 @@ class Learners:
 
     def reset(self) -> None:
         """Start the first episodes."""
-        observations = self.env.reset()
+        self.begin(self.env.reset())
+
+    def begin(self, observations: np.ndarray) -> None:
+        """Show the models the start of new episodes."""
         for seat, model in enumerate(self.models):
             model._last_obs = observations[seat :: len(self.models)].copy()
             model._last_episode_starts = np.ones(len(model._last_obs), dtype=bool)
@@ -66,12 +67,21 @@ class Learners:
         """Up to the config's steps. `callback` runs with the last model, and so after every model's update."""
         total = (self._config.steps - self.steps) * self._slots_per_env
         last = partial(self.models[-1].learn, total, callback=callback, reset_num_timesteps=False)
-        if self._table:
-            self._table.run(
-                [*(partial(_learn_in_thread, model, total, self._config.threads) for model in self.models[:-1]), last]
-            )
-        else:
-            last()
+        others = [partial(_learn_in_thread, model, total, self._config.threads) for model in self.models[:-1]]
+        try:
+            self._table.run([*others, last]) if self._table else last()
+        except (ValueError, RuntimeError) as error:
+            self.check_is_finite()
+            if "to satisfy the constraint" in str(error):  # torch's words for a distribution of NaN or no width
+                raise self._diverged() from None
+            raise
+
+    def check_is_finite(self) -> None:
+        if not all(weights.isfinite().all() for model in self.models for weights in model.policy.parameters()):
+            raise self._diverged() from None
+
+    def _diverged(self) -> InputError:
+        return InputError(f"training diverged by step {self.steps:,}: try a lower learning_rate or reward_scale")
 
 
 def _learn_in_thread(model: Any, steps: int, threads: int) -> None:
@@ -82,7 +92,6 @@ def _learn_in_thread(model: Any, steps: int, threads: int) -> None:
 def _new_model(config: RunConfig, env: VecEnv, seed: int | None) -> Any:
     algorithm, plain_policy, bounded_policy, ordered_policy = _ALGORITHMS[config.algo]
     tuned = config.hyperparameters
-    check_fits(config, env.action_space)
     policy_kwargs = {
         "net_arch": {"pi": tuned.net_arch, "vf": tuned.value_net_arch or tuned.net_arch},
         "activation_fn": _ACTIVATIONS[tuned.activation],
@@ -119,9 +128,11 @@ def load_models(run: RunFolder, task: Any) -> list[Any]:
     """The run's best models, for `task`. Only their weights are read, so no code is run."""
     config, env, models = run.config(), TaskVecEnv(task, 1), []
     files = run.model_files(env.n_agents if config.policies == "separate" else 1)
-    if not any(run.path.glob("model*.zip")):
+    check_model(config, task)
+    run.warn_of_another_revision()
+    if not run.saved_models(config):
         raise InputError(f"{run.path} has no model: its training stopped before the first validation")
-    if len(files) > 1 and sorted(files) != sorted(run.path.glob("model_[0-9]*.zip")):
+    if len(files) > 1 and sorted(files) != run.saved_models(config):
         raise InputError(f"the models in {run.path} are not one for each of these {env.n_agents} agents")
     for file in files:
         with torch.random.fork_rng(devices=[]):

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from jinja2 import Environment
 
-from gridzoo.core.paths import replacing, user_path, write_whole
+from gridzoo.core.paths import user_path
+from gridzoo.experiments.report_folder import write_report_files
 from gridzoo.experiments.results import Row, Setting, bootstrap, by_setting, read_runs
 from gridzoo.plots.curves import MOST_CURVES, Curve, learning_curves
 
@@ -105,7 +106,7 @@ def _curves(setting: Setting, rows: Sequence[Row]) -> tuple[str, dict[str, Curve
     sign = -1 if rows[0]["metric"] == "score" else 1
     curves, measure = {}, ""
     for row in sorted((row for row in rows if "seeds" in row), key=lambda row: sign * row.get("mean", 0)):
-        each = [run.curve() for run in setting.policies[row["policy"]]]
+        each = [run.curve for run in setting.policies[row["policy"]]]
         measure, steps, _ = each[0]
         values = np.array([np.interp(steps, own_steps, own) for _, own_steps, own in each])
         low, high = bootstrap(values)[0]
@@ -119,8 +120,7 @@ def write_report(folder: Path, out: Path | None = None) -> tuple[Path, Table]:
     settings, out = by_setting(runs, left_out), user_path(out or folder / "report")
     all_rows, sections = [setting.rows() for setting in settings], []
     flat: dict[str, list[Row]] = {"results": [], "trials": [], "curves": []}
-    for old in out.glob("figures/[0-9][0-9]-*-curves.*"):
-        old.unlink()
+    files: dict[str, bytes] = {}
     for number, (setting, rows) in enumerate(zip(settings, all_rows, strict=True), 1):
         trials, (measure, curves) = setting.trial_rows(), _curves(setting, rows)
         points = [
@@ -139,14 +139,12 @@ def write_report(folder: Path, out: Path | None = None) -> tuple[Path, Table]:
         if number <= _MOST_FIGURES:
             naive, shown = _best_naive(rows), dict(list(curves.items())[:MOST_CURVES])
             levels = {f"{naive['policy']}, on test": naive["mean"]} if naive and naive["metric"] == measure else {}
-            files = learning_curves(setting.title, shown, levels, f"{_MEASURES[measure]} on val", ("svg", "pdf"))
-            for suffix, picture in files.items():
-                with replacing(out / "figures" / f"{number:02}-{setting.env}-curves.{suffix}") as draft:
-                    draft.write_bytes(picture)
-            section |= {"figure": base64.b64encode(files["svg"]).decode(), "is_cut": len(curves) > MOST_CURVES}
+            drawn = learning_curves(setting.title, shown, levels, f"{_MEASURES[measure]} on val", ("svg", "pdf"))
+            files |= {f"figures/{number:02}-{setting.env}-curves.{suffix}": each for suffix, each in drawn.items()}
+            section |= {"figure": base64.b64encode(drawn["svg"]).decode(), "is_cut": len(curves) > MOST_CURVES}
         sections.append(section)
     for name, found in flat.items():
-        write_whole(out / f"{name}.csv", _as_csv(found))
+        files[f"{name}.csv"] = _as_csv(found).encode()
     overview = _overview(settings, all_rows)
     content = {
         "name": folder.resolve().name,
@@ -161,7 +159,8 @@ def write_report(folder: Path, out: Path | None = None) -> tuple[Path, Table]:
         )
         templates.filters["plain"] = _plain_markdown
         template = Path(__file__).with_name(f"page.{suffix}.jinja").read_text(encoding="utf-8")
-        write_whole(out / f"report.{suffix}", templates.from_string(template).render(content))
+        files[f"report.{suffix}"] = templates.from_string(template).render(content).encode()
+    write_report_files(out, files)
     return out / "report.html", overview
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.stats import trim_mean
@@ -16,7 +16,7 @@ from gridzoo.core.errors import InputError
 from gridzoo.experiments.config import RunConfig
 from gridzoo.experiments.run_folder import RunFolder
 from gridzoo.experiments.sweep import INDEX_FILE, read_index, run_folder
-from gridzoo.registry import TASKS, short_name, task_class
+from gridzoo.registry import GAMES, TASKS, short_name, task_class
 
 Summary = dict[str, Any]
 Row = dict[str, Any]
@@ -25,22 +25,29 @@ _GAME_METRIC = "exploitability_share"
 _BESIDE = ("feasible_share", "mean_gap", "joint_profit", "collusion_index")
 
 
+class Progress(NamedTuple):
+    """A run's values on `val` of what its models were selected by."""
+
+    metric: str
+    steps: Floats
+    values: Floats
+
+    @classmethod
+    def read(cls, file: Path) -> "Progress":
+        with file.open(encoding="utf-8") as opened:
+            points = list(csv.DictReader(opened))
+        metric = next((name for name in (_GAME_METRIC, "score") if points[-1].get(f"val_{name}")), "return")
+        steps = np.array([float(point["steps"]) for point in points])
+        return cls(metric, steps, np.array([float(point[f"val_{metric}"] or "nan") for point in points]))
+
+
 @dataclass(frozen=True)
 class Run:
     folder: RunFolder
     config: RunConfig
     scores: dict[str, Any]
     trials: dict[str, dict[str, Any]]  # by label
-
-    def curve(self) -> tuple[str, Floats, Floats]:
-        """What models were selected by, and its steps and values."""
-        with self.folder.curve_file.open(encoding="utf-8") as file:
-            points = list(csv.DictReader(file))
-        name = next((name for name in (_GAME_METRIC, "score") if points[-1].get(f"val_{name}")), "return")
-        steps, values = (
-            np.array([float(point.get(key) or "nan") for point in points]) for key in ("steps", f"val_{name}")
-        )
-        return name, steps, values
+    curve: Progress
 
 
 @dataclass(frozen=True)
@@ -129,31 +136,54 @@ def read_runs(folder: Path) -> tuple[list[Run], dict[str, str]]:
     for run in map(RunFolder, [path for path in listed if path.is_relative_to(folder)] + others):
         if run.error_file.exists():
             left_out[run.path.name] = f"failed: {run.error_file.read_text(encoding='utf-8').partition(chr(10))[0]}"
-        if not ((scores := run.scores()) and run.curve_file.exists()):
-            left_out.setdefault(run.path.name, "it has no curve.csv" if scores else "not finished")
-            continue
-        found = run.trials()
-        labels = listed.get(run.path, {key: each["label"] for key, each in found.items()})
-        runs.append(Run(run, run.config(), scores, {labels[key]: found[key] for key in labels if key in found}))
+        try:
+            runs.append(_finished_run(run, listed.get(run.path)))
+        except InputError as error:
+            left_out.setdefault(run.path.name, str(error))
     if not runs:
-        raise InputError(f"{folder} holds no finished run")
+        causes = "".join(f" ({name}: {cause})" for name, cause in list(left_out.items())[:3])
+        raise InputError(f"{folder} holds no finished run{causes}")
     return runs, left_out
+
+
+def _finished_run(run: RunFolder, trial_labels: dict[str, str] | None) -> Run:
+    """`trial_labels` are, by key, those that its sweep asks for."""
+    scores = run.scores()
+    if not scores.keys() >= {"steps", "seconds", "test", "baselines"}:
+        raise InputError("its scores.json is damaged" if scores else "not finished")
+    try:
+        curve = Progress.read(run.curve_file)
+    except (OSError, ValueError, LookupError, TypeError, csv.Error):
+        raise InputError("its curve.csv is missing, empty or damaged") from None
+    found = run.trials()
+    labels = {key: each["label"] for key, each in found.items()} if trial_labels is None else trial_labels
+    return Run(run, run.config(), scores, {labels[key]: found[key] for key in labels if key in found}, curve)
 
 
 def by_setting(runs: Sequence[Run], left_out: dict[str, str]) -> list[Setting]:
     """Input files count by what they held. A run that repeats another's config and seed is added to `left_out`."""
     groups: dict[str, list[Run]] = {}
     for run in runs:
-        identity = [run.config.env, _own_options(run) | run.folder.inputs(), run.scores["test"]["episodes"]]
+        options = _own_options(run) | run.folder.digests()
+        identity = [run.config.env, run.folder.revision(), options, run.scores["test"]["episodes"]]
         groups.setdefault(json.dumps(identity, sort_keys=True), []).append(run)
     settings, titles = [], Counter[tuple[str, str]]()
     for group in groups.values():
         options = {key: Path(value).name if _is_path(value) else value for key, value in _own_options(group[0]).items()}
-        env, words = short_name(group[0].config.env), _in_words(options)
+        env = short_name(group[0].config.env)
+        words = _in_words(options | _caveats(group[0]))
         titles[env, words] += 1
         words += f" (as in {group[0].folder.path.name})" * (titles[env, words] > 1)
         settings.append(Setting(env, words.strip(), _by_policy(group, left_out)))
     return settings
+
+
+def _caveats(run: Run) -> dict[str, Any]:
+    """Its task's revision, if that is not the one installed; and its split, if it was not scored on a held-out one."""
+    env_id = run.config.env
+    present = task_class(env_id).revision if env_id in TASKS | GAMES else 1
+    revision = {} if run.folder.revision() == present else {"revision": run.folder.revision()}
+    return revision | {key: value for key, value in run.scores["test"].get("notes", {}).items() if key == "split"}
 
 
 def _own_options(run: Run) -> dict[str, Any]:

@@ -6,10 +6,8 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from importlib.util import find_spec
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from gridzoo.core.errors import InputError, needs_extra
-from gridzoo.core.paths import read_json, user_path, write_whole
+from gridzoo.core.paths import LOCK_FILE, locked, read_json, user_path, write_whole
 from gridzoo.core.progress import progress_bar
 from gridzoo.experiments.jobs import is_finished
 from gridzoo.experiments.run_folder import RunFolder
@@ -44,7 +42,7 @@ def run_sweep(jobs: list[Job], out: Path, n_jobs: int | None = None, cluster: st
     out = user_path(out)
     if (out / INDEX_FILE).exists():
         read_index(out)
-    elif out.exists() and any(path.name not in ("runs", "report", ".lock") for path in out.iterdir()):
+    elif out.exists() and any(path.name not in ("runs", "report", LOCK_FILE) for path in out.iterdir()):
         raise InputError(f"{out} exists and is not a sweep's folder: choose another --out")
     with needs_extra("train"):
         if not (cluster or find_spec("stable_baselines3")):
@@ -52,14 +50,11 @@ def run_sweep(jobs: list[Job], out: Path, n_jobs: int | None = None, cluster: st
     workers = (
         ClusterWorkers(n_jobs, cluster) if cluster else LocalWorkers(n_jobs, max(job.config.threads for job in jobs))
     )
-    out.mkdir(parents=True, exist_ok=True)
     try:
-        with FileLock(out / ".lock", timeout=0):
+        with locked(out, "sweep"):
             runs = {job.name: {trial.key: trial.label for trial in job.trials} for job in jobs}
             write_whole(out / INDEX_FILE, json.dumps({"format": FORMAT_VERSION, "runs": runs}, indent=1))
             return _run_all(jobs, out, workers)
-    except Timeout:
-        raise InputError(f"another sweep is running in {out}") from None
     finally:
         workers.close()
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -15,15 +16,10 @@ from pydantic import Field
 from gridzoo.core.errors import InputError, Schema, unknown_name, validated
 from gridzoo.core.paths import user_path
 from gridzoo.core.yaml_files import read_yaml
-from gridzoo.experiments.config import (
-    Hyperparameters,
-    RunConfig,
-    check_fits,
-    input_digests,
-    resolve_config,
-    with_absolute_paths,
-)
-from gridzoo.registry import TASKS, make_task, short_name, task_class
+from gridzoo.experiments.config import Hyperparameters, RunConfig, resolve_config
+from gridzoo.experiments.inputs import Input, digests_of, input_paths, with_absolute_paths
+from gridzoo.experiments.preflight import check_run, playable_task
+from gridzoo.registry import TASKS, short_name, task_class
 from gridzoo.tasks.base import Difficulty, Task
 
 MAX_RUNS = 10_000
@@ -45,12 +41,14 @@ class Trial:
     key: str  # changes whenever the options, or a file that they name, do
     label: str
     options: dict[str, Any]
+    inputs: dict[str, Input]
 
 
 @dataclass(frozen=True)
 class Job:
-    name: str  # of its run folder. It changes whenever the config, or a file that it names, does
+    name: str  # of its run folder. It changes whenever the config, a file that it names or the task does
     config: RunConfig
+    inputs: dict[str, Input]  # as they were when the sweep began
     settings: dict[str, Any]  # its options, and its place in the grid
     trials: tuple[Trial, ...]
     plays_baselines: bool = False  # in its trials. One run does so for all that share its environment and options
@@ -122,24 +120,29 @@ def _group(shared: _Axes, content: Mapping[str, Any], subject: str) -> tuple[_Ax
 
 
 class _Planner:
-    """Makes each distinct task once, which reads its files and checks its options."""
+    """Reads each input file once, and makes each distinct task once, which checks its options."""
 
     def __init__(self) -> None:
         self._tasks: dict[str, Task[Any]] = {}
         self._trials: dict[str, tuple[Trial, ...]] = {}
+        self._read = cache(Input.read)
 
     def job(self, base: dict[str, Any], own: dict[str, Any], settings: dict[str, Any], axes: _Axes) -> Job:
         others = {key: value for key, value in settings.items() if key != "env"}
         config = resolve_config(base | {"env": settings["env"]}, others, own)
-        config = config.model_copy(update={"options": with_absolute_paths(config.options)})
-        check_fits(config, self._task(config.env, config.options).action_space)
+        config = config.with_options(with_absolute_paths(config.options))
+        check_run(config, self._task)
         name = f"{short_name(config.env)}-{config.algo}-seed{config.seed}"
         # Defaults are left out, so that a new setting renames no run. So no default may ever change.
-        key = self._key(config.model_dump(mode="json", exclude={"options"}, exclude_defaults=True), config.options)
+        identity = config.model_dump(mode="json", exclude={"options"}, exclude_defaults=True)
+        revision = task_class(config.env).revision
+        key = self._key(identity | {"revision": revision} if revision > 1 else identity, config.options)
         setting = self._key([config.env, config.policies, axes.stress, axes.other_difficulties], config.options)
         if setting not in self._trials:
             self._trials[setting] = tuple(self._each_trial(config, axes))
-        return Job(f"{name}-{key}", config, config.options | others, self._trials[setting])
+        return Job(
+            f"{name}-{key}", config, self._inputs(config.options), config.options | others, self._trials[setting]
+        )
 
     def _each_trial(self, config: RunConfig, axes: _Axes) -> Iterator[Trial]:
         own = self._task(config.env, config.options)
@@ -153,7 +156,7 @@ class _Planner:
                 own.action_space,
             ) or not same_agents:
                 raise InputError(f"stress: {label} changes the spaces, so a trained policy cannot play it")
-            return Trial(self._key(None, options), label, options), task
+            return Trial(self._key(None, options), label, options, self._inputs(options)), task
 
         for difficulty in get_args(Difficulty) if axes.other_difficulties else ():
             try:
@@ -165,15 +168,18 @@ class _Planner:
         yield from (trial(label, changes)[0] for label, changes in axes.stress.items())
 
     def _task(self, env_id: str, options: dict[str, Any]) -> Task[Any]:
+        options = {"split": "test"} | options
         key = self._key(env_id, options)
         if key not in self._tasks:
-            self._tasks[key] = make_task(env_id, **{"split": "test"} | options)
+            self._tasks[key] = playable_task(env_id, options)
         return self._tasks[key]
 
-    @staticmethod
-    def _key(settings: Any, options: dict[str, Any]) -> str:
+    def _inputs(self, options: dict[str, Any]) -> dict[str, Input]:
+        return {key: self._read(path) for key, path in input_paths(options).items()}
+
+    def _key(self, settings: Any, options: dict[str, Any]) -> str:
         """A file counts by what it holds, not by where it is."""
-        text = json.dumps([settings, options | input_digests(options)], sort_keys=True, default=str)
+        text = json.dumps([settings, options | digests_of(self._inputs(options))], sort_keys=True, default=str)
         return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 

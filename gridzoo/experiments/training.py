@@ -1,7 +1,7 @@
 """One training run: learn on `train`, keep the model that is best on `val`, and score it on `test`."""
 
-import shutil
 import time
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,12 +12,15 @@ from rich.progress import Progress
 
 from gridzoo.core.compiled import limited_threads
 from gridzoo.core.errors import needs_extra
+from gridzoo.core.paths import locked
 from gridzoo.core.progress import progress_bar
 from gridzoo.envs.slots import Slots
-from gridzoo.experiments.config import RunConfig, with_absolute_paths
+from gridzoo.experiments.config import RunConfig
 from gridzoo.experiments.evaluation import compare, graded_task, play
+from gridzoo.experiments.inputs import Input, read_inputs, with_absolute_paths
 from gridzoo.experiments.models import Learners
 from gridzoo.experiments.players import as_players
+from gridzoo.experiments.preflight import check_run
 from gridzoo.experiments.report import AnyReport
 from gridzoo.experiments.run_folder import RunFolder
 from gridzoo.registry import make_task, task_class
@@ -26,10 +29,10 @@ from gridzoo.tasks.game import Game, Players
 with needs_extra("train"):
     import torch
     from stable_baselines3.common.callbacks import BaseCallback
-    from tensorboard.summary import Writer
     from threadpoolctl import threadpool_limits
 
     from gridzoo.experiments.checkpoint import load_checkpoint, save_checkpoint
+    from gridzoo.experiments.tensorboard_log import append_events
 
 _CHECKPOINT_SECONDS = 5.0
 
@@ -39,34 +42,51 @@ class Paused(Exception):
 
 
 def train(
-    config: RunConfig, out: str | Path, overwrite: bool = False, progress: bool = True, seconds: float = np.inf
+    config: RunConfig,
+    out: str | Path,
+    overwrite: bool = False,
+    progress: bool = True,
+    seconds: float = np.inf,
+    inputs: Mapping[str, Input] | None = None,
 ) -> list[AnyReport]:
     """Fill the run folder `out`, or go on with an unfinished run of the same config there.
 
     Returns the test reports of the baselines and, last, of the model. Raises `Paused` after `seconds` of training.
+    A sweep gives the `inputs` that it has read, for a config that it has checked.
     """
-    run, config = RunFolder(out), config.model_copy(update={"options": with_absolute_paths(config.options)})
-    is_resumed = not overwrite and run.is_unfinished(config)
-    if not is_resumed:
-        run.check_is_free(overwrite)
+    run = RunFolder(out)
+    if inputs is None:
+        config = config.with_options(with_absolute_paths(config.options))
+        check_run(config)
+        inputs = read_inputs(config.options)
+    run.check_is_free(overwrite=True)  # before a lock is put among someone else's files
     torch.set_num_threads(config.threads)
-    with threadpool_limits(config.threads), limited_threads(config.threads):
-        learners, bar = Learners(config), progress_bar(progress)
-        coach = _Coach(config, learners, run, bar, seconds)
-        for task in (coach.val_task, graded_task(config.env, config.options)):
-            task.draw(task.episode_draws([0]))  # any fault in the options shows before a file is touched
-        if is_resumed and run.checkpoint_file.exists():
-            coach.record = _Record(**load_checkpoint(run.checkpoint_file, learners))
+    with locked(run.path, "training"), threadpool_limits(config.threads), limited_threads(config.threads):
+        is_same_run = not overwrite and run.is_start_of(config, inputs)
+        if is_same_run and run.checkpoint_file.exists():
+            run.keep_inputs(config, inputs)
         else:
-            run.start(config)
-            learners.reset()
-        if progress:
-            start = f"resuming at {learners.steps:,} of" if learners.steps else "training for"
-            bar.console.print(f"{run.path}: {start} {config.steps:,} steps", highlight=False, soft_wrap=True)
-        with bar:
-            learners.learn(coach)
-        policies = [*task_class(config.env).baseline_names(), run.path]
-        *baselines, trained = reports = compare(config.env, policies, config.test_episodes, 0, {})
+            run.check_is_free(overwrite or is_same_run)
+            run.start(config, inputs)
+        copies = {key: str(copy) for key, copy in run.copies().items()}
+        return _train_and_test(config.with_options(config.options | copies), run, progress, seconds)
+
+
+def _train_and_test(config: RunConfig, run: RunFolder, progress: bool, seconds: float) -> list[AnyReport]:
+    learners = Learners(config)
+    bar = progress_bar(progress)
+    coach = _Coach(config, learners, run, bar, seconds)
+    if run.checkpoint_file.exists():
+        coach.record = _Record(**load_checkpoint(run.checkpoint_file, learners))
+    else:
+        learners.reset()
+    if progress:
+        start = f"resuming at {learners.steps:,} of" if learners.steps else "training for"
+        bar.console.print(f"{run.path}: {start} {config.steps:,} steps", highlight=False, soft_wrap=True)
+    with bar:
+        learners.learn(coach)
+    policies = [*task_class(config.env).baseline_names(), run.path]
+    *baselines, trained = reports = compare(config.env, policies, config.test_episodes, 0, config.options)
     record = coach.record
     run.finish(
         {
@@ -110,15 +130,14 @@ class _Coach(BaseCallback):
         self._pause_at, self._next_checkpoint = self.record.seconds + self._seconds, 0.0
         if isinstance(self.val_task, Game) and self.record.movement is None:
             self.record.movement = _recorded_play(self.val_task, as_players(self.val_task, self._learners.models))
-        shutil.rmtree(self._run.tensorboard_folder, ignore_errors=True)
-        self._board = Writer(str(self._run.tensorboard_folder))
-        for point in self.record.curve:
-            self._log(point)
+        self._run.events_file.unlink(missing_ok=True)  # it may have points from after the checkpoint
+        append_events(self._run.events_file, self.record.curve)
 
     def _on_step(self) -> bool:
         return True
 
     def _on_rollout_start(self) -> None:
+        self._learners.check_is_finite()
         done_share, tuned, record = self._learners.steps / self._config.steps, self._config.hyperparameters, self.record
         if tuned.final_log_std is not None:
             ceiling = tuned.log_std_init + done_share * (tuned.final_log_std - tuned.log_std_init)
@@ -133,12 +152,11 @@ class _Coach(BaseCallback):
             save_checkpoint(self._run.checkpoint_file, self._learners, asdict(record))
             self._next_checkpoint = record.seconds + _CHECKPOINT_SECONDS
             if record.seconds >= self._pause_at:
-                self._board.close()
                 raise Paused
 
     def _on_training_end(self) -> None:
+        self._learners.check_is_finite()
         self._validate()
-        self._board.close()
         self._bar.update(self._bar_task, completed=self._config.steps)
 
     def _count_time(self) -> None:
@@ -161,21 +179,13 @@ class _Coach(BaseCallback):
             record.movement = _recorded_play(task, as_players(task, models))
         record.curve.append(point)
         self._run.save_curve(record.curve)
-        self._log(point)
+        append_events(self._run.events_file, [point])
         if report.merit > record.best_merit or not record.best_step:
             record.best_step, record.best_merit = steps, float(report.merit)
             self._run.save_models(models)
         self._bar.update(self._bar_task, description=f"val {report.headline()}")
         if not (self._bar.disable or self._bar.console.is_terminal):  # a log file shows no live bar
             self._bar.console.print(f"{steps:,} steps: val {report.headline()}", highlight=False)
-
-    def _log(self, point: dict[str, Any]) -> None:
-        for name, value in point.items():
-            if name != "steps" and value is not None:
-                self._board.add_scalar(
-                    name.replace("_", "/", name.startswith(("val_", "train_"))), value, point["steps"]
-                )
-        self._board.flush()
 
 
 def _recorded_play(game: Game[Any], players: Players) -> list[torch.Tensor]:

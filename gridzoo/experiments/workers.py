@@ -8,10 +8,11 @@ from contextlib import suppress
 from typing import Protocol
 
 import joblib
+import psutil
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from gridzoo.core.errors import InputError, needs_extra
-from gridzoo.experiments.jobs import do_job, do_job_elsewhere, inputs_of, is_finished
+from gridzoo.experiments.jobs import do_job, do_job_elsewhere, is_finished
 from gridzoo.experiments.run_folder import RunFolder
 from gridzoo.experiments.sweep_config import Job
 
@@ -58,8 +59,10 @@ def _follow(parent: int) -> None:
     """A worker leaves Ctrl-C to the sweep, and ends when the sweep does, however that happens."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
+        with suppress(psutil.NoSuchProcess):
+            sweep = psutil.Process(parent)  # on Windows, `os.getppid` goes on naming a parent that has died
+            while sweep.is_running() and sweep.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -77,11 +80,8 @@ class ClusterWorkers:
         self.count = count or max(1, len(self._client.nthreads()))
 
     def finish(self, job: Job, run: RunFolder) -> None:
-        inputs = inputs_of(job)
         while not is_finished(job, run):
-            future = self._client.submit(
-                _unpacked, _Parcel(job, inputs, run.packed(), CLUSTER_SLICE_SECONDS), pure=False
-            )
+            future = self._client.submit(_unpacked, _Parcel(job, run.packed(), CLUSTER_SLICE_SECONDS), pure=False)
             run.unpack(future.result())
 
     def close(self) -> None:

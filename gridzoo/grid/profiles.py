@@ -34,15 +34,7 @@ class Profile:
     solar: Floats | None = None
 
     def in_split(self, split: Split) -> Bools:
-        """Blocks of up to seven days take turns, so that each split sees every season and weekday."""
-        days, day = np.unique(self.date, return_inverse=True)
-        if len(days) >= len(_SPLIT_CYCLE):
-            block = day // min(_MOST_DAYS_PER_BLOCK, len(days) // len(_SPLIT_CYCLE))
-            return _SPLIT_CYCLE[block % len(_SPLIT_CYCLE)] == split
-        if len(days) < 3 and split != "train":
-            raise InputError(f"the profile has {len(days)} whole days, and needs 3 to have a {split} split")
-        held_out = ["val", "test"] if len(days) >= 3 else []
-        return np.array(["train"] * (len(days) - len(held_out)) + held_out)[day] == split
+        return days_in_split(self.date, split, "the profile")
 
     def half_hourly(self) -> "Profile":
         """Demand and its forecast by the half-hour. An hourly value holds for both of its halves."""
@@ -77,6 +69,18 @@ class Profile:
         if len(starts) == 0:
             raise InputError(f"the profile's {split} split has no {length} periods in a row")
         return starts
+
+
+def days_in_split(date: np.ndarray, split: Split, subject: str) -> Bools:
+    """Blocks of up to seven days take turns, so that each split sees every season and weekday."""
+    days, day = np.unique(date, return_inverse=True)
+    if len(days) >= len(_SPLIT_CYCLE):
+        block = day // min(_MOST_DAYS_PER_BLOCK, len(days) // len(_SPLIT_CYCLE))
+        return _SPLIT_CYCLE[block % len(_SPLIT_CYCLE)] == split
+    if len(days) < 3 and split != "train":
+        raise InputError(f"{subject} has {len(days)} whole days, and needs 3 to have a {split} split")
+    held_out = ["val", "test"] if len(days) >= 3 else []
+    return np.array(["train"] * (len(days) - len(held_out)) + held_out)[day] == split
 
 
 def load_profile(profile: Any, area: str | None = None, timezone: str | None = None) -> Profile:

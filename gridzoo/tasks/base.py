@@ -29,6 +29,11 @@ class Options(Schema):
     split: Split = "train"
     solver: Solver = "auto"
 
+    @classmethod
+    def for_training(cls, options: dict[str, Any]) -> dict[str, Any]:
+        """The user's options, with any change that keeps a run's three splits apart."""
+        return options
+
 
 @dataclass(frozen=True, eq=False)
 class State(Batch):

@@ -117,6 +117,9 @@ class EmergencyOps(Task[EmergencyState]):
         scripts = {} if scenario.reference is None else {"reference": _scripted}
         self.rubric, self.reply_baselines = weights or self.rubric, scripts  # type: ignore[misc]
 
+    def notes(self) -> dict[str, Any]:
+        return {} if self._named is None else {"split": "none (one scenario)"}
+
     def draw(self, draws: Draws) -> EmergencyState:
         if self._named is not None:
             return self._named[np.zeros(len(draws), dtype=np.int64)]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import compress
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -14,6 +15,7 @@ from gridzoo.core.batch import Floats, Ints, concatenate
 from gridzoo.core.draws import Draws, as_seeds
 from gridzoo.core.errors import InputError, unknown_name, validated
 from gridzoo.core.paths import user_path
+from gridzoo.grid.profiles import days_in_split
 from gridzoo.tasks.base import Info, Instance, Options, State, Task, Transition, observation_box
 from gridzoo.tasks.commitment import text
 from gridzoo.tasks.commitment.choices import CHOICES, allowed_choices, chosen_plans, nearest_action
@@ -35,8 +37,23 @@ class CommitmentOptions(Options):
     profile: Any = "rts_gmlc"  # a bundled name, a CSV file or a data frame
     area: str | None = Field(default=None, coerce_numbers_to_str=True)
     timezone: str | None = None
-    tasks: Path | None = None  # published rows, in place of drawn days
+    tasks: Path | None = None  # published rows, in place of drawn days: all of them, in any split
+    split_tasks: Path | None = None  # the same, but each row is in one split, by its date. `tasks` overrides it
     score: bool = False  # plan the reference of a day that has none stored
+
+    @classmethod
+    def for_training(cls, options: dict[str, Any]) -> dict[str, Any]:
+        if not options.get("tasks"):
+            return options
+        return {key: value for key, value in options.items() if key != "tasks"} | {"split_tasks": options["tasks"]}
+
+    @property
+    def divides_rows(self) -> bool:
+        return self.split_tasks is not None and "tasks" not in self.model_fields_set
+
+    @property
+    def rows_file(self) -> Path | None:
+        return self.split_tasks if self.divides_rows else self.tasks
 
     @property
     def has_own_profile(self) -> bool:
@@ -44,7 +61,7 @@ class CommitmentOptions(Options):
 
     @model_validator(mode="after")
     def _one_source_of_days(self) -> Self:
-        if self.tasks and self.has_own_profile:
+        if self.rows_file and self.has_own_profile:
             raise InputError("give tasks or a profile, not both")
         return self
 
@@ -114,8 +131,12 @@ class UnitCommitment(Task[CommitmentState]):
         given = self.options
         self.observation_space, self.action_space = observation_box(N_FEATURES), spaces.MultiDiscrete(CHOICES)
         self._listed: _ListedDays | None = None
-        if given.tasks:
-            self._listed = _ListedDays(read_rows(user_path(given.tasks)))
+        if given.rows_file:
+            rows = read_rows(user_path(given.rows_file))
+            if given.divides_rows:
+                dates = np.array([row.world.date or row.id for row in rows])
+                rows = list(compress(rows, days_in_split(dates, given.split, str(given.rows_file))))
+            self._listed = _ListedDays(rows)
         elif given.split == "test" and not given.has_own_profile:
             self._listed = _fixed_days()
         if self._listed:
@@ -123,12 +144,15 @@ class UnitCommitment(Task[CommitmentState]):
             unscored = [name for name, row in self._listed.rows.items() if row.reference is None]
             if 0 < len(unscored) < self.test_episodes and not given.score:
                 raise InputError(
-                    f"{given.tasks}: only some rows have a reference, and {unscored[0]} has none: pass score=True"
+                    f"{given.rows_file}: only some rows have a reference, and {unscored[0]} has none: pass score=True"
                 )
         else:
             weather = load_weather(given.profile, given.area, given.timezone, given.split)
             area = (given.area or "own profile") if given.has_own_profile else "RTS-GMLC"
             self._random = RandomDays(weather, area, given.difficulty)
+
+    def notes(self) -> dict[str, Any]:
+        return {"split": "none (every row)"} if self.options.tasks else {}
 
     def episode_draws(self, seeds: Sequence[int | None] | np.ndarray, numbers: Ints | int = 0) -> Draws:
         """Listed days are played in turn, from the one at the seed."""

@@ -1,0 +1,74 @@
+"""The files that options name, such as a case or a run of rivals. Each is read once, and counts by what it holds."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from gridzoo.core.errors import InputError
+from gridzoo.core.paths import user_path, write_whole
+
+MAX_INPUT_MB = 1000
+AGENT_MODEL = re.compile(r"model_(0|[1-9]\d*)\.zip")  # in a run whose agents each have their own
+
+
+@dataclass(frozen=True)
+class Input:
+    """What a file held, or the files that are read of a folder, by name."""
+
+    files: Mapping[str, bytes] = field(repr=False)
+    is_folder: bool
+
+    @classmethod
+    def read(cls, path: Path) -> "Input":
+        files = files_at(path)
+        if sum(file.stat().st_size for file in files) > MAX_INPUT_MB * 10**6:
+            raise InputError(f"{path}: it is larger than the limit of {MAX_INPUT_MB:,} MB")
+        return cls({file.name: file.read_bytes() for file in files}, path.is_dir())
+
+    @cached_property
+    def digest(self) -> str:
+        each = "".join(hashlib.sha256(content).hexdigest() for content in self.files.values())
+        return hashlib.sha256(each.encode()).hexdigest()
+
+    def copy_to(self, folder: Path) -> Path:
+        """Returns what an option must name to read the copy."""
+        for name, content in self.files.items():
+            write_whole(folder / name, content)
+        return folder if self.is_folder else folder / next(iter(self.files))
+
+
+def files_at(path: Path) -> list[Path]:
+    """The file itself, a PyPSA folder's tables or a run folder's models. Empty if it is none of those."""
+    if (path / "versions.json").exists():
+        models = [file for file in path.glob("model*.zip") if file.stem == "model" or AGENT_MODEL.fullmatch(file.name)]
+        return [path / "config.yaml", path / "versions.json", *sorted(models)]
+    if (path / "buses.csv").exists():
+        return sorted(path.glob("*.csv"))
+    return [path] if path.is_file() else []
+
+
+def input_paths(options: Mapping[str, Any]) -> dict[str, Path]:
+    """The options that name something on disk."""
+    paths = {key: user_path(value) for key, value in options.items() if isinstance(value, str | Path)}
+    return {key: path for key, path in paths.items() if (path.suffix or path.is_dir()) and files_at(path)}
+
+
+def read_inputs(options: Mapping[str, Any]) -> dict[str, Input]:
+    return {key: Input.read(path) for key, path in input_paths(options).items()}
+
+
+def digests_of(inputs: Mapping[str, Input]) -> dict[str, str]:
+    return {key: each.digest for key, each in inputs.items()}
+
+
+def input_digests(options: Mapping[str, Any]) -> dict[str, str]:
+    """For each option that is a path, a name for what it holds now, wherever it is."""
+    return digests_of(read_inputs(options))
+
+
+def with_absolute_paths(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {**options, **{key: str(path.resolve()) for key, path in input_paths(options).items()}}
