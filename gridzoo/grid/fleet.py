@@ -1,4 +1,4 @@
-"""Generating units and their convex, piecewise-linear offers."""
+"""Generating units and their convex costs: piecewise linear, plus a square."""
 
 from dataclasses import dataclass, replace
 
@@ -6,6 +6,8 @@ import numpy as np
 
 from gridzoo.core.batch import Batch, Bools, Floats, Ints
 from gridzoo.core.rows import total
+
+UNLIMITED_UNIT_MW = 1e6  # stands for no limit on a unit's output
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,17 +24,38 @@ class Fleet(Batch):
     cost_at_pmin: Floats  # $/h
     segment_mw: Floats
     segment_price: Floats  # $/MWh
+    quadratic_cost: Floats  # $/MW^2h: a unit costs its segments plus this times (output - pmin)^2
 
     @classmethod
     def at_flat_prices(cls, bus: Ints, present: Bools, pmin_mw: Floats, pmax_mw: Floats, price: Floats) -> "Fleet":
         """Units that charge one price for all of their output."""
         pmin_mw, pmax_mw, price = pmin_mw * present, pmax_mw * present, price * present
         range_mw = pmax_mw - pmin_mw
-        return cls(bus, present, pmin_mw, pmax_mw, price * pmin_mw, range_mw[..., None], price[..., None])
+        no_curve = np.zeros(range_mw.shape)
+        return cls(bus, present, pmin_mw, pmax_mw, price * pmin_mw, range_mw[..., None], price[..., None], no_curve)
 
     @property
     def range_mw(self) -> Floats:
         return self.pmax_mw - self.pmin_mw
+
+    @property
+    def is_curved(self) -> bool:
+        """Whether any unit has a quadratic cost."""
+        return bool(np.count_nonzero(self.quadratic_cost))
+
+    @property
+    def first_price(self) -> Floats:
+        """Each unit's mean price over its first segment."""
+        price = self.segment_price[..., 0]
+        return price + self.quadratic_cost * self.segment_mw[..., 0] if self.is_curved else price
+
+    def marginal_prices(self) -> tuple[Floats, Floats]:
+        """The marginal cost at the start of each segment, and at its end."""
+        if not self.is_curved:
+            return self.segment_price, self.segment_price
+        rise = 2 * self.quadratic_cost[..., None] * self.segment_mw
+        start = self.segment_price + (rise.cumsum(axis=-1) - rise)
+        return start, start + rise
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Under the names that exported data sets give them."""
@@ -43,9 +66,11 @@ class Fleet(Batch):
         return np.flatnonzero((self.pmax_mw != 0) | (self.pmin_mw != 0))
 
     def unit_cost(self, output_mw: Floats) -> Floats:
-        """Each unit's cost in $/h. Outside its range, the nearest segment's price goes on."""
+        """Each unit's cost in $/h. Outside its range, the nearest segment's curve goes on."""
         above_mw = output_mw - self.pmin_mw
         cost = self.cost_at_pmin + self.segment_price[..., 0] * above_mw
+        if self.is_curved:
+            cost += self.quadratic_cost * above_mw**2
         for segment in range(1, self.segment_mw.shape[-1]):
             above_mw = above_mw - self.segment_mw[..., segment - 1]
             price_step = self.segment_price[..., segment] - self.segment_price[..., segment - 1]
@@ -64,8 +89,17 @@ class Fleet(Batch):
             len(segment_output_mw), -1
         )
 
+    def in_chords(self, count: int) -> "Fleet":
+        """With each segment cut into `count` equal and flat ones, at their mean marginal costs."""
+        if count == 1 and not self.is_curved:
+            return self
+        width_mw = self.segment_mw.repeat(count, axis=-1) / count
+        middle_mw = width_mw.cumsum(axis=-1) - width_mw / 2
+        price = self.segment_price.repeat(count, axis=-1) + 2 * self.quadratic_cost[..., None] * middle_mw
+        return replace(self, segment_mw=width_mw, segment_price=price, quadratic_cost=np.zeros(self.bus.shape))
+
     def segments_as_units(self, min_units: int) -> "Fleet":
-        """A unit for each segment that has a width. The first of each keeps the minimum output and its cost."""
+        """A unit for each flat segment that has a width. The first of each keeps the minimum output and its cost."""
         n_segments = self.segment_mw.shape[2]
         if n_segments == 1:
             return self
@@ -74,7 +108,9 @@ class Fleet(Batch):
         owner = self.map_arrays(lambda array: array.repeat(n_segments, axis=1))
         present, pmin_mw = owner.present & (is_first | (width_mw[..., 0] > 0)), owner.pmin_mw * is_first
         cost = owner.cost_at_pmin * is_first
-        fleet = Fleet(owner.bus, present, pmin_mw, pmin_mw + width_mw[..., 0], cost, width_mw, price)
+        fleet = Fleet(
+            owner.bus, present, pmin_mw, pmin_mw + width_mw[..., 0], cost, width_mw, price, owner.quadratic_cost
+        )
         kept = (~present[0]).argsort(kind="stable")[: max(min_units, int(present[0].sum()))]
         return fleet.map_arrays(lambda array: array.take(kept, axis=1))
 
@@ -84,4 +120,5 @@ class Fleet(Batch):
             self,
             cost_at_pmin=self.cost_at_pmin * factor,
             segment_price=self.segment_price * factor[..., None],
+            quadratic_cost=self.quadratic_cost * factor,
         )

@@ -7,7 +7,7 @@ import numpy as np
 
 from gridzoo.core.batch import Bools, Floats, Ints
 from gridzoo.core.errors import InputError
-from gridzoo.grid.fleet import Fleet
+from gridzoo.grid.fleet import UNLIMITED_UNIT_MW, Fleet
 from gridzoo.grid.network import Network
 
 # Columns and codes, under the names that MATPOWER's manual gives them.
@@ -19,7 +19,6 @@ REF, ISOLATED = 3, 4
 PW_LINEAR, POLYNOMIAL = 1, 2
 
 MAX_BUSES = 200_000  # the largest public case has 82,000
-UNLIMITED_UNIT_MW = 1e6  # stands for a Pmax of Inf
 _PRICE_ROUNDING = 1e-3  # the share by which a piecewise price may fall and not count as concave
 
 
@@ -58,7 +57,7 @@ def network_from_tables(name: str, tables: Mapping[str, Any]) -> Network:
         flow_min_mw, flow_max_mw = _flow_limits_mw(branch, closed, mw_per_degree)
 
     unit_bus = _positions(bus_ids, gen[:, GEN_BUS])
-    fleet, quadratic_cost = _fleet(gen, tables["gencost"], unit_bus, (gen[:, GEN_STATUS] > 0) & live[unit_bus])
+    fleet = _fleet(gen, tables["gencost"], unit_bus, (gen[:, GEN_STATUS] > 0) & live[unit_bus])
     return Network(
         name=name,
         bus_ids=bus_ids,
@@ -72,7 +71,7 @@ def network_from_tables(name: str, tables: Mapping[str, Any]) -> Network:
         flow_min_mw=flow_min_mw,
         flow_max_mw=flow_max_mw,
         fleet=fleet,
-        quadratic_cost=quadratic_cost,
+        quadratic_cost=fleet.quadratic_cost,
     )
 
 
@@ -96,7 +95,7 @@ def _flow_limits_mw(branch: Floats, closed: Bools, mw_per_degree: Floats) -> tup
     return np.maximum(-rating_mw, lowest_mw), np.minimum(rating_mw, highest_mw)
 
 
-def _fleet(gen: Floats, gencost: Floats, bus: Ints, present: Bools) -> tuple[Fleet, Floats]:
+def _fleet(gen: Floats, gencost: Floats, bus: Ints, present: Bools) -> Fleet:
     pmin_mw = np.where(present, gen[:, PMIN], 0)
     pmax_mw = np.where(present, np.where(gen[:, PMAX] == np.inf, UNLIMITED_UNIT_MW, gen[:, PMAX]), 0)
     n_segments = int(np.where(gencost[:, MODEL] == PW_LINEAR, gencost[:, NCOST] - 1, 1).max(initial=1))
@@ -117,7 +116,7 @@ def _fleet(gen: Floats, gencost: Floats, bus: Ints, present: Bools) -> tuple[Fle
         segment_mw[unit, : len(prices)] = widths_mw
         segment_price[unit] = prices[-1]
         segment_price[unit, : len(prices)] = prices
-    return Fleet(bus, present, pmin_mw, pmax_mw, cost_at_pmin, segment_mw, segment_price), quadratic_cost
+    return Fleet(bus, present, pmin_mw, pmax_mw, cost_at_pmin, segment_mw, segment_price, quadratic_cost)
 
 
 def _convex_quadratic(coefficients: Floats) -> Floats:

@@ -10,7 +10,8 @@ import pandas as pd
 import powerio
 
 from gridzoo.core.errors import InputError
-from gridzoo.grid.matpower import GS, PD, RATE_A, UNLIMITED_UNIT_MW, tables_of
+from gridzoo.grid.fleet import UNLIMITED_UNIT_MW
+from gridzoo.grid.matpower import GS, PD, RATE_A, tables_of
 
 _CHECKED_FORMATS = ("powermodels-json", "pandapower-json", "egret-json", "surge-json", "pypsa-csv")
 # The tables of a PyPSA folder, and the columns that are read or have no bearing on a DC-OPF.

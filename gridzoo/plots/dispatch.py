@@ -19,6 +19,7 @@ from gridzoo.tasks.hour.text import real_sizes
 
 _RIGHT = (0.76, 0.1, 0.22, 0.77)
 _MOST_NAMED_UNITS = 30
+_CHORDS_DRAWN = 100  # so many that a curve looks smooth
 
 
 def _played(episode: Episode) -> Any:
@@ -28,14 +29,14 @@ def _played(episode: Episode) -> Any:
 
 def _draw_units(axes: Axes, fleet: Fleet, names: list[str], played_mw: Floats | None, optimal_mw: Floats) -> None:
     units = np.flatnonzero(fleet.present[0])
-    units = units[fleet.segment_price[0, units, 0].argsort(kind="stable")]
+    units = units[fleet.first_price[0, units].argsort(kind="stable")]
     rows = np.arange(len(units))
     axes.barh(rows, fleet.range_mw[0, units], 0.8, fleet.pmin_mw[0, units], color=PALE, label="range")
     if played_mw is not None:
         axes.barh(rows, played_mw[0, units], 0.4, color=BLUE, label="played")
         axes.vlines(optimal_mw[0, units], rows - 0.45, rows + 0.45, ORANGE, linewidth=3, label="optimum", clip_on=False)
     named = rows[:: -(-len(rows) // _MOST_NAMED_UNITS)]
-    axes.set_yticks(named, [f"{names[unit]}: {fleet.segment_price[0, unit, 0]:.0f} $/MWh" for unit in units[named]])
+    axes.set_yticks(named, [f"{names[unit]}: {fleet.first_price[0, unit]:.0f} $/MWh" for unit in units[named]])
     axes.set(xlabel="output, MW", ylim=(len(rows) - 0.4, -0.6))
     axes.set_xlim(left=min(0, fleet.pmin_mw.min()))
     legend_above(axes)
@@ -44,7 +45,8 @@ def _draw_units(axes: Axes, fleet: Fleet, names: list[str], played_mw: Floats | 
 def economic_dispatch(figure: Figure, episode: Episode) -> None:
     hour, names = episode.now.hour, [shortened(name, 6) for name in episode.now.names]
     fleet, axes = hour.fleet, figure.add_axes((0.07, 0.1, 0.5, 0.77))
-    width_mw, price = fleet.segment_mw[fleet.present].ravel(), fleet.segment_price[fleet.present].ravel()
+    offers = fleet.in_chords(_CHORDS_DRAWN if fleet.is_curved else 1)
+    width_mw, price = offers.segment_mw[fleet.present].ravel(), offers.segment_price[fleet.present].ravel()
     order = price.argsort(kind="stable")
     edges_mw = fleet.pmin_mw.sum() + np.append(0, width_mw[order].cumsum())
     axes.stairs(

@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 
 from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.errors import InputError, check_memory, unknown_name
-from gridzoo.core.rows import total
 from gridzoo.grid.cases import Case, load_case
 from gridzoo.grid.limits import LineLimits, OutageLimits, checked_factor
 from gridzoo.solvers.dispatch import optimal_dispatch
@@ -71,24 +70,18 @@ def solve_dcopf(
     if isinstance(load_mw, np.ndarray) and load_mw.ndim == 2:  # its results, and as much again while they are joined
         check_memory(32 * len(load_mw) * (network.n_buses + network.n_lines), f"{len(load_mw):,} loads")
     given_mw = network.checked_loads(load_mw)
-    loads_mw, fleet, quadratic_cost = np.atleast_2d(given_mw), network.fleet, network.quadratic_cost
+    loads_mw = np.atleast_2d(given_mw)
+    fleet = network.fleet
     limits = (
         LineLimits(network) if emergency_factor is None else OutageLimits(network, checked_factor(emergency_factor))
     )
-    if (
-        solver == "highs"
-        and emergency_factor is None
-        and network.n_buses >= _MIN_SPARSE_BUSES
-        and not quadratic_cost.any()
-    ):
+    if solver == "highs" and emergency_factor is None and network.n_buses >= _MIN_SPARSE_BUSES and not fleet.is_curved:
         from gridzoo.solvers.angles import dispatch_in_angles  # scipy.optimize is slow to import
 
         best = dispatch_in_angles(network, loads_mw)
     else:
-        best = optimal_dispatch(limits, fleet[None], loads_mw, solver, quadratic_cost)
+        best = optimal_dispatch(limits, fleet[None], loads_mw, solver)
     cost, lmp = fleet.cost(best.dispatch_mw), best.lmp(network)
-    if quadratic_cost.any():
-        cost += total(quadratic_cost * (best.dispatch_mw - fleet.pmin_mw) ** 2)
     if given_mw.ndim == 2:
         return DcopfResult(
             best.feasible, cost, best.dispatch_mw, best.flow_mw, lmp, best.mu, network.island, best.energy_price

@@ -13,7 +13,7 @@ from gridzoo.core.rows import total, total_by_group, used_columns
 from gridzoo.grid.fleet import Fleet
 from gridzoo.grid.interface import Grid, overload_mw, total_overload_mw
 from gridzoo.grid.limits import LineLimits, OutageLimits, Rows
-from gridzoo.solvers import lp, quadratic
+from gridzoo.solvers import quadratic
 from gridzoo.solvers.lp import Solver
 from gridzoo.solvers.program import FEASIBILITY_TOLERANCE, LinearProgram
 
@@ -43,7 +43,7 @@ def economic_dispatch(fleet: Fleet, load_mw: Floats, solver: Solver) -> Floats:
     """(batch, units) output with no network: the balance row alone. NaN where the load cannot be met."""
     width_mw, zero = fleet.segment_mw.reshape(len(fleet), -1), np.zeros((1, 1))
     program = LinearProgram(
-        cost=fleet.segment_price.reshape(width_mw.shape),
+        cost=fleet.marginal_prices()[0].reshape(width_mw.shape),
         lower=np.zeros((1, width_mw.shape[1])),
         upper=width_mw,
         columns=np.ones((1, width_mw.shape[1], 1)),
@@ -51,61 +51,57 @@ def economic_dispatch(fleet: Fleet, load_mw: Floats, solver: Solver) -> Floats:
         row_lower=zero,
         row_upper=zero,
     )
-    return fleet.output_mw(lp.solve(program, solver).x)
+    return fleet.output_mw(quadratic.solve(program, _curvature(fleet, slice(None)), 1, solver).x)
 
 
-def optimal_dispatch(
-    limits: LineLimits, fleet: Fleet, load_mw: Floats, solver: Solver, quadratic_cost: Floats | None = None
-) -> Dispatch:
+def optimal_dispatch(limits: LineLimits, fleet: Fleet, load_mw: Floats, solver: Solver) -> Dispatch:
     """`load_mw` is (batch, buses), and `fleet` has as many rows or one."""
-    curvature = np.zeros(fleet.segment_mw.shape[1:])
-    if quadratic_cost is not None:
-        curvature[:, 0] = quadratic_cost
     n_variables = max(int(np.count_nonzero(fleet.segment_mw[0])), 1)
     if isinstance(limits.grid, Batch) and isinstance(limits, OutageLimits):
         intact_rows = np.tile(np.arange(limits.n_lines), (len(load_mw), 1))
-        return _solve_each_lazily(limits, fleet, load_mw, solver, curvature, intact_rows)
+        return _solve_each_lazily(limits, fleet, load_mw, solver, intact_rows)
     if isinstance(limits.grid, Batch) or limits.n_rows * n_variables <= _MAX_EAGER_ENTRIES:
-        return _solve_watching(limits, fleet, load_mw, solver, curvature, limits.all_rows())
+        return _solve_watching(limits, fleet, load_mw, solver, limits.all_rows())
 
     # The first, small chunks find most of the rows that matter, so that later ones solve only once.
     watched: Ints = np.empty(0, dtype=np.int64)
     chunks: list[Dispatch] = []
     start = 0
     while start < len(load_mw):
-        most = _CHUNK_ENTRIES // (limits.n_lines + curvature.size + len(watched))
+        most = _CHUNK_ENTRIES // (limits.n_lines + fleet.segment_mw[0].size + len(watched))
         part = slice(start, start + 1 + min(7 * start, most))
-        chunk, watched = _solve_lazily(limits, _part_of(fleet, part), load_mw[part], solver, curvature, watched)
+        chunk, watched = _solve_lazily(limits, _part_of(fleet, part), load_mw[part], solver, watched)
         chunks.append(chunk)
         start = part.stop
     return concatenate(chunks)
+
+
+def _curvature(fleet: Fleet, segments: Ints | slice) -> Floats | None:
+    """(batch, segments): the quadratic cost of each one's unit, if any has one."""
+    return fleet.quadratic_cost.repeat(fleet.segment_mw.shape[2], axis=1)[:, segments] if fleet.is_curved else None
 
 
 def _part_of(fleet: Fleet, problems: Ints | slice) -> Fleet:
     return fleet if len(fleet) == 1 else fleet[problems]
 
 
-def _solve_each_lazily(
-    limits: OutageLimits, fleet: Fleet, load_mw: Floats, solver: Solver, curvature: Floats, watched: Ints
-) -> Dispatch:
+def _solve_each_lazily(limits: OutageLimits, fleet: Fleet, load_mw: Floats, solver: Solver, watched: Ints) -> Dispatch:
     """For small grids, which each watch their own rows: one that is insecure adds every line's tightest."""
-    result = _solve_watching(limits, fleet, load_mw, solver, curvature, watched)
+    result = _solve_watching(limits, fleet, load_mw, solver, watched)
     values_mw, rows = limits.tightest(result.flow_mw)
     insecure = np.flatnonzero(total_overload_mw(limits.grid, values_mw, 2 * FEASIBILITY_TOLERANCE))
     if len(insecure) == 0:
         return result
     watched = np.hstack([watched[insecure], rows[insecure]])
-    again = _solve_each_lazily(
-        limits.of_instances(insecure), fleet[insecure], load_mw[insecure], solver, curvature, watched
-    )
+    again = _solve_each_lazily(limits.of_instances(insecure), fleet[insecure], load_mw[insecure], solver, watched)
     return result.with_rows(insecure, again)
 
 
 def _solve_lazily(
-    limits: LineLimits, fleet: Fleet, load_mw: Floats, solver: Solver, curvature: Floats, watched: Ints
+    limits: LineLimits, fleet: Fleet, load_mw: Floats, solver: Solver, watched: Ints
 ) -> tuple[Dispatch, Ints]:
     """For one network, whose problems share the rows that they watch."""
-    result = latest = _solve_watching(limits, fleet, load_mw, solver, curvature, watched)
+    result = latest = _solve_watching(limits, fleet, load_mw, solver, watched)
     pending = np.arange(len(load_mw))
     while True:
         values_mw, rows = limits.tightest(latest.flow_mw)
@@ -119,13 +115,11 @@ def _solve_lazily(
         worst_first = violated[np.sort(np.unique(violated, return_index=True)[1])]
         watched = np.union1d(watched, worst_first[: max(_MIN_NEW_ROWS, len(watched))])
         pending = pending[np.unique(problem)]
-        latest = _solve_watching(limits, _part_of(fleet, pending), load_mw[pending], solver, curvature, watched)
+        latest = _solve_watching(limits, _part_of(fleet, pending), load_mw[pending], solver, watched)
         result = result.with_rows(pending, latest)
 
 
-def _solve_watching(
-    limits: LineLimits, fleet: Fleet, load_mw: Floats, solver: Solver, curvature: Floats, rows: Rows
-) -> Dispatch:
+def _solve_watching(limits: LineLimits, fleet: Fleet, load_mw: Floats, solver: Solver, rows: Rows) -> Dispatch:
     """The optimum under these `rows` of the limits alone."""
     grid, n_buses = limits.grid, load_mw.shape[1]
     island = grid.island
@@ -145,7 +139,7 @@ def _solve_watching(
     row_lower, row_upper = (np.hstack([np.zeros((len(mw), n_islands)), mw]) for mw in limits.bounds(rows))
     in_island = island[segment_bus][..., None] == np.arange(n_islands)
     program = LinearProgram(
-        cost=fleet.segment_price.reshape(len(fleet), -1).take(movable, axis=1),
+        cost=fleet.marginal_prices()[0].reshape(len(fleet), -1).take(movable, axis=1),
         lower=np.zeros((1, len(movable))),
         upper=width_mw.take(movable, axis=1),
         columns=np.concatenate([in_island, limits.shift_factors(rows, segment_bus)], axis=2),
@@ -153,7 +147,7 @@ def _solve_watching(
         row_lower=row_lower,
         row_upper=row_upper,
     )
-    solution = quadratic.solve(program, curvature.ravel()[movable], solver)
+    solution = quadratic.solve(program, _curvature(fleet, movable), n_islands, solver)
 
     segment_output_mw = solution.x
     if len(movable) < width_mw.shape[1]:

@@ -1,8 +1,9 @@
 """The exact optimum of a linear program plus convex squares, `sum(curvature * (x - lower)^2)`.
 
-Each round replaces the squares by chords, finest around the last answer, and solves that LP. The LP
+Where only the balances bind, a search for their prices finds it. For the other problems,
+each round replaces the squares by chords, finest around the last answer, and solves that LP. The LP
 shows which rows bind and which variables are free, and on that active set the optimality equations are
-linear. Their solution is kept once it passes the LP check at its own gradient, which proves it optimal.
+linear. Any answer is kept only once it passes the LP check at its own gradient, which proves it optimal.
 """
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from gridzoo.core.batch import Floats
 from gridzoo.core.errors import SolverError
 from gridzoo.solvers import lp
+from gridzoo.solvers.price_search import meet_demand
 from gridzoo.solvers.program import LinearProgram, Solution
 
 _BREAKPOINTS = np.array([-np.inf, -4, -1, 0, 1, 4, np.inf])  # in steps from the last answer
@@ -19,15 +21,20 @@ _PROXIMAL_CURVATURE = 1e-7  # lent to linear variables, so that each step is def
 _RIDGE = 1e-6  # likewise for the price of a row that no free variable moves
 
 
-def solve(program: LinearProgram, curvature: Floats, solver: lp.Solver = "auto") -> Solution:
-    """`curvature` has one entry per variable. With none above 0, this is `lp.solve`."""
-    if not curvature.any():
+def solve(program: LinearProgram, curvature: Floats | None, n_balances: int, solver: lp.Solver) -> Solution:
+    """`curvature` is (batch or 1, variables). With none, this is `lp.solve`.
+
+    The first `n_balances` rows are equalities, and each variable has a 1 in exactly one of them.
+    """
+    if curvature is None:
         return lp.solve(program, solver)
-    span = np.broadcast_to(program.upper - program.lower, (program.size, len(curvature)))
-    centre: Floats = program.lower + span / 2
-    step = span / 10
-    pending = np.arange(program.size)
-    result: Solution | None = None
+    result = _solve_balances(program, curvature, n_balances)
+    pending = np.flatnonzero(~result.feasible)
+    if len(pending) == 0:
+        return result
+    curvature = np.broadcast_to(curvature, result.x.shape)[pending]
+    program, centre = program.take(pending), result.x[pending]
+    step = np.broadcast_to(program.upper - program.lower, centre.shape) / 10
     for _ in range(_MAX_ROUNDS):
         chords = _solve_chords(program, curvature, centre, step, solver)
         answer = _solve_optimality_equations(program, curvature, chords)
@@ -36,13 +43,30 @@ def solve(program: LinearProgram, curvature: Floats, solver: lp.Solver = "auto")
         unsettled = unsettled[~_checked(program, curvature, chords.x, chords.dual).feasible[unsettled]]
         solved = np.flatnonzero(answer.feasible)
         answer = chords.with_rows(solved, answer[solved])
-        result = answer if result is None else result.with_rows(pending, answer)
+        result = result.with_rows(pending, answer)
         if len(unsettled) == 0:
             return result
         # A variable that reached the end of its fine chords needs them wider, not finer.
         step = np.where(np.abs(chords.x - centre) > 3.99 * step, step * 2, step / 3)[unsettled]
         program, pending, centre = program.take(unsettled), pending[unsettled], chords.x[unsettled]
+        curvature = curvature[unsettled]
     raise SolverError("the active set of a quadratic dispatch did not settle")
+
+
+def _solve_balances(program: LinearProgram, curvature: Floats, n_balances: int) -> Solution:
+    """The optimum under the balances alone, marked `feasible` where it is also that of the whole program."""
+    balances = program.columns[..., :n_balances]
+    demand = (program.row_lower - program.offset)[:, :n_balances] - _times(balances.mT, program.lower)
+    above, price = meet_demand(
+        np.ascontiguousarray(program.cost),
+        np.ascontiguousarray(_gradient(program, curvature, program.upper)),
+        program.upper - program.lower,
+        balances.argmax(axis=2),
+        np.broadcast_to(demand, (program.size, n_balances)).copy(),
+    )
+    dual = np.zeros((program.size, program.columns.shape[2]))
+    dual[:, :n_balances] = price
+    return _checked(program, curvature, program.lower + above, dual)
 
 
 def _solve_chords(
@@ -52,10 +76,11 @@ def _solve_chords(
     n_chords = len(_BREAKPOINTS) - 1
     span = (program.upper - program.lower)[..., None]
     points = ((centre - program.lower)[..., None] + np.maximum(step, 1e-9)[..., None] * _BREAKPOINTS).clip(0, span)
-    points[:, curvature == 0, 1:] = span[:, curvature == 0]
-    used = ((curvature > 0)[:, None] | (np.arange(n_chords) == 0)).ravel()
-    owner = np.repeat(np.arange(len(curvature)), n_chords)[used]
-    slope = program.cost[..., None] + curvature[:, None] * (points[..., :-1] + points[..., 1:])
+    is_flat = ~curvature.any(axis=0)
+    points[:, is_flat, 1:] = span[:, is_flat]
+    used = (~is_flat[:, None] | (np.arange(n_chords) == 0)).ravel()
+    owner = np.repeat(np.arange(len(is_flat)), n_chords)[used]
+    slope = program.cost[..., None] + curvature[..., None] * (points[..., :-1] + points[..., 1:])
     chords = program._replace(
         cost=slope.reshape(len(points), -1)[:, used],
         lower=np.zeros((1, len(owner))),

@@ -33,6 +33,7 @@ def security_report(network: Network, result: DcopfResult, emergency_factor: flo
 
 def smallest_secure_factor(network: Network, fleet: Fleet, load_mw: Floats) -> float:
     """The least factor from 1 up, in hundredths, at which (1, buses) `load_mw` is secure. Infinite if none is."""
+    fleet = fleet.in_chords(1)  # costs have no bearing on it, and flat ones solve fastest
 
     def is_secure(hundredths: int) -> bool:
         return bool(optimal_dispatch(OutageLimits(network, hundredths / 100), fleet, load_mw, "auto").feasible[0])
@@ -47,7 +48,7 @@ def smallest_secure_factor(network: Network, fleet: Fleet, load_mw: Floats) -> f
 
 def _unsecurable_outages(network: Network, emergency_factor: float) -> tuple[list[int], list[int]]:
     """Those that no dispatch secures even alone, and those that must also go before the rest can be secured."""
-    fleet, load_mw = network.fleet[None], network.load_mw[None]
+    fleet, load_mw = network.fleet[None].in_chords(1), network.load_mw[None]
 
     def solve(outages: list[int]) -> Dispatch:
         limits = OutageLimits(network, emergency_factor, np.array(outages, dtype=np.int64))

@@ -14,6 +14,7 @@ from gridzoo.grid.limits import LineLimits
 from gridzoo.solvers.dispatch import optimal_dispatch
 from gridzoo.tasks.answerable import CLEAR_OVERPAYMENT, Grade, cost_gap
 from gridzoo.tasks.base import Instance
+from gridzoo.tasks.hour.congestion import congested_lines
 from gridzoo.tasks.hour.dispatch_task import GridDispatch, HourState, SolvedHour
 from gridzoo.tasks.hour.generated import RandomHours
 from gridzoo.tasks.hour.scenario import Scenario
@@ -24,12 +25,13 @@ from gridzoo.tasks.set_points import dearest_price
 
 @dataclass(frozen=True, eq=False)
 class OpfHour(SolvedHour):
-    congested: Bools  # (batch, lines): at 98% or more of the limit in the optimum
+    congested: Bools  # (batch, lines): at 98% or more of the limit in every optimum
 
 
 class DCOPF(GridDispatch):
     """Dispatch a grid at least cost within its line limits."""
 
+    revision = 2
     rubric: ClassVar = {"format": 0.10, "feasibility": 0.30, "optimality": 0.50, "congestion": 0.10}
     baselines: ClassVar = {
         "proportional": lambda state: np.zeros(state.order.shape),
@@ -63,8 +65,9 @@ class DCOPF(GridDispatch):
     def _solved(self, scenario: Scenario) -> OpfHour:
         fleet = scenario.fleet
         best = optimal_dispatch(LineLimits(scenario.grid), fleet, scenario.load_mw, self.options.solver)
-        congested = np.abs(loading(scenario.grid, best.flow_mw)) >= 0.98 - 1e-9
-        return OpfHour(scenario, best.dispatch_mw, fleet.cost(best.dispatch_mw), dearest_price(fleet), congested)
+        top_price = dearest_price(fleet, scenario.demand_mw)
+        congested = congested_lines(scenario, best)
+        return OpfHour(scenario, best.dispatch_mw, fleet.cost(best.dispatch_mw), top_price, congested)
 
     def grade_hour(self, hour: OpfHour, output_mw: Floats) -> Grade:
         faults, cost, flow_mw = hour.check(output_mw)

@@ -1,6 +1,7 @@
 """EconomicDispatch: meet one load at least cost, with no network."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -23,7 +24,7 @@ from gridzoo.tasks.answerable import (
     cost_gap,
 )
 from gridzoo.tasks.base import Info, Instance, State, Transition, action_box, as_observation, observation_box
-from gridzoo.tasks.hour.from_case import CaseHours, CaseOptions
+from gridzoo.tasks.hour.from_case import CHORDS, CaseHours, CaseOptions, reachable_units
 from gridzoo.tasks.sampling import Filters
 from gridzoo.tasks.set_points import (
     balanced_output,
@@ -71,6 +72,7 @@ class DispatchState(State):
 class EconomicDispatch(AnswerableTask[DispatchState]):
     """Meet one load at least cost, with no network."""
 
+    revision = 2
     options_schema = CaseOptions
     picture = "gridzoo.plots.dispatch:economic_dispatch"
     rubric: ClassVar = {"format": 0.10, "balance": 0.30, "limits": 0.20, "optimality": 0.40}
@@ -81,11 +83,13 @@ class EconomicDispatch(AnswerableTask[DispatchState]):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self._case = None if self.options.case is None else CaseHours(self.options)
+        units_of = partial(reachable_units, with_lines=False)
+        self._case = None if self.options.case is None else CaseHours(self.options, units_of)
         self._shape = self._case.fleet_shape if self._case else _SIZES[self.options.difficulty][2:]
         n_units, n_segments = self._shape
+        self._segments_shown = n_segments * (CHORDS if self._case and self._case.fleet.is_curved else 1)
         self._names = tuple(f"G{number + 1}" for number in range(n_units))
-        self.observation_space = observation_box(1 + 2 * n_units * n_segments)
+        self.observation_space = observation_box(1 + 2 * n_units * self._segments_shown)
         self.action_space = action_box(n_units)
         self.block_size = self.block_size_for(self._case.network.n_buses + 8 * n_units if self._case else 0)
 
@@ -125,7 +129,10 @@ class EconomicDispatch(AnswerableTask[DispatchState]):
         return Hour(load_mw, fleet, optimal_mw, fleet.cost(optimal_mw))
 
     def _start(self, hour: Hour, names: tuple[str, ...]) -> DispatchState:
-        fleet, order, top_price = hour.fleet, cheapest_first(hour.fleet), dearest_price(hour.fleet)
+        top_price = dearest_price(hour.fleet, hour.load_mw[:, None])
+        # The observation shows a curve by its chords.
+        fleet = hour.fleet.in_chords(max(self._segments_shown // hour.fleet.segment_mw.shape[2], 1))
+        order = cheapest_first(fleet)
         mean_width_mw = np.maximum(total(fleet.range_mw), 1e-9) / fleet.segment_mw[0].size
         observation = as_observation(
             4 * _load_share(hour) - 2,
@@ -174,6 +181,8 @@ class EconomicDispatch(AnswerableTask[DispatchState]):
             raise InputError("instance: two units have the same name")
         units = [unit_format.Unit(0, unit.p_min, unit.p_max, unit.cost, unit) for unit in given.units]
         fleet = unit_format.read_fleet(units, *self._shape)
+        if fleet.segment_mw.shape[2] > self._shape[1]:  # too many to show in chords
+            fleet = unit_format.read_fleet(units, self._shape[0], self._segments_shown)
         hour = self._solved(fleet, np.array([given.load_mw]))
         if np.isnan(hour.optimal_cost[0]):
             raise InputError(

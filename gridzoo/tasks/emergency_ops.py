@@ -86,6 +86,7 @@ def _scripted(task: "EmergencyOps", state: EmergencyState) -> Info:
 class EmergencyOps(Task[EmergencyState]):
     """Stop a cascade and keep critical zones lit, with one order an hour and a tight budget."""
 
+    revision = 2
     options_schema = EmergencyOptions
     session = "gridzoo.llm.emergency:EmergencySession"
     picture = "gridzoo.plots.emergency:emergency_ops"

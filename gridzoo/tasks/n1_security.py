@@ -54,6 +54,7 @@ def _plain_opf_mw(scenario: Scenario) -> Floats:
 class N1Security(GridDispatch):
     """Dispatch a grid at least cost so that it survives the loss of any one line."""
 
+    revision = 2
     options_schema = SecurityOptions
     rubric: ClassVar = {"format": 0.10, "feasibility": 0.15, "security": 0.25, "optimality": 0.50}
     baselines: ClassVar = {
@@ -111,7 +112,8 @@ class N1Security(GridDispatch):
         lodf = None if isinstance(scenario.grid, Network) else scenario.grid.lodf
         fleet, limits = scenario.fleet, OutageLimits(scenario.grid, factor, lodf=lodf)
         optimal_mw = optimal_dispatch(limits, fleet, scenario.load_mw, self.options.solver).dispatch_mw
-        return SecureHour(scenario, optimal_mw, fleet.cost(optimal_mw), dearest_price(fleet), factor, lodf)
+        top_price = dearest_price(fleet, scenario.demand_mw)
+        return SecureHour(scenario, optimal_mw, fleet.cost(optimal_mw), top_price, factor, lodf)
 
     def grade_hour(self, hour: SecureHour, output_mw: Floats) -> Grade:
         faults, cost, flow_mw = hour.check(output_mw)

@@ -16,7 +16,7 @@ from gridzoo.tasks import sampling
 from gridzoo.tasks.answerable import AnswerableTask, Grade
 from gridzoo.tasks.base import Info, Instance, State, Transition, action_box, as_observation, observation_box
 from gridzoo.tasks.hour.features import WorstLines
-from gridzoo.tasks.hour.from_case import CaseHours, CaseOptions
+from gridzoo.tasks.hour.from_case import CHORDS, CaseHours, CaseOptions
 from gridzoo.tasks.hour.generated import RandomHours
 from gridzoo.tasks.hour.scenario import Scenario
 from gridzoo.tasks.hour.text import GridInstance, describe_scenario
@@ -108,6 +108,7 @@ def _band_clipped(task: "NodalPricing", state: PricingState) -> Info:
 class NodalPricing(AnswerableTask[PricingState]):
     """Give each bus's price, and the binding lines that cause it."""
 
+    revision = 2
     options_schema = CaseOptions
     draw_operations = 10_000
     picture = "gridzoo.plots.dispatch:nodal_pricing"
@@ -250,4 +251,5 @@ def _with_flat_offers(scenario: Scenario, min_units: int = 0) -> Scenario:
     """Each segment as a unit of its own, since it is a segment that sets a price."""
     if scenario.demand_mw.shape[1] > 1:
         raise InputError("NodalPricing needs a connected network, as its prices refer to bus 0")
-    return Scenario.on(scenario.grid, scenario.fleet.segments_as_units(min_units), scenario.load_mw)
+    fleet = scenario.fleet.in_chords(CHORDS) if scenario.fleet.is_curved else scenario.fleet
+    return Scenario.on(scenario.grid, fleet.segments_as_units(min_units), scenario.load_mw)

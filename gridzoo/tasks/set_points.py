@@ -4,15 +4,16 @@ import numpy as np
 
 from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.compiled import compiled, inlined
-from gridzoo.core.rows import pick
+from gridzoo.core.rows import pick, total, total_by_group
 from gridzoo.grid.fleet import Fleet
+from gridzoo.solvers.price_search import meet_demand
 
 _REACH = 0.75  # past 1/2, so that a unit which is meant to sit at a limit stays there under a small shift
 
 
 def cheapest_first(fleet: Fleet) -> Ints:
     """(batch, units): the units by their first price, with padding last."""
-    return np.where(fleet.present, fleet.segment_price[..., 0], np.inf).argsort(axis=1, kind="stable")
+    return np.where(fleet.present, fleet.first_price, np.inf).argsort(axis=1, kind="stable")
 
 
 @compiled
@@ -70,8 +71,20 @@ def set_points(output_mw: Floats, order: Ints, low_mw: Floats, high_mw: Floats) 
 
 def merit_order(fleet: Fleet, unit_island: Ints, demand_mw: Floats) -> tuple[Floats, Ints]:
     """Fill each island's demand from its cheapest segments. Also gives the dearest unit that was raised."""
+    if fleet.is_curved:
+        return _merit_order_on_curves(fleet, unit_island, demand_mw)
     order = fleet.segment_price.reshape(len(fleet), -1).argsort(axis=1, kind="stable")
     return fill_in_order(order, fleet.pmin_mw, fleet.segment_mw, unit_island, demand_mw)
+
+
+def _merit_order_on_curves(fleet: Fleet, unit_island: Ints, demand_mw: Floats) -> tuple[Floats, Ints]:
+    """Every unit that is part loaded runs at its island's one marginal cost."""
+    n_segments = fleet.segment_mw.shape[2]
+    first, last, width_mw = (each.reshape(len(fleet), -1) for each in (*fleet.marginal_prices(), fleet.segment_mw))
+    missing_mw = demand_mw - total_by_group(fleet.pmin_mw, unit_island, demand_mw.shape[1])
+    added_mw, _ = meet_demand(first, last, width_mw, unit_island.repeat(n_segments, axis=1), missing_mw)
+    reached = first + 2 * fleet.quadratic_cost.repeat(n_segments, axis=1) * added_mw
+    return fleet.output_mw(added_mw), np.where(added_mw > 1e-9, reached, -np.inf).argmax(axis=1) // n_segments
 
 
 @compiled
@@ -94,6 +107,13 @@ def fill_in_order(
     return output_mw, last_unit
 
 
-def dearest_price(fleet: Fleet) -> Floats:
-    """cmax, which prices a violation. It is at least 0, so that no violation pays."""
-    return np.maximum.reduce(np.ascontiguousarray(fleet.segment_price[..., -1].T), initial=0.0)
+def dearest_price(fleet: Fleet, demand_mw: Floats | None = None) -> Floats:
+    """cmax, which prices a violation. It is at least 0, so that no violation pays.
+
+    A curve counts as far as any (batch, islands) demand could take it.
+    """
+    price = fleet.segment_price[..., -1]
+    if fleet.is_curved:
+        spare_mw = np.inf if demand_mw is None else (total(demand_mw) - total(fleet.pmin_mw))[:, None]
+        price = price + 2 * fleet.quadratic_cost * np.minimum(fleet.range_mw, spare_mw)
+    return np.maximum.reduce(np.ascontiguousarray(price.T), initial=0.0)

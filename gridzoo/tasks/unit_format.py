@@ -26,6 +26,7 @@ class Offer(Schema):
 
     segments: list[Segment] = Field(default=[], max_length=1000)
     fixed_cost: Number = 0.0  # $/h
+    quadratic_cost: Annotated[Number, Field(ge=0)] = 0.0  # $/MW^2h, times the square of the whole output
 
 
 class Unit(NamedTuple):
@@ -40,6 +41,7 @@ OFFER_RULE = (
     "A unit with segments prices each MW above its minimum by the segment that it falls in: a segment runs "
     "from the end of the one before, or from the minimum, to its up_to_mw. A fixed_cost, in $/h, is always paid."
 )
+CURVE_RULE = "A unit with a quadratic_cost also costs that times the square of its output, in $/h."
 
 
 def read_fleet(units: Sequence[Unit], min_units: int, min_segments: int) -> Fleet:
@@ -58,17 +60,35 @@ def read_fleet(units: Sequence[Unit], min_units: int, min_segments: int) -> Flee
             raise InputError(f"instance: unit {index + 1} has a minimum output above its maximum")
         if ends_mw[-1] != unit.pmax_mw or segment_mw[index].min() < 0 or (np.diff(prices) < 0).any():
             raise InputError(f"instance: unit {index + 1}'s segments must rise in MW and price, to its maximum")
-    return Fleet(bus, np.arange(n_units) < len(units), pmin_mw, pmax_mw, cost_at_pmin, segment_mw, segment_price)[None]
+    # A fleet measures from the minimum: q p^2 = q pmin^2 + 2 q pmin (p - pmin) + q (p - pmin)^2.
+    quadratic_cost = np.zeros(n_units)
+    quadratic_cost[: len(units)] = [unit.offer.quadratic_cost for unit in units]
+    cost_at_pmin += quadratic_cost * pmin_mw**2
+    segment_price += (2 * quadratic_cost * pmin_mw)[:, None]
+    present = np.arange(n_units) < len(units)
+    return Fleet(bus, present, pmin_mw, pmax_mw, cost_at_pmin, segment_mw, segment_price, quadratic_cost)[None]
 
 
 def describe_fleet(fleet: Fleet, price_key: str, pmin_key: str, pmax_key: str) -> list[dict[str, Any]]:
     """The units of a batch of one, under the key names of a task's published format."""
     units = []
-    arrays = (fleet.pmin_mw, fleet.pmax_mw, fleet.cost_at_pmin, fleet.segment_mw, fleet.segment_price)
-    for pmin_mw, pmax_mw, cost_at_pmin, widths_mw, prices in zip(
+    arrays = (
+        fleet.pmin_mw,
+        fleet.pmax_mw,
+        fleet.cost_at_pmin,
+        fleet.segment_mw,
+        fleet.segment_price,
+        fleet.quadratic_cost,
+    )
+    for pmin_mw, pmax_mw, cost_at_pmin, widths_mw, prices, quadratic_cost in zip(
         *(array[0][fleet.present[0]].tolist() for array in arrays), strict=True
     ):
+        if quadratic_cost:
+            cost_at_pmin -= quadratic_cost * pmin_mw**2
+            prices = [round(price - 2 * quadratic_cost * pmin_mw, 10) + 0.0 for price in prices]
         unit = {price_key: prices[0], pmin_key: pmin_mw, pmax_key: pmax_mw}
+        if quadratic_cost:
+            unit["quadratic_cost"] = quadratic_cost
         if any(widths_mw[1:]):
             ends_mw = (pmin_mw + np.cumsum(widths_mw)).round(9).clip(pmin_mw, pmax_mw).tolist()
             unit["segments"] = [
@@ -84,8 +104,10 @@ def describe_fleet(fleet: Fleet, price_key: str, pmin_key: str, pmax_key: str) -
 
 
 def offer_rule(units: Sequence[dict[str, Any]]) -> str:
-    """The sentence that a statement needs if any of these units has more than one price."""
-    return f" {OFFER_RULE}" if any(unit.keys() & Offer.model_fields.keys() for unit in units) else ""
+    """The sentences that a statement needs if any of these units has more than one price."""
+    keys = {key for unit in units for key in unit}
+    rules = {OFFER_RULE: keys & {"segments", "fixed_cost"}, CURVE_RULE: "quadratic_cost" in keys}
+    return "".join(f" {rule}" for rule, applies in rules.items() if applies)
 
 
 def read_numbers(values: object, count: int, name: str, padded_to: int) -> Floats:

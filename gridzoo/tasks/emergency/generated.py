@@ -9,7 +9,9 @@ from gridzoo.core.batch import Bools, Floats, Ints
 from gridzoo.core.draws import Draws
 from gridzoo.core.errors import InputError
 from gridzoo.core.rows import largest, pick, total
+from gridzoo.grid.fleet import UNLIMITED_UNIT_MW
 from gridzoo.grid.network import Network
+from gridzoo.grid.reach import LOAD_HEADROOM
 from gridzoo.grid.small_grids import random_buses, random_topologies
 from gridzoo.grid.switching import Elimination
 from gridzoo.solvers.dcopf import solve_dcopf
@@ -99,7 +101,10 @@ class CalmCase:
         if not (len(real) and len(working) and len(loads)):
             raise InputError(f"{network.name} needs a line, a unit and a load to have an emergency")
         optimum, fleet = solve_dcopf(network), network.fleet
-        planned_mw = optimum.dispatch_mw.clip(0) if optimum.feasible else fleet.pmax_mw
+        # Orders raise a unit by shares of its room, so one with no limit gets what the whole load could ask of it.
+        reach_mw = np.ceil(LOAD_HEADROOM * network.load_mw[loads].sum())
+        pmax_mw = np.where(fleet.pmax_mw < UNLIMITED_UNIT_MW, fleet.pmax_mw, reach_mw)
+        planned_mw = optimum.dispatch_mw.clip(0) if optimum.feasible else pmax_mw
         from_bus, to_bus = network.from_bus[real], network.to_bus[real]
         ties = _ties(from_bus, to_bus, optimum.flow_mw[real] if optimum.feasible else np.ones(len(real)), loads)
         tie_from, tie_to, model = np.array(ties, dtype=np.int64).reshape(-1, 3).T
@@ -111,7 +116,7 @@ class CalmCase:
         world.connect(from_bus, to_bus)
         zones["bus"], zones["base_mw"], zones["weight"] = loads, network.load_mw[loads], 1
         units["bus"] = [*fleet.bus[working], *sources, loads[zones["base_mw"].argmax()]]
-        units["max_mw"] = [*fleet.pmax_mw[working], *-network.load_mw[sources], 0.1 * zones["base_mw"].sum()]
+        units["max_mw"] = [*pmax_mw[working], *-network.load_mw[sources], 0.1 * zones["base_mw"].sum()]
         units["target_mw"] = np.minimum([*1.02 * planned_mw[working], *-network.load_mw[sources], 0], units["max_mw"])
         lines["susceptance"], lines["shift_mw"] = 1 / network.reactance_pu[model], network.shift_mw[model] * is_real
         lines["is_closed"], lines["tie_zone"][~is_real] = is_real, np.searchsorted(loads, tie_to)

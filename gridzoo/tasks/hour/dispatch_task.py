@@ -17,7 +17,7 @@ from gridzoo.tasks import sampling, unit_format
 from gridzoo.tasks.answerable import IMBALANCE, OUT_OF_RANGE, TOLERANCE_MW, AnswerableTask, Grade
 from gridzoo.tasks.base import Info, Instance, State, Transition, action_box, observation_box
 from gridzoo.tasks.hour.features import WatchedLines, WorstLines
-from gridzoo.tasks.hour.from_case import CaseHours, CaseOptions
+from gridzoo.tasks.hour.from_case import CaseHours, CaseOptions, sampling_units
 from gridzoo.tasks.hour.generated import RandomHours
 from gridzoo.tasks.hour.scenario import Scenario
 from gridzoo.tasks.hour.text import describe_scenario
@@ -95,10 +95,10 @@ class GridDispatch(AnswerableTask[HourState]):
         else:
             self.hours = CaseHours(self.options)
             # The same sample at every difficulty and split, so that they share one observation.
-            stressed = CaseHours(CaseOptions(case=self.hours.case, difficulty="hard"))
+            stressed = CaseHours(CaseOptions(case=self.hours.case, difficulty="hard"), sampling_units)
             self.block_size = self.block_size_for(stressed.network.n_lines)
             sample = stressed.sample(min(256, self.block_size))
-            self.view = WatchedLines(sample, self.watched_limits(sample), stressed.fleet.segment_price[0, :, 0])
+            self.view = WatchedLines(sample, self.watched_limits(sample), self.hours.fleet.first_price[0])
             # One grid can be learned to a gap ten times smaller, which the score alone would hardly tell.
             self._weights = RewardWeights(score=0.3, gap=20.0, violation=30.0)
         self.observation_space = observation_box(self.view.size)

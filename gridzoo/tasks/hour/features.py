@@ -39,7 +39,7 @@ class WorstLines:
         """The observation, and the order of the units in it. A `line_order` chooses the lines by another measure."""
         fleet, order = scenario.fleet, cheapest_first(scenario.fleet)
         output_mw, marginal = scenario.merit_order()
-        marginal, present, price = marginal[:, None], pick(fleet.present, order), fleet.segment_price[..., 0]
+        marginal, present, price = marginal[:, None], pick(fleet.present, order), fleet.first_price
         demand_mw = np.maximum(total(scenario.demand_mw), 1)[:, None]
         mean_price = np.maximum(np.abs(fleet.cost(output_mw))[:, None] / demand_mw, 1)
         premium = (pick(price, order) - pick(price, marginal)) / mean_price * present
@@ -157,7 +157,7 @@ class WatchedLines:
         observation = as_observation(
             5 * (total(scenario.demand_mw) / self._demand_mw - 0.9),
             set_points(output_mw, order, fleet.pmin_mw, fleet.pmax_mw),
-            10 * (fleet.segment_price[..., 0] - self._price) / np.maximum(np.abs(self._price), 1),
+            10 * (fleet.first_price - self._price) / np.maximum(np.abs(self._price), 1),
             2 * line_loading[:, self.lines],
         )
         return observation, order

@@ -1,5 +1,6 @@
 """Instances on a fixed case: a level of load from a real day, noise per bus, and jitter on the offers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -13,11 +14,12 @@ from gridzoo.grid.cases import Case, load_case
 from gridzoo.grid.fleet import Fleet
 from gridzoo.grid.network import Network
 from gridzoo.grid.profiles import load_profile
+from gridzoo.grid.reach import LOAD_HEADROOM, within_reach
 from gridzoo.tasks.base import Options
 from gridzoo.tasks.hour.scenario import Scenario
 
 MINIMUM_MARGIN = 1.05  # every unit is on, so the lightest load is lifted to this times their minimums
-_CHORDS = 3  # segments that stand for a quadratic cost
+CHORDS = 3  # flat segments that stand for a curve where one cannot be shown
 
 
 class ProfileOptions(Options):
@@ -52,15 +54,35 @@ STRESS = {
 }
 
 
+def reachable_units(case: Network, with_lines: bool = True) -> Fleet:
+    """The units that can give or take power, with their real costs."""
+    return within_reach(case, with_lines=with_lines).fleet[case.fleet.working_units()]
+
+
+def sampling_units(case: Network) -> Fleet:
+    """A rough fleet, whose merit order chooses the lines to watch. It fixes the size of saved models' inputs."""
+    fleet = case.fleet[case.fleet.working_units()]
+    if not fleet.is_curved:
+        return fleet
+    reach_mw = np.where(fleet.quadratic_cost > 0, LOAD_HEADROOM * case.load_mw.sum(), np.inf)[:, None]
+    chords = replace(fleet, segment_mw=np.minimum(fleet.segment_mw, reach_mw)).in_chords(CHORDS)
+    chords.segment_mw[:, CHORDS - 1] += np.maximum(fleet.segment_mw - reach_mw, 0)[:, 0]
+    return chords
+
+
 class CaseHours:
     """Draws scenarios on `options.case`, from the days of `options.split`."""
 
-    def __init__(self, options: CaseOptions) -> None:
+    def __init__(self, options: CaseOptions, units_of: Callable[[Network], Fleet] = reachable_units) -> None:
         assert options.case is not None
         case, self.stress = load_case(options.case), STRESS[options.difficulty]
         self.case = case
         self.network = replace(case.with_limits_scaled(self.stress.line_rating), reference_bus=0)
-        self.fleet = _offers(case)
+        if not case.fleet.range_mw.any():
+            raise InputError(f"{case.name} has no unit whose output can vary, so there is nothing to dispatch")
+        if case.load_mw.sum() <= 0:
+            raise InputError(f"{case.name} has no load to serve")
+        self.fleet = units_of(case)[None]
         profile = load_profile(options.profile, options.area, options.timezone)
         least_level = MINIMUM_MARGIN * self.fleet.pmin_mw.sum() / case.load_mw.sum()
         self.peak = max(self.stress.peak, min(least_level, 1.0))
@@ -87,23 +109,3 @@ class CaseHours:
     def sample(self, count: int) -> Scenario:
         """The same hours on every call, feasible or not."""
         return self.draw(Draws.named("sample", count).branch(np.arange(count)))
-
-
-def _offers(case: Network) -> Fleet:
-    """A batch of one, of the units that can give or take power, with chords for any quadratic cost."""
-    working = case.fleet.working_units()
-    fleet, quadratic_cost = case.fleet[working], case.quadratic_cost[working, None]
-    if not fleet.range_mw.any():
-        raise InputError(f"{case.name} has no unit whose output can vary, so there is nothing to dispatch")
-    if case.load_mw.sum() <= 0:
-        raise InputError(f"{case.name} has no load to serve")
-    if quadratic_cost.any():
-        # A curved unit's chords span what the load could ask of it, and the last goes on to its maximum.
-        reach_mw = np.where(quadratic_cost > 0, 1.3 * case.load_mw.sum(), np.inf)
-        segment_mw = np.minimum(fleet.segment_mw, reach_mw).repeat(_CHORDS, axis=1) / _CHORDS
-        middle_mw = segment_mw.cumsum(axis=1) - segment_mw / 2
-        price = fleet.segment_price.repeat(_CHORDS, axis=1) + 2 * quadratic_cost * middle_mw
-        segment_mw[:, _CHORDS - 1] += np.maximum(fleet.segment_mw - reach_mw, 0)[:, 0]
-        price = np.maximum.accumulate(price, axis=1)
-        fleet = replace(fleet, segment_mw=segment_mw, segment_price=price)
-    return fleet[None]

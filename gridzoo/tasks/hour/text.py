@@ -72,7 +72,7 @@ class GridInstance(Schema):
             flow_min_mw=-np.where(np.isnan(reverse_mw), limit_mw, reverse_mw),
             flow_max_mw=limit_mw,
             fleet=fleet.map_arrays(lambda array: array[0]),
-            quadratic_cost=np.zeros(fleet.bus.shape[1]),
+            quadratic_cost=fleet.quadratic_cost[0],
         )
         return Scenario.on(network, fleet, np.array([self.loads_mw]))
 

@@ -66,6 +66,7 @@ def _fixed(strategy: str) -> Any:
 class GenCoBidding(Task[BiddingState]):
     """Bid one firm's output for a day, against fixed or trained rivals."""
 
+    revision = 2
     options_schema = BiddingOptions
     session = "gridzoo.llm.bidding:BiddingSession"
     picture = "gridzoo.plots.market:bidding"

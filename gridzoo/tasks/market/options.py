@@ -11,6 +11,7 @@ from gridzoo.core.compiled import compiled
 from gridzoo.core.errors import InputError
 from gridzoo.grid.cases import load_case
 from gridzoo.grid.network import Network
+from gridzoo.grid.reach import within_reach
 from gridzoo.tasks.hour.from_case import STRESS, ProfileOptions
 
 Megawatts = Annotated[float, Field(ge=0)]
@@ -46,7 +47,9 @@ def market_network(options: MarketOptions) -> Network:
     if not (fleet.pmax_mw > 0).any() or load_mw.sum() <= 0:
         raise InputError(f"{network.name} needs a unit that gives power, and a load, to be a market")
     network = replace(network, load_mw=load_mw * stress.peak * options.demand_scale)
-    return network.with_limits_scaled(stress.line_rating * options.line_scale)
+    network = network.with_limits_scaled(stress.line_rating * options.line_scale)
+    # Segments, ramps, the price cap and the scales of observations all follow from the units' limits.
+    return within_reach(network, all_curved=any(any(row[:-1]) for row in options.marginal_costs or []))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +68,8 @@ class Firms:
     @classmethod
     def of(cls, network: Network, options: MarketOptions) -> "Firms":
         units = np.flatnonzero(network.fleet.pmax_mw > 0)
-        fleet, square = network.fleet[units], network.quadratic_cost[units]
+        fleet = network.fleet[units]
+        square = fleet.quadratic_cost
         pmin_mw, price = fleet.pmin_mw, fleet.segment_price
         polynomial = np.column_stack([square, -2 * square * pmin_mw, square * pmin_mw**2 + fleet.cost_at_pmin])
         if options.marginal_costs is not None:

@@ -58,6 +58,7 @@ class Market(Task[MarketState]):
     Observations are (batch, firms, features), actions (batch, firms, segments) and rewards (batch, firms), in $.
     """
 
+    revision = 2
     options_schema = MarketOptions
     picture = "gridzoo.plots.market:market"
 

@@ -1,0 +1,60 @@
+"""The lines that every optimum congests. Where offers tie, one optimum may load a line that another leaves free."""
+
+import numpy as np
+
+from gridzoo.core.batch import Batch, Bools, Floats
+from gridzoo.core.rows import pick, total, used_columns
+from gridzoo.grid.interface import loading, per_row
+from gridzoo.solvers import lp
+from gridzoo.solvers.dispatch import Dispatch
+from gridzoo.solvers.program import LinearProgram
+from gridzoo.tasks.hour.scenario import Scenario
+
+_CONGESTED = 0.98 - 1e-9  # of a line's limit
+_SAME_PRICE = 1e-6  # $/MWh
+
+
+def congested_lines(scenario: Scenario, best: Dispatch) -> Bools:
+    """(batch, lines), from any one optimum."""
+    congested = np.abs(loading(scenario.grid, best.flow_mw)) >= _CONGESTED
+    # A line with a shadow price is at its limit in every optimum.
+    in_doubt = congested & (np.abs(best.mu) <= _SAME_PRICE)
+    hours, lines = np.divmod(np.flatnonzero(in_doubt), max(congested.shape[1], 1))
+    if len(hours):
+        congested[hours, lines] = _least_loading(scenario[hours], best[hours], lines[:, None]) >= _CONGESTED
+    return congested
+
+
+def _optimal_range_mw(scenario: Scenario, best: Dispatch) -> tuple[Floats, Floats]:
+    """How far each unit can fall and rise at no loss: along flat segments that cost just the price at its bus."""
+    fleet = scenario.fleet
+    premium = fleet.segment_price - pick(best.lmp(scenario.grid), fleet.bus)[..., None]
+    low_mw = fleet.pmin_mw + (fleet.segment_mw * (premium < -_SAME_PRICE)).sum(axis=2)
+    high_mw = fleet.pmin_mw + (fleet.segment_mw * (premium <= _SAME_PRICE)).sum(axis=2)
+    is_flat = fleet.quadratic_cost == 0
+    return is_flat * np.minimum(low_mw - best.dispatch_mw, 0), is_flat * np.maximum(high_mw - best.dispatch_mw, 0)
+
+
+def _least_loading(scenario: Scenario, best: Dispatch, line: np.ndarray) -> Floats:
+    """Of each hour's (batch, 1) `line` over all optima: the moves in those ranges that keep priced lines in place."""
+    grid, bus = scenario.grid, scenario.fleet.bus
+    fall_mw, rise_mw = _optimal_range_mw(scenario, best)
+    can_move = rise_mw - fall_mw > 1e-6
+    flow_mw, direction = best.flow_mw, np.sign(pick(best.flow_mw, line))
+    if (total(can_move) > 1).any():
+        units, n_islands = used_columns(can_move * 1.0), scenario.demand_mw.shape[1]
+        bus = (bus if isinstance(grid, Batch) else bus[:1])[:, units]
+        in_island = grid.island[bus][..., None] == np.arange(n_islands)
+        is_free = np.abs(best.mu) <= _SAME_PRICE
+        balances = [(0, 0), (n_islands, 0)]
+        program = LinearProgram(
+            cost=direction * grid.line_factors(line, scenario.fleet.bus[:, units])[..., 0],
+            lower=fall_mw[:, units],
+            upper=rise_mw[:, units],
+            columns=np.concatenate([in_island, grid.shift_factors(slice(None), bus)], axis=2),
+            offset=np.zeros((1, n_islands + flow_mw.shape[1])),
+            row_lower=np.pad(np.where(is_free, np.minimum(per_row(grid.flow_min_mw) - flow_mw, 0), 0), balances),
+            row_upper=np.pad(np.where(is_free, np.maximum(per_row(grid.flow_max_mw) - flow_mw, 0), 0), balances),
+        )
+        flow_mw = flow_mw + lp.solve(program).row_value[:, n_islands:]
+    return (direction * pick(loading(grid, flow_mw), line))[:, 0]
