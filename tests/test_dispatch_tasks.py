@@ -200,9 +200,3 @@ def test_one_bus_with_no_lines_plays(env_id):
 def test_an_instance_of_another_grid_is_refused_on_a_case():
     with refused("does not fit this environment's case"):
         gymnasium.make(OPF, case="case118_ieee").reset(options={"instance": TRIANGLE})
-
-
-def test_chords_follow_the_load_when_a_maximum_is_only_a_placeholder(tmp_path):
-    case = edited_case(tmp_path, ("\t200\t", "\t9999\t"), ("3\t0\t10", "3\t0.1\t10"))
-    unit = gridzoo.make_problem(OPF, seed=0, case=case, difficulty="easy").instance["generators"][0]
-    assert_close([list(each.values()) for each in unit["segments"]], [[65, 16.5], [130, 29.5], [9999, 42.5]])

@@ -24,24 +24,31 @@ class Fleet(Batch):
     cost_at_pmin: Floats  # $/h
     segment_mw: Floats
     segment_price: Floats  # $/MWh
-    quadratic_cost: Floats  # $/MW^2h: a unit costs its segments plus this times (output - pmin)^2
+    curvature: Floats | None = None  # `quadratic_cost`, which the many fleets that have none need not carry
 
     @classmethod
     def at_flat_prices(cls, bus: Ints, present: Bools, pmin_mw: Floats, pmax_mw: Floats, price: Floats) -> "Fleet":
         """Units that charge one price for all of their output."""
         pmin_mw, pmax_mw, price = pmin_mw * present, pmax_mw * present, price * present
         range_mw = pmax_mw - pmin_mw
-        no_curve = np.zeros(range_mw.shape)
-        return cls(bus, present, pmin_mw, pmax_mw, price * pmin_mw, range_mw[..., None], price[..., None], no_curve)
+        return cls(bus, present, pmin_mw, pmax_mw, price * pmin_mw, range_mw[..., None], price[..., None])
 
     @property
     def range_mw(self) -> Floats:
         return self.pmax_mw - self.pmin_mw
 
     @property
+    def quadratic_cost(self) -> Floats:
+        """$/MW^2h: a unit costs its segments plus this times (output - pmin)^2."""
+        return np.zeros(self.pmin_mw.shape) if self.curvature is None else self.curvature
+
+    def with_quadratic_cost(self, quadratic_cost: Floats) -> "Fleet":
+        return replace(self, curvature=quadratic_cost if quadratic_cost.any() else None)
+
+    @property
     def is_curved(self) -> bool:
         """Whether any unit has a quadratic cost."""
-        return bool(np.count_nonzero(self.quadratic_cost))
+        return self.curvature is not None and bool(self.curvature.any())
 
     @property
     def first_price(self) -> Floats:
@@ -59,7 +66,8 @@ class Fleet(Batch):
 
     def arrays(self) -> dict[str, np.ndarray]:
         """Under the names that exported data sets give them."""
-        return {f"unit_{name}": values for name, values in vars(self).items()}
+        arrays = {f"unit_{name}": values for name, values in vars(self).items() if name != "curvature"}
+        return arrays | {"unit_quadratic_cost": self.quadratic_cost}
 
     def working_units(self) -> Ints:
         """Those of a `Network`'s units that can give or take power."""
@@ -96,7 +104,7 @@ class Fleet(Batch):
         width_mw = self.segment_mw.repeat(count, axis=-1) / count
         middle_mw = width_mw.cumsum(axis=-1) - width_mw / 2
         price = self.segment_price.repeat(count, axis=-1) + 2 * self.quadratic_cost[..., None] * middle_mw
-        return replace(self, segment_mw=width_mw, segment_price=price, quadratic_cost=np.zeros(self.bus.shape))
+        return replace(self, segment_mw=width_mw, segment_price=price, curvature=None)
 
     def segments_as_units(self, min_units: int) -> "Fleet":
         """A unit for each flat segment that has a width. The first of each keeps the minimum output and its cost."""
@@ -108,9 +116,7 @@ class Fleet(Batch):
         owner = self.map_arrays(lambda array: array.repeat(n_segments, axis=1))
         present, pmin_mw = owner.present & (is_first | (width_mw[..., 0] > 0)), owner.pmin_mw * is_first
         cost = owner.cost_at_pmin * is_first
-        fleet = Fleet(
-            owner.bus, present, pmin_mw, pmin_mw + width_mw[..., 0], cost, width_mw, price, owner.quadratic_cost
-        )
+        fleet = Fleet(owner.bus, present, pmin_mw, pmin_mw + width_mw[..., 0], cost, width_mw, price)
         kept = (~present[0]).argsort(kind="stable")[: max(min_units, int(present[0].sum()))]
         return fleet.map_arrays(lambda array: array.take(kept, axis=1))
 
@@ -120,5 +126,5 @@ class Fleet(Batch):
             self,
             cost_at_pmin=self.cost_at_pmin * factor,
             segment_price=self.segment_price * factor[..., None],
-            quadratic_cost=self.quadratic_cost * factor,
+            curvature=None if self.curvature is None else self.curvature * factor,
         )

@@ -39,11 +39,11 @@ class Network:
     flow_min_mw: Floats  # rating and angle limits together; infinite if there are none
     flow_max_mw: Floats
     fleet: Fleet
-    quadratic_cost: Floats  # per unit. It replaces `fleet.quadratic_cost`, so set it here
+    quadratic_cost: Floats  # per unit. `fleet` takes it from here
 
     def __post_init__(self) -> None:
         self._check_shapes()
-        object.__setattr__(self, "fleet", replace(self.fleet, quadratic_cost=self.quadratic_cost))
+        object.__setattr__(self, "fleet", self.fleet.with_quadratic_cost(self.quadratic_cost))
         # An open line carries nothing, whatever its phase shifter or its angle limits.
         is_open = np.isinf(self.reactance_pu)
         object.__setattr__(self, "shift_mw", np.where(is_open, 0.0, self.shift_mw))
@@ -180,8 +180,7 @@ class Network:
         present, moved_mw = old.present & ((low_mw != 0) | (high_mw != 0) | (old.pmax_mw == 0)), low_mw - old.pmin_mw
         cost = old.unit_cost(low_mw) * present
         price = old.segment_price + (2 * self.quadratic_cost * moved_mw)[:, None]
-        fleet = Fleet(old.bus, present, low_mw, high_mw, cost, np.diff(edges_mw), price, self.quadratic_cost)
-        return replace(self, fleet=fleet)
+        return replace(self, fleet=Fleet(old.bus, present, low_mw, high_mw, cost, np.diff(edges_mw), price))
 
     def _check_numbers(self) -> None:
         fleet = self.fleet

@@ -148,7 +148,9 @@ def _fix_what_is_not_controlled(tables: dict[str, pd.DataFrame]) -> None:
         is_free = _column(units, "controllable", kind == "gen") | (kind == "ext_grid")
         set_mw = _column(units, "p_mw", 0.0) * _column(units, "scaling", 1.0)
         for name, unlimited_mw in (("min_p_mw", -UNLIMITED_UNIT_MW), ("max_p_mw", UNLIMITED_UNIT_MW)):
-            units[name] = _column(units, name, unlimited_mw).where(is_free, set_mw)
+            # pandapower's own mark for no limit is 1e9, whose square would leave a cost no digits.
+            limit_mw = _column(units, name, unlimited_mw).clip(-UNLIMITED_UNIT_MW, UNLIMITED_UNIT_MW)
+            units[name] = limit_mw.where(is_free, set_mw)
         units["controllable"] = True
         free += [{"et": kind, "element": unit} for unit in units.index if costs and (kind, unit) not in priced]
     if free:

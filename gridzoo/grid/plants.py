@@ -40,5 +40,4 @@ def fleet_of_curves(curve: Floats) -> Fleet:
     width_mw = np.diff(mw)
     price = np.maximum.accumulate(np.diff(cost) / np.where(width_mw > 0, width_mw, np.inf), axis=-1)
     bus = np.zeros(mw.shape[:-1], dtype=np.int64)
-    pmin_mw, pmax_mw = mw[..., 0].copy(), mw[..., -1].copy()
-    return Fleet(bus, pmax_mw > 0, pmin_mw, pmax_mw, cost[..., 0].copy(), width_mw, price, np.zeros(bus.shape))
+    return Fleet(bus, mw[..., -1] > 0, mw[..., 0].copy(), mw[..., -1].copy(), cost[..., 0].copy(), width_mw, price)

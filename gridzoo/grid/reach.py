@@ -11,19 +11,22 @@ _LINE_HEADROOM = 1.05  # so that a line binds before the limit that was cut to i
 _LEAST_MW = 1.0  # that is left of any segment, and on either side of 0
 
 
-def within_reach(network: Network, *, with_lines: bool = True, all_curved: bool = False) -> Network:
-    """The same optima at any load up to `LOAD_HEADROOM` times the network's own, between limits of a useful size.
+def within_reach(
+    network: Network, loads_mw: Floats | None = None, *, with_lines: bool = True, all_curved: bool = False
+) -> Network:
+    """The same optima at any load up to `LOAD_HEADROOM` times its own or these, between limits of a useful size.
 
     A limit is cut if it stands for none, or if it is past all of that load and the unit's cost is curved.
     """
     fleet = network.fleet
     is_curved = all_curved | (fleet.quadratic_cost > 0)
-    most_mw = LOAD_HEADROOM * network.load_mw.clip(0).sum()
+    loads_mw = LOAD_HEADROOM * (network.load_mw[None] if loads_mw is None else loads_mw)
+    most_mw = loads_mw.max(axis=0, initial=0).sum()
     placeholder_mw = np.where(is_curved, min(most_mw, UNLIMITED_UNIT_MW), UNLIMITED_UNIT_MW)
     cuts_low, cuts_high = fleet.pmin_mw <= -placeholder_mw, fleet.pmax_mw >= placeholder_mw
     if not (cuts_low | cuts_high).any():
         return network
-    low_mw, high_mw = _reach_mw(network, with_lines)
+    low_mw, high_mw = _reach_mw(network, loads_mw, with_lines)
 
     # Every segment keeps some width, so that a case has the same offers at any load.
     has_width = fleet.segment_mw > 0
@@ -38,7 +41,7 @@ def within_reach(network: Network, *, with_lines: bool = True, all_curved: bool 
     )
 
 
-def _reach_mw(network: Network, with_lines: bool) -> tuple[Floats, Floats]:
+def _reach_mw(network: Network, loads_mw: Floats, with_lines: bool) -> tuple[Floats, Floats]:
     """A unit gives no more than the rest of its area can take, and takes no more than that can give."""
     areas = [(np.zeros(network.n_buses, dtype=np.int64), np.zeros(network.n_buses))]
     if with_lines:
@@ -51,8 +54,8 @@ def _reach_mw(network: Network, with_lines: bool) -> tuple[Floats, Floats]:
     low_mw, high_mw = network.fleet.pmin_mw, network.fleet.pmax_mw
     for bus_area, carried_mw in areas:
         area = bus_area[network.fleet.bus]
-        taken_mw = np.bincount(bus_area, carried_mw + LOAD_HEADROOM * network.load_mw.clip(0))[area]
-        given_mw = np.bincount(bus_area, carried_mw - LOAD_HEADROOM * network.load_mw.clip(None, 0))[area]
+        taken_mw = np.bincount(bus_area, carried_mw + loads_mw.max(axis=0, initial=0))[area]
+        given_mw = np.bincount(bus_area, carried_mw - loads_mw.min(axis=0, initial=0))[area]
         others_low_mw = np.bincount(area, low_mw)[area] - low_mw
         others_high_mw = np.bincount(area, high_mw)[area] - high_mw
         low_mw = np.maximum(low_mw, -given_mw - others_high_mw)

@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike
 from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.errors import InputError, check_memory, unknown_name
 from gridzoo.grid.cases import Case, load_case
+from gridzoo.grid.fleet import UNLIMITED_UNIT_MW
 from gridzoo.grid.limits import LineLimits, OutageLimits, checked_factor
+from gridzoo.grid.reach import within_reach
 from gridzoo.solvers.dispatch import optimal_dispatch
 from gridzoo.solvers.lp import Solver
 
@@ -72,6 +74,8 @@ def solve_dcopf(
     given_mw = network.checked_loads(load_mw)
     loads_mw = np.atleast_2d(given_mw)
     fleet = network.fleet
+    if fleet.is_curved and fleet.range_mw.max() >= UNLIMITED_UNIT_MW:
+        fleet = within_reach(network, loads_mw).fleet  # over so wide a range, rounding would fail the check
     limits = (
         LineLimits(network) if emergency_factor is None else OutageLimits(network, checked_factor(emergency_factor))
     )

@@ -1,9 +1,9 @@
 """The exact optimum of a linear program plus convex squares, `sum(curvature * (x - lower)^2)`.
 
-Where only the balances bind, a search for their prices finds it. For the other problems,
-each round replaces the squares by chords, finest around the last answer, and solves that LP. The LP
-shows which rows bind and which variables are free, and on that active set the optimality equations are
-linear. Any answer is kept only once it passes the LP check at its own gradient, which proves it optimal.
+Where only the balances bind, a search for their prices finds it. Elsewhere each round replaces the squares by
+chords, finest around the last answer, and solves that LP. The LP shows which rows bind and which variables are
+free, and on that active set the optimality equations are linear. An answer is kept only once it passes the LP
+check at its own gradient, which proves it optimal.
 """
 
 import numpy as np

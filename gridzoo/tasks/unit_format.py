@@ -66,7 +66,8 @@ def read_fleet(units: Sequence[Unit], min_units: int, min_segments: int) -> Flee
     cost_at_pmin += quadratic_cost * pmin_mw**2
     segment_price += (2 * quadratic_cost * pmin_mw)[:, None]
     present = np.arange(n_units) < len(units)
-    return Fleet(bus, present, pmin_mw, pmax_mw, cost_at_pmin, segment_mw, segment_price, quadratic_cost)[None]
+    fleet = Fleet(bus, present, pmin_mw, pmax_mw, cost_at_pmin, segment_mw, segment_price)
+    return fleet.with_quadratic_cost(quadratic_cost)[None]
 
 
 def describe_fleet(fleet: Fleet, price_key: str, pmin_key: str, pmax_key: str) -> list[dict[str, Any]]:

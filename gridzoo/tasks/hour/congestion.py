@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gridzoo.core.batch import Batch, Bools, Floats
+from gridzoo.core.batch import Batch, Bools, Floats, Ints
 from gridzoo.core.rows import pick, total, used_columns
 from gridzoo.grid.interface import loading, per_row
 from gridzoo.solvers import lp
@@ -35,7 +35,7 @@ def _optimal_range_mw(scenario: Scenario, best: Dispatch) -> tuple[Floats, Float
     return is_flat * np.minimum(low_mw - best.dispatch_mw, 0), is_flat * np.maximum(high_mw - best.dispatch_mw, 0)
 
 
-def _least_loading(scenario: Scenario, best: Dispatch, line: np.ndarray) -> Floats:
+def _least_loading(scenario: Scenario, best: Dispatch, line: Ints) -> Floats:
     """Of each hour's (batch, 1) `line` over all optima: the moves in those ranges that keep priced lines in place."""
     grid, bus = scenario.grid, scenario.fleet.bus
     fall_mw, rise_mw = _optimal_range_mw(scenario, best)
