@@ -125,7 +125,7 @@ def test_an_instance_in_segments_plays_on_a_quadratic_case(env_id):
         ends_mw = 50, 100, unit.get("p_max") or unit["p_max_mw"]
         unit["segments"] = [{"up_to_mw": mw, "cost": mw / 5} for mw in ends_mw]
     assert env.reset(options={"instance": instance})[0] in env.observation_space
-    assert env.step(env.baseline_action("reference"))[4]["score"] == 1
+    assert env.step(env.baseline_action("reference"))[4]["score"] == pytest.approx(1)
 
 
 @pytest.mark.parametrize("name", ["quadratic", "plain"])

@@ -16,7 +16,7 @@ from stable_baselines3.common.env_checker import check_env as check_sb3_env
 
 import gridzoo
 from gridzoo.registry import task_class
-from gridzoo.solvers import lp
+from gridzoo.solvers import lp, quadratic
 from gridzoo.tasks import nodal_pricing
 from gridzoo.tasks.answerable import AnswerableTask
 from tests.helpers import assert_close, fixed_rows, refused
@@ -116,6 +116,7 @@ def test_3_and_4_a_different_optimum_changes_nothing_that_the_agent_sees(env, mo
     honest, honest_references = list(map(seen, instances)), list(map(reference, instances))
     solve = lp.solve
     monkeypatch.setattr(lp, "solve", lambda program, *rest: solve(program._replace(cost=-program.cost), *rest))
+    monkeypatch.setattr(quadratic, "solve", lambda program, *_: lp.solve(program))
     monkeypatch.setattr(nodal_pricing, "one_right_answer", lambda *_: {})  # a false optimum would fail its filters
     assert list(map(reference, instances)) != honest_references
     assert list(map(seen, instances)) == honest
