@@ -199,9 +199,9 @@ def test_a_surplus_is_spilled_at_the_floor():
 
 
 def test_true_cost_integrates_a_polynomial():
-    # Marginal cost 0.003 p^2 + 10 costs 0.001 p^3 + 10 p. The second segment, from 30 to 60 MW, averages 16.3 $/MWh.
-    market = gencos_v0.market(**one_bus_market([1], [90], 50, marginal_costs=[[0.003, 0, 10]]))
-    assert_close(market.step(market.reset([0]), [[[-1, -1, -1]]]).reward, [[(16.3 * 50 - 625) / 2]])
+    # Marginal cost 0.003 p^2 + 10 costs 0.001 p^3 + 10 p. The third segment, from 60 to 90 MW, averages 27.1 $/MWh.
+    market = gencos_v0.market(**one_bus_market([1], [90], 70, marginal_costs=[[0.003, 0, 10]]))
+    assert_close(market.step(market.reset([0]), [[[-1, -1, -1]]]).reward, [[(27.1 * 70 - 1043) / 2]])
     case = gridzoo.load_case("case24_ieee_rts")
     best, firms = gridzoo.solve_dcopf(case), gencos_v0.market(case=case).firms
     assert firms.true_cost(best.dispatch_mw[None, case.fleet.pmax_mw > 0]).sum() == pytest.approx(best.cost)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gridzoo.core.batch import Floats
+from gridzoo.core.batch import Floats, Ints
 from gridzoo.grid.fleet import UNLIMITED_UNIT_MW
 from gridzoo.grid.network import Network
 
@@ -43,7 +43,7 @@ def within_reach(
 
 def _reach_mw(network: Network, loads_mw: Floats, with_lines: bool) -> tuple[Floats, Floats]:
     """A unit gives no more than the rest of its area can take, and takes no more than that can give."""
-    areas = [(np.zeros(network.n_buses, dtype=np.int64), np.zeros(network.n_buses))]
+    areas: list[tuple[Ints, np.ndarray]] = [(np.zeros(network.n_buses, dtype=np.int64), np.zeros(network.n_buses))]
     if with_lines:
         # First each bus alone, with what its lines carry, and then each island.
         rating_mw = np.maximum(network.flow_max_mw, -network.flow_min_mw)
@@ -52,10 +52,10 @@ def _reach_mw(network: Network, loads_mw: Floats, with_lines: bool) -> tuple[Flo
         carried_mw = np.bincount(ends, np.tile(rating_mw, 2), network.n_buses)
         areas = [(np.arange(network.n_buses), carried_mw), (network.island, np.zeros(network.n_buses))]
     low_mw, high_mw = network.fleet.pmin_mw, network.fleet.pmax_mw
-    for bus_area, carried_mw in areas:
+    for bus_area, border_mw in areas:
         area = bus_area[network.fleet.bus]
-        taken_mw = np.bincount(bus_area, carried_mw + loads_mw.max(axis=0, initial=0))[area]
-        given_mw = np.bincount(bus_area, carried_mw - loads_mw.min(axis=0, initial=0))[area]
+        taken_mw = np.bincount(bus_area, border_mw + loads_mw.max(axis=0, initial=0))[area]
+        given_mw = np.bincount(bus_area, border_mw - loads_mw.min(axis=0, initial=0))[area]
         others_low_mw = np.bincount(area, low_mw)[area] - low_mw
         others_high_mw = np.bincount(area, high_mw)[area] - high_mw
         low_mw = np.maximum(low_mw, -given_mw - others_high_mw)

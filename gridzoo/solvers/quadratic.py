@@ -76,7 +76,7 @@ def _solve_chords(
     n_chords = len(_BREAKPOINTS) - 1
     span = (program.upper - program.lower)[..., None]
     points = ((centre - program.lower)[..., None] + np.maximum(step, 1e-9)[..., None] * _BREAKPOINTS).clip(0, span)
-    is_flat = ~curvature.any(axis=0)
+    is_flat = curvature.max(axis=0) == 0
     points[:, is_flat, 1:] = span[:, is_flat]
     used = (~is_flat[:, None] | (np.arange(n_chords) == 0)).ravel()
     owner = np.repeat(np.arange(len(is_flat)), n_chords)[used]

@@ -12,17 +12,28 @@ from gridzoo.tasks.hour.scenario import Scenario
 
 _CONGESTED = 0.98 - 1e-9  # of a line's limit
 _SAME_PRICE = 1e-6  # $/MWh
+_CRUMB_MW = 1e-6
 
 
 def congested_lines(scenario: Scenario, best: Dispatch) -> Bools:
     """(batch, lines), from any one optimum."""
     congested = np.abs(loading(scenario.grid, best.flow_mw)) >= _CONGESTED
-    # A line with a shadow price is at its limit in every optimum.
-    in_doubt = congested & (np.abs(best.mu) <= _SAME_PRICE)
-    hours, lines = np.divmod(np.flatnonzero(in_doubt), max(congested.shape[1], 1))
-    if len(hours):
+    # A line with a shadow price is at its limit in every optimum. The others are in doubt.
+    hours, lines = np.divmod(np.flatnonzero(congested), max(congested.shape[1], 1))
+    in_doubt = np.flatnonzero(np.abs(best.mu[hours, lines]) <= _SAME_PRICE)
+    if len(in_doubt):
+        in_doubt = in_doubt[_may_tie(scenario[hours[in_doubt]], best[hours[in_doubt]])]
+    if len(in_doubt):
+        hours, lines = hours[in_doubt], lines[in_doubt]
         congested[hours, lines] = _least_loading(scenario[hours], best[hours], lines[:, None]) >= _CONGESTED
     return congested
+
+
+def _may_tie(scenario: Scenario, best: Dispatch) -> Bools:
+    """The balance fixes one marginal unit, and at a vertex each priced line fixes another."""
+    fall_mw, rise_mw = _optimal_range_mw(scenario, best)
+    n_fixed = 1 if scenario.fleet.is_curved else 1 + total(np.abs(best.mu) > _SAME_PRICE)
+    return total(rise_mw - fall_mw > _CRUMB_MW) > n_fixed
 
 
 def _optimal_range_mw(scenario: Scenario, best: Dispatch) -> tuple[Floats, Floats]:
@@ -37,24 +48,23 @@ def _optimal_range_mw(scenario: Scenario, best: Dispatch) -> tuple[Floats, Float
 
 def _least_loading(scenario: Scenario, best: Dispatch, line: Ints) -> Floats:
     """Of each hour's (batch, 1) `line` over all optima: the moves in those ranges that keep priced lines in place."""
-    grid, bus = scenario.grid, scenario.fleet.bus
+    grid, flow_mw, n_islands = scenario.grid, best.flow_mw, scenario.demand_mw.shape[1]
     fall_mw, rise_mw = _optimal_range_mw(scenario, best)
-    can_move = rise_mw - fall_mw > 1e-6
-    flow_mw, direction = best.flow_mw, np.sign(pick(best.flow_mw, line))
-    if (total(can_move) > 1).any():
-        units, n_islands = used_columns(can_move * 1.0), scenario.demand_mw.shape[1]
-        bus = (bus if isinstance(grid, Batch) else bus[:1])[:, units]
-        in_island = grid.island[bus][..., None] == np.arange(n_islands)
-        is_free = np.abs(best.mu) <= _SAME_PRICE
-        balances = [(0, 0), (n_islands, 0)]
-        program = LinearProgram(
-            cost=direction * grid.line_factors(line, scenario.fleet.bus[:, units])[..., 0],
-            lower=fall_mw[:, units],
-            upper=rise_mw[:, units],
-            columns=np.concatenate([in_island, grid.shift_factors(slice(None), bus)], axis=2),
-            offset=np.zeros((1, n_islands + flow_mw.shape[1])),
-            row_lower=np.pad(np.where(is_free, np.minimum(per_row(grid.flow_min_mw) - flow_mw, 0), 0), balances),
-            row_upper=np.pad(np.where(is_free, np.maximum(per_row(grid.flow_max_mw) - flow_mw, 0), 0), balances),
-        )
-        flow_mw = flow_mw + lp.solve(program).row_value[:, n_islands:]
-    return (direction * pick(loading(grid, flow_mw), line))[:, 0]
+    units = used_columns(1.0 * (rise_mw - fall_mw > _CRUMB_MW))
+    bus = scenario.fleet.bus[:, units]
+    column_bus = bus if isinstance(grid, Batch) else bus[:1]  # one network's hours share a matrix
+    in_island = grid.island[column_bus][..., None] == np.arange(n_islands)
+    direction = np.sign(pick(flow_mw, line))
+    is_free = np.abs(best.mu) <= _SAME_PRICE
+    balances = [(0, 0), (n_islands, 0)]
+    program = LinearProgram(
+        cost=direction * grid.line_factors(line, bus)[..., 0],
+        lower=fall_mw[:, units],
+        upper=rise_mw[:, units],
+        columns=np.concatenate([in_island, grid.shift_factors(slice(None), column_bus)], axis=2),
+        offset=np.zeros((1, n_islands + flow_mw.shape[1])),
+        row_lower=np.pad(np.where(is_free, np.minimum(per_row(grid.flow_min_mw) - flow_mw, 0), 0), balances),
+        row_upper=np.pad(np.where(is_free, np.maximum(per_row(grid.flow_max_mw) - flow_mw, 0), 0), balances),
+    )
+    moved_mw = lp.solve(program).row_value[:, n_islands:]
+    return (direction * pick(loading(grid, flow_mw + moved_mw), line))[:, 0]
