@@ -1,4 +1,4 @@
-"""Generating units and their convex, piecewise-linear offers."""
+"""Generating units and their convex costs: piecewise linear, plus a square."""
 
 from dataclasses import dataclass, replace
 
@@ -6,6 +6,8 @@ import numpy as np
 
 from gridzoo.core.batch import Batch, Bools, Floats, Ints
 from gridzoo.core.rows import total
+
+UNLIMITED_UNIT_MW = 1e6  # stands for no limit on a unit's output
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +24,7 @@ class Fleet(Batch):
     cost_at_pmin: Floats  # $/h
     segment_mw: Floats
     segment_price: Floats  # $/MWh
+    curvature: Floats | None = None  # `quadratic_cost`, which the many fleets that have none need not carry
 
     @classmethod
     def at_flat_prices(cls, bus: Ints, present: Bools, pmin_mw: Floats, pmax_mw: Floats, price: Floats) -> "Fleet":
@@ -34,18 +37,48 @@ class Fleet(Batch):
     def range_mw(self) -> Floats:
         return self.pmax_mw - self.pmin_mw
 
+    @property
+    def quadratic_cost(self) -> Floats:
+        """$/MW^2h: a unit costs its segments plus this times (output - pmin)^2."""
+        return np.zeros(self.pmin_mw.shape) if self.curvature is None else self.curvature
+
+    def with_quadratic_cost(self, quadratic_cost: Floats) -> "Fleet":
+        return replace(self, curvature=quadratic_cost if quadratic_cost.any() else None)
+
+    @property
+    def is_curved(self) -> bool:
+        """Whether any unit has a quadratic cost."""
+        return self.curvature is not None and bool(self.curvature.any())
+
+    @property
+    def first_price(self) -> Floats:
+        """Each unit's mean price over its first segment."""
+        price = self.segment_price[..., 0]
+        return price + self.quadratic_cost * self.segment_mw[..., 0] if self.is_curved else price
+
+    def marginal_prices(self) -> tuple[Floats, Floats]:
+        """The marginal cost at the start of each segment, and at its end."""
+        if not self.is_curved:
+            return self.segment_price, self.segment_price
+        rise = 2 * self.quadratic_cost[..., None] * self.segment_mw
+        start = self.segment_price + (rise.cumsum(axis=-1) - rise)
+        return start, start + rise
+
     def arrays(self) -> dict[str, np.ndarray]:
         """Under the names that exported data sets give them."""
-        return {f"unit_{name}": values for name, values in vars(self).items()}
+        arrays = {f"unit_{name}": values for name, values in vars(self).items() if name != "curvature"}
+        return arrays | {"unit_quadratic_cost": self.quadratic_cost}
 
     def working_units(self) -> Ints:
         """Those of a `Network`'s units that can give or take power."""
         return np.flatnonzero((self.pmax_mw != 0) | (self.pmin_mw != 0))
 
     def unit_cost(self, output_mw: Floats) -> Floats:
-        """Each unit's cost in $/h. Outside its range, the nearest segment's price goes on."""
+        """Each unit's cost in $/h. Outside its range, the nearest segment's curve goes on."""
         above_mw = output_mw - self.pmin_mw
         cost = self.cost_at_pmin + self.segment_price[..., 0] * above_mw
+        if self.is_curved:
+            cost += self.quadratic_cost * above_mw**2
         for segment in range(1, self.segment_mw.shape[-1]):
             above_mw = above_mw - self.segment_mw[..., segment - 1]
             price_step = self.segment_price[..., segment] - self.segment_price[..., segment - 1]
@@ -64,8 +97,17 @@ class Fleet(Batch):
             len(segment_output_mw), -1
         )
 
+    def in_chords(self, count: int) -> "Fleet":
+        """With each segment cut into `count` equal and flat ones, at their mean marginal costs."""
+        if count == 1 and not self.is_curved:
+            return self
+        width_mw = self.segment_mw.repeat(count, axis=-1) / count
+        middle_mw = width_mw.cumsum(axis=-1) - width_mw / 2
+        price = self.segment_price.repeat(count, axis=-1) + 2 * self.quadratic_cost[..., None] * middle_mw
+        return replace(self, segment_mw=width_mw, segment_price=price, curvature=None)
+
     def segments_as_units(self, min_units: int) -> "Fleet":
-        """A unit for each segment that has a width. The first of each keeps the minimum output and its cost."""
+        """A unit for each flat segment that has a width. The first of each keeps the minimum output and its cost."""
         n_segments = self.segment_mw.shape[2]
         if n_segments == 1:
             return self
@@ -84,4 +126,5 @@ class Fleet(Batch):
             self,
             cost_at_pmin=self.cost_at_pmin * factor,
             segment_price=self.segment_price * factor[..., None],
+            curvature=None if self.curvature is None else self.curvature * factor,
         )

@@ -10,7 +10,8 @@ import pandas as pd
 import powerio
 
 from gridzoo.core.errors import InputError
-from gridzoo.grid.matpower import GS, PD, RATE_A, UNLIMITED_UNIT_MW, tables_of
+from gridzoo.grid.fleet import UNLIMITED_UNIT_MW
+from gridzoo.grid.matpower import GS, PD, RATE_A, tables_of
 
 _CHECKED_FORMATS = ("powermodels-json", "pandapower-json", "egret-json", "surge-json", "pypsa-csv")
 # The tables of a PyPSA folder, and the columns that are read or have no bearing on a DC-OPF.
@@ -147,7 +148,9 @@ def _fix_what_is_not_controlled(tables: dict[str, pd.DataFrame]) -> None:
         is_free = _column(units, "controllable", kind == "gen") | (kind == "ext_grid")
         set_mw = _column(units, "p_mw", 0.0) * _column(units, "scaling", 1.0)
         for name, unlimited_mw in (("min_p_mw", -UNLIMITED_UNIT_MW), ("max_p_mw", UNLIMITED_UNIT_MW)):
-            units[name] = _column(units, name, unlimited_mw).where(is_free, set_mw)
+            # pandapower's own mark for no limit is 1e9, whose square would leave a cost no digits.
+            limit_mw = _column(units, name, unlimited_mw).clip(-UNLIMITED_UNIT_MW, UNLIMITED_UNIT_MW)
+            units[name] = limit_mw.where(is_free, set_mw)
         units["controllable"] = True
         free += [{"et": kind, "element": unit} for unit in units.index if costs and (kind, unit) not in priced]
     if free:
