@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 
 import numba
 
+from gridzoo.core.code_cache import cache_for
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
@@ -21,17 +23,23 @@ _MIN_OPERATIONS_PER_THREAD = 2_000_000  # about a millisecond, which repays star
 
 def compiled(function: Function) -> Function:
     """Compile on first use, and cache on disk."""
-    return numba.njit(cache=True, **_OPTIONS)(function)
+    return _cached(function, _OPTIONS)
 
 
 def in_place(function: Function) -> Function:
     """Compile a loop that allocates nothing, so that its array views need no reference counts."""
-    return numba.njit(cache=True, **_UNCOUNTED)(function)
+    return _cached(function, _UNCOUNTED)
 
 
 def inlined(function: Function) -> Function:
     """Compile a helper into the `in_place` loops that call it."""
     return numba.njit(**_INLINED)(function)
+
+
+def _cached(function: Function, options: dict[str, Any]) -> Function:
+    dispatcher = numba.njit(**options)(function)
+    dispatcher._cache = cache_for(function)  # where `cache=True` puts numba's own
+    return dispatcher
 
 
 @contextmanager
