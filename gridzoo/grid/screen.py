@@ -15,6 +15,9 @@ from gridzoo.grid.network import Network, checked_vectors
 from gridzoo.grid.outages import post_outage_flows
 
 MAX_SCREEN_GB = 4
+_ROUNDING_MW = 0.5 + 1e-9  # of one output, to a whole MW
+_NEGLIGIBLE_MW = 0.01
+_MOST_IMBALANCE = 0.01  # as a share of an island's load
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,16 +63,56 @@ class Screen:
 
 
 def screen_n1(network: Case, dispatch_mw: ArrayLike, load_mw: ArrayLike | None = None) -> Screen:
-    """Screen (units,) or (batch, units) outputs. Each island's reference bus absorbs any imbalance."""
+    """Screen (units,) or (batch, units) outputs, which must meet each island's load, but for rounding."""
     network = load_case(network)
     outputs_mw, loads_mw = checked_vectors("dispatch_mw", dispatch_mw, network.n_units), network.checked_loads(load_mw)
     if outputs_mw.ndim == loads_mw.ndim == 2 and len(outputs_mw) != len(loads_mw):
         raise InputError(f"there are {len(outputs_mw)} dispatches for {len(loads_mw)} loads")
     supply_mw = total_by_group(outputs_mw.reshape(-1, network.n_units), network.fleet.bus[None], network.n_buses)
-    flow_mw = network.flow_mw(supply_mw - loads_mw)
+    injection_mw = supply_mw - loads_mw
+    _check_balance(network, injection_mw, loads_mw)
+    _check_outputs(network, outputs_mw.reshape(-1, network.n_units))
+    flow_mw = network.flow_mw(injection_mw)
     if flow_mw.nbytes * len(network.outages) > MAX_SCREEN_GB * 1e9:
         raise InputError(f"the screen would pass the limit of {MAX_SCREEN_GB} GB: give it a smaller batch")
     after_mw = post_outage_flows(flow_mw, network.lodf, network.outages)
     if outputs_mw.ndim == loads_mw.ndim == 1:
         return Screen(network, flow_mw[0], after_mw[0])
     return Screen(network, flow_mw, after_mw)
+
+
+def _check_balance(network: Network, injection_mw: Floats, load_mw: Floats) -> None:
+    """The reference bus would make up any imbalance, and the flows would be those of another dispatch."""
+    island = network.island
+    n_islands = len(network.power_flow.reference_buses)
+    surplus_mw = total_by_group(injection_mw, island[None], n_islands)
+    if np.abs(surplus_mw).max() <= _NEGLIGIBLE_MW:
+        return
+    # Rounding n outputs to whole MW leaves a standard deviation of sqrt(n / 12).
+    n_units = np.bincount(island[network.fleet.bus[network.fleet.working_units()]], minlength=n_islands)
+    demand_mw = total_by_group(np.abs(np.atleast_2d(load_mw)), island[None], n_islands)
+    allowed_mw = np.minimum(np.sqrt(n_units), _MOST_IMBALANCE * demand_mw).clip(min=_NEGLIGIBLE_MW)
+    for row, unbalanced in np.argwhere(np.abs(surplus_mw) > allowed_mw):
+        gap_mw = surplus_mw[row, unbalanced]
+        where = f" in the island of bus {np.argmax(island == unbalanced)}" if n_islands > 1 else ""
+        raise InputError(
+            f"{_named(row, len(surplus_mw))} is {abs(gap_mw):,.2f} MW {'over' if gap_mw > 0 else 'short of'} "
+            f"the load{where}: balance it, or give the load_mw that it serves"
+        )
+
+
+def _check_outputs(network: Network, outputs_mw: Floats) -> None:
+    """A unit may be off, or on its way between off and its minimum."""
+    low_mw = np.minimum(network.fleet.pmin_mw, 0)
+    high_mw = np.maximum(network.fleet.pmax_mw, 0)
+    is_outside = np.maximum(outputs_mw - high_mw, low_mw - outputs_mw) > _ROUNDING_MW
+    if np.count_nonzero(is_outside):
+        row, unit = np.argwhere(is_outside)[0]
+        raise InputError(
+            f"{_named(row, len(outputs_mw))} asks {outputs_mw[row, unit]:g} MW of unit {unit}, which can give "
+            f"{low_mw[unit]:g} to {high_mw[unit]:g}: to allow it, use `network.with_unit_limits`"
+        )
+
+
+def _named(row: int, count: int) -> str:
+    return "dispatch_mw" if count == 1 else f"dispatch_mw, in row {row} of the batch,"

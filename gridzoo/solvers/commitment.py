@@ -11,6 +11,7 @@ from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
 from gridzoo.core.batch import Bools, Floats, Ints
+from gridzoo.core.errors import SolverError
 from gridzoo.grid.plants import Battery, Plants
 
 SHED_PRICE, DUMP_PRICE = 5000.0, 1000.0  # $/MWh
@@ -18,7 +19,8 @@ _RESERVE_PRICE = 500.0  # of a shortfall; it steers the plan and is never billed
 _SPINNING_SHARE = 0.03
 _LARGEST_UNITS = 6
 # A limit on nodes gives the same plan on any machine, as one on seconds would not.
-_SEARCH = {"mip_rel_gap": 1e-3, "node_limit": 100}
+_NODE_LIMITS = 100, 10_000  # the second is for a search that has found no plan by the first
+_RELATIVE_GAP = 1e-3
 
 
 @dataclass(frozen=True)
@@ -74,14 +76,18 @@ class _Model:
         self._limits.append(np.array([np.broadcast_to(limit, shape)[kept] for limit in (low, high)]))
         self._n_rows += len(rows)
 
-    def solve(self) -> tuple[Floats | None, float]:
+    def solve(self) -> tuple[Floats, float]:
         low, high, cost, whole = np.hstack(self._columns)
         rows, columns, values = map(np.concatenate, zip(*self._entries, strict=True))
         matrix = sparse.csr_array((values.astype(float), (rows, columns)), shape=(self._n_rows, self._n_columns))
         matrix.eliminate_zeros()
         limits = LinearConstraint(matrix, *np.hstack(self._limits))
-        result = milp(cost, integrality=whole, bounds=Bounds(low, high), constraints=limits, options=dict(_SEARCH))
-        return result.x, result.mip_dual_bound
+        for node_limit in _NODE_LIMITS:
+            search = {"mip_rel_gap": _RELATIVE_GAP, "node_limit": node_limit}
+            result = milp(cost, integrality=whole, bounds=Bounds(low, high), constraints=limits, options=search)
+            if result.x is not None:
+                return result.x, result.mip_dual_bound
+        raise SolverError(f"HiGHS found no commitment plan: {result.message}")
 
 
 class _Units(NamedTuple):
@@ -91,8 +97,8 @@ class _Units(NamedTuple):
     above: Ints  # MW above the minimum
 
 
-def plan_commitment(problem: CommitmentProblem) -> Commitment | None:
-    """The cheapest plan that the search finds, or None if it finds none."""
+def plan_commitment(problem: CommitmentProblem) -> Commitment:
+    """The cheapest plan that the search finds. One always exists, since load can be shed and surplus dumped."""
     model = _Model()
     units = _add_units(model, problem)
     _add_timing(model, problem, units)
@@ -113,7 +119,7 @@ def plan_commitment(problem: CommitmentProblem) -> Commitment | None:
     if problem.reserve_level:
         _add_reserve(model, problem, units)
     x, bound = model.solve()
-    return None if x is None else Commitment(x[units.on] > 0.5, x[discharge] - x[charge], bound)
+    return Commitment(x[units.on] > 0.5, x[discharge] - x[charge], bound)
 
 
 def _shifted(coefficient: ArrayLike, variable: Ints, hours: int) -> tuple[Floats, Ints]:

@@ -10,7 +10,9 @@ from gridzoo.core.batch import Floats
 from gridzoo.core.errors import SolverError
 from gridzoo.solvers.program import LinearProgram
 
-_OPTIMAL, _INFEASIBLE = 0, 2  # linprog's status codes
+_OPTIMAL = 0  # linprog's status
+# Its status 2 also stands for a model that HiGHS rejects. Only the message tells the two apart.
+_INFEASIBLE = "The problem is infeasible"
 _TIGHT = {"primal_feasibility_tolerance": 1e-9, "dual_feasibility_tolerance": 1e-10}  # sees the perturbation
 # Tried in turn until one reaches a verdict. Simplex can stall on an infeasible, badly scaled network.
 _ATTEMPTS: list[dict[str, Any]] = [{"options": _TIGHT}, {}, {"method": "highs-ipm"}]
@@ -53,7 +55,7 @@ def solve_sparse(
             bounds=np.column_stack([lower, upper]),
             **settings,
         )
-        if result.status == _INFEASIBLE:
+        if result.message.startswith(_INFEASIBLE):
             return None
         if result.status == _OPTIMAL:
             dual = np.zeros(len(equal))
