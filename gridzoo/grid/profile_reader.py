@@ -19,6 +19,7 @@ from gridzoo.grid.profile_times import parse_times
 from gridzoo.grid.profiles import Profile
 
 MAX_YEARS = 100
+_SHORTEST_DAY = pd.Timedelta(hours=22)  # where the clock goes forward most
 _STUCK_HOURS = 6
 _JUMP = np.log(1.3)
 
@@ -86,19 +87,29 @@ def _on_whole_days(power: pd.DataFrame) -> pd.DataFrame:
         raise InputError(
             f"its times run from {power.index[0]:%Y} to {power.index[-1]:%Y}, past the limit of {MAX_YEARS} years"
         )
-    day = pd.Timedelta(days=2)
-    grid = pd.date_range(power.index[0] - day, power.index[-1] + day, freq=step)
-    if not power.index.isin(grid).all():
+    first, last = power.index[0], power.index[-1]
+    is_off_step = (power.index - first) % step != pd.Timedelta(0)
+    if is_off_step.any():
+        raise InputError(f"{power.index[is_off_step][0]} is off the step of {minutes} minutes that most rows keep")
+    if len(power) * step < _SHORTEST_DAY < last - first:
         raise InputError(
-            f"{power.index[~power.index.isin(grid)][0]} is off the step of {minutes} minutes that most rows keep"
+            f"it has no whole day: only {len(power)} times, at a step of {minutes} min, "
+            f"from {first:%Y-%m-%d} to {last:%Y-%m-%d}"
         )
-    dates = grid.tz_localize(None).normalize()
-    first, last = power.index[[0, -1]].tz_localize(None).normalize()
-    power = power.reindex(grid[(dates >= first) & (dates <= last)])
     if minutes >= 30:
-        return power
-    halves = power.resample("30min")
+        return power.reindex(_periods_of_days(first, last, step))
+    # Gaps are filled only after averaging, since a stray date can be tens of millions of minutes away.
+    ends = _periods_of_days(first, first, step)[:1].union(_periods_of_days(last, last, step)[-1:])
+    halves = power.reindex(power.index.union(ends)).resample("30min")
     return halves.mean().where(halves.count() == 30 // minutes)
+
+
+def _periods_of_days(first: pd.Timestamp, last: pd.Timestamp, step: pd.Timedelta) -> pd.DatetimeIndex:
+    """From the start of the local day of `first` to the end of that of `last`."""
+    margin = pd.Timedelta(days=2)
+    periods = pd.date_range(first - margin, last + margin, freq=step)
+    dates = periods.tz_localize(None).normalize()
+    return periods[(dates >= first.tz_localize(None).normalize()) & (dates <= last.tz_localize(None).normalize())]
 
 
 def _of_clean_days(power: pd.DataFrame, subject: str) -> Profile:

@@ -1,7 +1,6 @@
 """A profile's CSV file as a table of named columns and numbers, however it was saved. What is ambiguous is refused."""
 
 import csv
-import gzip
 import re
 from pathlib import Path
 
@@ -9,10 +8,13 @@ import numpy as np
 import pandas as pd
 
 from gridzoo.core.errors import InputError, unknown_name
+from gridzoo.core.text_files import read_text
 
 REQUIRED = ("time", "demand_mw")
 NUMBERS = ("demand_mw", "demand_forecast_mw", "wind_mw", "solar_mw")
 MAX_TEXT_MB = 200
+MAX_COLUMNS = 10_000
+_READ = ("time", "area", *NUMBERS)
 _HEADER_LINES = 50
 _MISSING = ("", "-", "na", "n/a", "nan", "null", "none", "#n/a")
 
@@ -23,23 +25,34 @@ def column_name(cell: object) -> str:
 
 
 def read_csv(path: Path) -> pd.DataFrame:
-    """The cells under the header, as text, indexed by line number."""
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(
-        path, "rt", encoding="utf-8-sig", errors="replace"
-    ) as file:
-        text = file.read(MAX_TEXT_MB * 1_000_000 + 1)
-    if len(text) > MAX_TEXT_MB * 1_000_000:
-        raise InputError(f"the file holds more than the limit of {MAX_TEXT_MB} MB")
-    lines = text.split("\n")
+    """The cells of the columns that a profile may have, as text, indexed by line number."""
+    lines = read_text(path, MAX_TEXT_MB, errors="replace").split("\n")
     first, separator, header = _find_header(lines[:_HEADER_LINES])
-    reader, rows = csv.reader(lines[first + 1 :], delimiter=separator, skipinitialspace=separator != "\t"), {}
+    places = _places_of_columns(header)
+    columns: dict[str, list[str]] = {name: [] for name in places}
+    numbers = []
+    reader = csv.reader(lines[first + 1 :], delimiter=separator, skipinitialspace=separator != "\t")
     for cells in reader:
         number, filled = first + 1 + reader.line_num, "".join(cells).strip()
         if "".join(cells[len(header) :]).strip():
             raise InputError(f"line {number} has {len(cells)} values, and the header has {len(header)}")
         if filled and cells != header and not filled.startswith("#"):
-            rows[number] = cells[: len(header)] + [""] * (len(header) - len(cells))
-    return pd.DataFrame(list(rows.values()), index=list(rows), columns=header, dtype=str)
+            numbers.append(number)
+            for name, place in places.items():
+                columns[name].append(cells[place] if place < len(cells) else "")
+    return pd.DataFrame(columns, index=numbers, dtype=str)
+
+
+def _places_of_columns(header: list[str]) -> dict[str, int]:
+    named = [place for place, cell in enumerate(header) if cell]
+    if len(named) > MAX_COLUMNS:
+        raise InputError(f"the header names {len(named):,} columns, past the limit of {MAX_COLUMNS:,}")
+    places: dict[str, int] = {}
+    for place in named:
+        name = column_name(header[place])
+        if name in _READ and places.setdefault(name, place) != place:
+            raise InputError(f"the column {name} is given twice")
+    return places
 
 
 def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
@@ -47,7 +60,7 @@ def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
     for index, line in enumerate(lines):
         for separator in ",;\t|":
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=separator != "\t"), [])
-            names = set(map(column_name, cells))
+            names = set(map(column_name, set(cells)))
             if names.issuperset(REQUIRED):
                 return index, separator, cells
             seen |= names & set(REQUIRED)
@@ -62,7 +75,7 @@ def named_columns(table: pd.DataFrame) -> pd.DataFrame:
         table = table.rename_axis("time")
     if "time" not in table and "time" in table.index.names:
         table = table.reset_index()
-    table = table.loc[:, table.columns.isin(["time", "area", *NUMBERS])]
+    table = table.loc[:, table.columns.isin(_READ)]
     for name in REQUIRED:
         if name not in table:
             raise InputError(f"the column {name} is missing")

@@ -1,6 +1,5 @@
 """Days as JSON, in the row format of the Grid Dispatch data set: `id`, `world` and `reference`."""
 
-import gzip
 import json
 import zlib
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from gridzoo.core.errors import InputError, Schema, unknown_name, validated
+from gridzoo.core.text_files import read_text
 from gridzoo.grid.cases import DATA_FOLDER
 from gridzoo.grid.plants import Battery, Plants, fleet_of_curves
 from gridzoo.tasks.base import Instance
@@ -17,6 +17,7 @@ from gridzoo.tasks.commitment.day import CURVE_POINTS, HOURS, N_UNITS, NEVER, Da
 
 FIXED_DAYS_FILE = DATA_FOLDER / "commitment_test_days.jsonl.gz"
 MAX_FILE_MB = 500  # unpacked; a row takes about 10 kB
+MAX_ROW_MB = 1
 Amount = Annotated[float, Field(ge=0, le=1e9)]
 Duration = Annotated[int, Field(ge=0, le=900)]
 Series = Annotated[list[Amount], Field(min_length=HOURS, max_length=HOURS)]
@@ -124,14 +125,13 @@ class Row(_Record):
 def read_rows(path: Path) -> list[Row]:
     """A file with one JSON object a line. It may be gzipped."""
     try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
-            text = file.read(MAX_FILE_MB * 10**6 + 1)
-    except (OSError, EOFError, zlib.error, UnicodeError) as error:
+        text = read_text(path, MAX_FILE_MB)
+    except (OSError, EOFError, zlib.error, UnicodeError, InputError) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
-    if len(text) > MAX_FILE_MB * 10**6:
-        raise InputError(f"{path}: the file is larger than the limit of {MAX_FILE_MB} MB")
     rows: dict[str, Row] = {}
     for number, line in enumerate(text.split("\n"), 1):
+        if len(line) > MAX_ROW_MB * 10**6:
+            raise InputError(f"{path}, line {number}: each line must be one JSON object, of up to {MAX_ROW_MB} MB")
         if line.strip():
             try:
                 given = json.loads(line)
