@@ -1,6 +1,7 @@
 """NodalPricing: the truth three ways, the filters, the shares and the rubric's check values."""
 
 import json
+from dataclasses import replace
 from itertools import combinations
 
 import gymnasium
@@ -9,8 +10,10 @@ import pytest
 from scipy.optimize import linprog
 
 import gridzoo
+from gridzoo.registry import make_task
+from gridzoo.tasks.hour.scenario import Scenario
 from gridzoo.tasks.pricing.text import BINDING, CONGESTION, LMP, MU
-from tests.helpers import CHECKS, assert_close, instances, refused
+from tests.helpers import CHECKS, assert_close, instances, pglib_file, refused
 from tests.referees import instance_costs, instance_matrices, instance_opf
 
 ENV = "gridzoo/NodalPricing-v0"
@@ -191,3 +194,44 @@ def test_an_instance_without_one_right_answer_is_refused():
         )
     with refused("connected network"):
         gymnasium.make(ENV, case=CHECKS / "cases" / "islands.m")
+
+
+@pytest.mark.parametrize("case", ["case118_ieee", "case300_ieee"])  # the second has a negative reactance
+def test_a_large_networks_few_rows_of_factors_give_what_the_whole_ptdf_gives(case, monkeypatch):
+    def outcomes():
+        task = make_task(ENV, case=case)
+        hour, filters = task._propose(task.episode_draws(range(150)))
+        state = task._start(hour[np.flatnonzero(filters["a feasible dispatch exists"])])
+        votes = np.random.default_rng(0).uniform(-1, 1, (len(state.observation), *task.action_space.shape))
+        actions = votes.round(1), -np.abs(votes), task.baselines["reference"](state)
+        return filters, [task.answer_for(state, action) for action in actions]
+
+    filters, answers = outcomes()
+    monkeypatch.setattr("gridzoo.tasks.pricing.factors._MAX_ENTRIES", 500)
+    filters_by_rows, answers_by_rows = outcomes()
+    np.testing.assert_equal(filters_by_rows, filters)
+    assert 0 < filters["each price holds for 0.5 MW more or less load"].sum() < 150
+    for by_rows, whole in zip(answers_by_rows, answers, strict=True):
+        assert (by_rows.mu == whole.mu).all()
+        np.testing.assert_allclose(by_rows.lmp, whole.lmp, rtol=1e-6, atol=1e-4)
+
+
+@pytest.mark.parametrize("max_entries", [1, 10**6])
+@pytest.mark.parametrize(("limit_mw", "passes"), [(30.1, False), (31, True)])
+def test_a_line_that_half_a_mw_would_fill_is_seen_on_any_network(limit_mw, passes, max_entries, monkeypatch):
+    monkeypatch.setattr("gridzoo.tasks.pricing.factors._MAX_ENTRIES", max_entries)
+    network = gridzoo.load_case(CHECKS / "cases" / "plain.m").with_unit_limits([0, 0], [200, 0])
+    network = replace(
+        network, reactance_pu=np.ones(3), flow_min_mw=np.full(3, -limit_mw), flow_max_mw=np.full(3, limit_mw)
+    )
+    # Two thirds of 45 MW take the direct line.
+    scenario = Scenario.on(network, network.fleet[None], np.array([[0, 0, 45.0]]))
+    filters = make_task(ENV)._solved(scenario)[1]
+    assert filters["each price holds for 0.5 MW more or less load"].tolist() == [passes]
+
+
+def test_a_large_network_is_priced_without_its_whole_ptdf(monkeypatch):
+    monkeypatch.delattr("gridzoo.grid.power_flow.PowerFlow.ptdf")
+    env = gymnasium.make(ENV, case=pglib_file("case2000_goc"))
+    env.reset(seed=0)
+    assert env.step(env.unwrapped.baseline_action("reference"))[4]["score"] == 1

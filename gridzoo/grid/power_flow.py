@@ -74,6 +74,10 @@ class PowerFlow:
         angles = self._angles(np.atleast_2d(injection_mw)).reshape(injection_mw.shape)
         return np.ascontiguousarray((self._flow_per_free_angle @ angles.T).T)
 
+    def weighted_ptdf(self, weights: Floats) -> Floats:
+        """`weights @ ptdf` for (batch, lines) weights, by one solve each."""
+        return self._angles(weights @ self._flow_per_free_angle)
+
     def _solve_ptdf_rows(self, lines: Ints | slice) -> Floats:
         # The Laplacian is symmetric, so one solve gives one line's row.
         return self._angles(self._flow_per_free_angle[lines].toarray())

@@ -6,7 +6,10 @@ import numpy as np
 
 from gridzoo.core.batch import Batch, Bools, Floats, Ints
 from gridzoo.core.compiled import compiled, inlined
+from gridzoo.grid.fleet import Fleet
+from gridzoo.grid.network import Network
 from gridzoo.tasks.hour.scenario import Scenario
+from gridzoo.tasks.pricing.factors import congestion_price, in_blocks, is_large
 
 ROUNDING = 0.005 + 1e-9  # $/MWh that two decimals may be off
 
@@ -25,7 +28,7 @@ class Prices(Batch):
         """The story that keeps all four identities, for (batch, 1) prices at bus 0."""
         binding = np.abs(mu) > ROUNDING
         mu = mu * binding
-        congestion = scenario.grid.congestion_price(mu)
+        congestion = congestion_price(scenario.grid, mu)
         return cls(energy_price + congestion, congestion, binding, mu)
 
 
@@ -36,13 +39,32 @@ def prices_from_choice(scenario: Scenario, line_votes: Floats, unit_votes: Float
     units, the line with fewest votes is dropped.
     """
     grid, fleet = scenario.grid, scenario.fleet
-    factors = grid.shift_factors(slice(None), fleet.bus if isinstance(grid, Batch) else fleet.bus[:1])
     line_votes = line_votes * (grid.flow_max_mw < np.inf)  # padding, and lines with no limit, cannot bind
+    if is_large(grid):
+        return Prices.consistent(scenario, *_choose_on_voted_lines(grid, fleet, line_votes, unit_votes))
+    factors = grid.shift_factors(slice(None), fleet.bus if isinstance(grid, Batch) else fleet.bus[:1])
+    return Prices.consistent(scenario, *_choose(fleet, line_votes, unit_votes, factors))
+
+
+def _choose(fleet: Fleet, line_votes: Floats, unit_votes: Floats, factors: Floats) -> tuple[Floats, Floats]:
     price = np.ascontiguousarray(fleet.segment_price[..., 0])
-    energy_price, mu = _solve_choice(
-        line_votes, unit_votes, fleet.range_mw, price, fleet.bus, np.ascontiguousarray(factors)
-    )
-    return Prices.consistent(scenario, energy_price, mu)
+    return _solve_choice(line_votes, unit_votes, fleet.range_mw, price, fleet.bus, np.ascontiguousarray(factors))
+
+
+def _choose_on_voted_lines(
+    network: Network, fleet: Fleet, line_votes: Floats, unit_votes: Floats
+) -> tuple[Floats, Floats]:
+    """`_choose`, with factors only for the lines that can bind: there are fewer than buses with a unit."""
+    energy_price = np.zeros((len(line_votes), 1))
+    mu = np.zeros(line_votes.shape)
+    most_lines = len(np.unique(fleet.bus[0]))
+    for row, votes in enumerate(line_votes):
+        only = slice(row, row + 1)
+        lines = (-votes).argsort(kind="stable")[: min(most_lines, int(np.count_nonzero(votes > 0)))]
+        blocks = [network.shift_factors(block, fleet.bus[only]) for block in in_blocks(network, lines)]
+        factors = np.concatenate(blocks, axis=2)
+        energy_price[only], mu[only, lines] = _choose(fleet[only], votes[lines][None], unit_votes[only], factors)
+    return energy_price, mu
 
 
 @compiled

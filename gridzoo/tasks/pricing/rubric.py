@@ -5,6 +5,7 @@ import numpy as np
 from gridzoo.core.batch import Bools, Floats
 from gridzoo.core.compiled import compiled
 from gridzoo.grid.interface import Grid
+from gridzoo.tasks.pricing.factors import congestion_price
 from gridzoo.tasks.pricing.prices import ROUNDING, Prices
 
 IDENTITIES = (
@@ -18,7 +19,7 @@ IDENTITIES = (
 def judge(grid: Grid, is_bus: Bools, truth: Prices, answer: Prices) -> tuple[Floats, Floats, Floats]:
     """(4, batch) broken identities, the (4, batch) parts of the rubric, and the mean error of the prices."""
     given = answer.lmp, answer.congestion, answer.binding, answer.mu
-    return _judge(is_bus, truth.lmp, truth.binding, truth.mu, *given, grid.congestion_price(answer.mu))
+    return _judge(is_bus, truth.lmp, truth.binding, truth.mu, *given, congestion_price(grid, answer.mu))
 
 
 @compiled
