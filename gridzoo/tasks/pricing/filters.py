@@ -1,7 +1,6 @@
 """What makes an instance's prices, binding lines and shadow prices the only true ones."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from gridzoo.core.compiled import compiled
 from gridzoo.core.rows import total
 from gridzoo.grid.interface import overload_mw, per_row
 from gridzoo.grid.network import Network
+from gridzoo.grid.small_grids import SmallGrids
 from gridzoo.solvers.dispatch import Dispatch
 from gridzoo.tasks.hour.scenario import Scenario
 from gridzoo.tasks.pricing.factors import factor_bound, in_blocks, is_large
@@ -71,14 +71,14 @@ def _no_other_lines(binding: Bools, from_bus: Ints, to_bus: Ints, reactance_pu: 
     return passes
 
 
-def _basis_holds(grid: Any, basis: _Basis) -> Bools:
+def _basis_holds(grid: Network | SmallGrids, basis: _Basis) -> Bools:
     """Whether the marginal units can follow any one bus's load by 0.5 MW, with no other limit reached.
 
     Cost is linear for as long as they can, so it then changes by exactly that bus's price.
     """
     if is_large(grid):
         return np.array([_holds_on_near_lines(grid, basis[row : row + 1]) for row in range(len(basis))])
-    bus_factors = grid.bus_factors if isinstance(grid, Batch) else grid.ptdf.T[None]
+    bus_factors = grid.bus_factors if isinstance(grid, SmallGrids) else grid.ptdf.T[None]
     # With positive reactances, no line carries more than is injected.
     largest_factor = 1.001 if (grid.reactance_pu > 0).all() else float(np.abs(bus_factors).max())
     units = basis.marginal, basis.unit_room_mw, basis.unit_bus
