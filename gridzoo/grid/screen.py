@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gridzoo.core.batch import Floats, Ints
+from gridzoo.core.compiled import compiled
 from gridzoo.core.errors import InputError
 from gridzoo.core.rows import total_by_group
 from gridzoo.grid.cases import Case, load_case
@@ -68,10 +69,12 @@ def screen_n1(network: Case, dispatch_mw: ArrayLike, load_mw: ArrayLike | None =
     outputs_mw, loads_mw = checked_vectors("dispatch_mw", dispatch_mw, network.n_units), network.checked_loads(load_mw)
     if outputs_mw.ndim == loads_mw.ndim == 2 and len(outputs_mw) != len(loads_mw):
         raise InputError(f"there are {len(outputs_mw)} dispatches for {len(loads_mw)} loads")
-    supply_mw = total_by_group(outputs_mw.reshape(-1, network.n_units), network.fleet.bus[None], network.n_buses)
-    injection_mw = supply_mw - loads_mw
-    _check_balance(network, injection_mw, loads_mw)
-    _check_outputs(network, outputs_mw.reshape(-1, network.n_units))
+    fleet = network.fleet
+    batch_mw = outputs_mw.reshape(-1, network.n_units)
+    injection_mw = total_by_group(batch_mw, fleet.bus[None], network.n_buses) - loads_mw
+    if not _is_exact(batch_mw, fleet.pmin_mw, fleet.pmax_mw, injection_mw, network.island):
+        _check_balance(network, injection_mw, loads_mw)
+        _check_outputs(network, batch_mw)
     flow_mw = network.flow_mw(injection_mw)
     if flow_mw.nbytes * len(network.outages) > MAX_SCREEN_GB * 1e9:
         raise InputError(f"the screen would pass the limit of {MAX_SCREEN_GB} GB: give it a smaller batch")
@@ -81,13 +84,22 @@ def screen_n1(network: Case, dispatch_mw: ArrayLike, load_mw: ArrayLike | None =
     return Screen(network, flow_mw, after_mw)
 
 
+@compiled
+def _is_exact(outputs_mw: Floats, pmin_mw: Floats, pmax_mw: Floats, injection_mw: Floats, island: Ints) -> bool:
+    """Whether all is in range and in balance, as a solver's answer is. The full checks take as long as a screen."""
+    surplus_mw = np.zeros((len(injection_mw), island.max() + 1))
+    for row in range(len(injection_mw)):
+        for bus in range(len(island)):
+            surplus_mw[row, island[bus]] += injection_mw[row, bus]
+    excess_mw = np.maximum(outputs_mw - pmax_mw, pmin_mw - outputs_mw)
+    return max(np.abs(surplus_mw).max(), excess_mw.max()) <= _NEGLIGIBLE_MW
+
+
 def _check_balance(network: Network, injection_mw: Floats, load_mw: Floats) -> None:
     """The reference bus would make up any imbalance, and the flows would be those of another dispatch."""
     island = network.island
     n_islands = len(network.power_flow.reference_buses)
     surplus_mw = total_by_group(injection_mw, island[None], n_islands)
-    if np.abs(surplus_mw).max() <= _NEGLIGIBLE_MW:
-        return
     # Rounding n outputs to whole MW leaves a standard deviation of sqrt(n / 12).
     n_units = np.bincount(island[network.fleet.bus[network.fleet.working_units()]], minlength=n_islands)
     demand_mw = total_by_group(np.abs(np.atleast_2d(load_mw)), island[None], n_islands)
