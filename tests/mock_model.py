@@ -1,8 +1,9 @@
 """A chat endpoint on loopback, whose replies a test chooses."""
 
 import json
+import re
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import gridzoo
@@ -58,6 +59,34 @@ def playing_scripts(scripts):
     return reply
 
 
+def calling(*functions):
+    calls = [{"id": f"call{number}", "type": "function", "function": each} for number, each in enumerate(functions)]
+    return completion(None, "tool_calls", tool_calls=calls)
+
+
+def error(status, message):
+    return status, {"error": {"message": message}}
+
+
+def strict(reply):
+    """`reply`, behind a server that refuses any history which one of the real ones would."""
+
+    def checked(request):
+        said = [message for message in request["messages"] if message["role"] == "assistant"]
+        calls = [call["function"] for message in said for call in message.get("tool_calls", ())]
+        try:
+            assert all(message.get("content") or message.get("tool_calls") for message in said)
+            assert len(calls) == sum(message["role"] == "tool" for message in request["messages"])
+            for call in calls:
+                assert re.fullmatch(r"[\w-]{1,64}", call["name"])
+                json.dumps(dict(json.loads(call["arguments"]).items()), allow_nan=False)
+        except (AssertionError, AttributeError, ValueError):
+            return error(500, "Bad history")
+        return reply(request)
+
+    return checked
+
+
 @contextmanager
 def mock_model(reply):
     """Yields its base URL, and the requests so far. `reply` maps one to a status and a body."""
@@ -77,7 +106,8 @@ def mock_model(reply):
             }.items():
                 self.send_header(name, str(value))
             self.end_headers()
-            self.wfile.write(content)
+            with suppress(ConnectionError):  # the client may have timed out
+                self.wfile.write(content)
 
         def log_message(self, *_):
             pass

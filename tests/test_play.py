@@ -2,15 +2,21 @@
 
 import itertools
 import json
+import shutil
 import threading
 
 import pytest
 
+import gridzoo
 from gridzoo.experiments.model_play import Endpoint
+from gridzoo.registry import full_id, task_class
 from tests import prompt_solver
-from tests.mock_model import EVERY_TASK, completion, mock_model, playing_scripts, reference_play
+from tests.helpers import ROOT
+from tests.mock_model import EVERY_TASK, calling, completion, error, mock_model, playing_scripts, reference_play, strict
 
 KEY = "sk-a-secret-of-the-test"
+NO_OP = calling({"name": "no_op", "arguments": "{}"})
+RELEASED = ROOT / "tests" / "released" / "play_format_1"
 
 
 @pytest.fixture(autouse=True)
@@ -129,3 +135,148 @@ def test_a_hugging_face_token_goes_only_to_hugging_face_and_no_endpoint_is_assum
     assert code == 2 and "--base-url" in err
     code, _, err = run("play", "DCOPF", "--base-url", "http://me:hunter2@127.0.0.1:9/v1")
     assert code == 2 and "hunter2" not in err
+
+
+def played(run, url, *more, env="EmergencyOps"):
+    """The exit status, and the model's row if it has one."""
+    code, out, _ = run("play", env, "--base-url", url, "--episodes", 1, "--retries", 0, "--json", *more)
+    return code, (json.loads(out) or [None])[-1]
+
+
+def has_spoken(request):
+    return len(request["messages"]) > 1
+
+
+def is_the_episode(request):
+    return len(request["messages"][0]["content"]) > 100
+
+
+def idle_score():
+    return pytest.approx(gridzoo.evaluate("EmergencyOps", "nothing", 1).mean_score)
+
+
+MISTAKES = {
+    "cut-off arguments": calling({"name": "shed_load", "arguments": '{"zone_id": '}),
+    "empty arguments": calling({"name": "no_op", "arguments": ""}),
+    "a list as arguments": calling({"name": "no_op", "arguments": "[1]"}),
+    "NaN": calling({"name": "shed_load", "arguments": '{"shed_mw": NaN}'}),
+    "a sentence as a name": calling({"name": "do nothing, please", "arguments": "{}"}),
+    "no name": calling({"arguments": "{}"}),
+    "too many calls": calling(*[{"name": "no_op", "arguments": "{}"}] + [{"name": "x", "arguments": "{}"}] * 120),
+    "silence": completion(None),
+    "half a character": completion("\ud83d"),
+    "filtered": completion(None, "content_filter"),
+    "a call that the server cannot read": error(500, "Failed to parse tool call arguments as JSON"),
+    "a call that the server refuses": error(400, "tool_use_failed"),
+}
+
+
+@pytest.mark.parametrize("mistake", MISTAKES.values(), ids=MISTAKES)
+def test_a_models_own_mistake_stays_in_the_score(run, mistake):
+    with mock_model(strict(lambda request: NO_OP if has_spoken(request) else mistake)) as (url, _):
+        code, own = played(run, url)
+    assert code == 0 and own["mean_score"] == idle_score()
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        error(400, "The decoder prompt (length 9000) is longer than the maximum model length of 8192."),
+        error(422, "`inputs` tokens + `max_new_tokens` must be <= 8192"),
+        error(413, "Words that nobody has foreseen"),
+    ],
+    ids=str,
+)
+def test_a_conversation_that_outgrows_the_model_is_scored_in_whatever_words_it_is_refused(run, refusal):
+    with mock_model(lambda request: refusal if has_spoken(request) and is_the_episode(request) else NO_OP) as (url, _):
+        code, own = played(run, url)
+    assert (code, own["counts"]["truncated"], own["mean_score"]) == (0, 1, idle_score())
+
+
+@pytest.mark.parametrize(
+    "fault", [error(400, "Your credit is too low"), error(429, "Too many tokens a minute")], ids=str
+)
+def test_an_endpoint_that_fails_in_mid_episode_is_not_held_against_the_model(run, fault):
+    with mock_model(lambda request: fault if has_spoken(request) else NO_OP) as (url, _):
+        assert played(run, url) == (1, None)
+
+
+def test_a_model_that_never_stops_is_scored_until_it_is_given_more_time(run):
+    has_finished = threading.Event()
+
+    def rambling(request):
+        return solving(request) if is_the_episode(request) and has_finished.wait(30) else completion("OK")
+
+    with mock_model(rambling) as (url, _):
+        code, own = played(run, url, "--timeout", 0.5, env="DCOPF")
+        has_finished.set()
+        assert (code, own["counts"]["truncated"], own["mean_score"]) == (0, 1, 0)
+        assert played(run, url, "--timeout", 0.5, env="DCOPF") == (code, own)
+        assert played(run, url, env="DCOPF")[1]["counts"]["full marks"] == 1
+
+
+def limiting(obeyed, refused):
+    """A server whose model writes 5,000 tokens, unless the field that it obeys says otherwise."""
+
+    def reply(request):
+        if refused in request:
+            return error(400, f"Unsupported parameter: '{refused}' is not supported with this model.")
+        status, body = completion("Hmm", "length") if obeyed in request else solving(request)
+        return status, body | {"usage": {"completion_tokens": request.get(obeyed, 5000)}}
+
+    return reply
+
+
+@pytest.mark.parametrize("is_other_refused", [True, False])
+@pytest.mark.parametrize(("obeyed", "other"), list(itertools.permutations(["max_tokens", "max_completion_tokens"])))
+def test_max_tokens_holds_under_either_name(run, obeyed, other, is_other_refused):
+    with mock_model(limiting(obeyed, is_other_refused and other)) as (url, requests):
+        code, out, _ = run("play", "DCOPF", "--base-url", url, "--episodes", 3, "--concurrency", 1, "--max-tokens", 50)
+    assert code == 0 and "3 truncated" in out and len(requests) <= 4
+
+
+@pytest.mark.parametrize("refused", [None, "max_tokens", "max_completion_tokens"])
+def test_an_endpoint_that_ignores_max_tokens_is_refused(run, refused):
+    with mock_model(limiting(None, refused)) as (url, _):
+        code, out, err = run("play", "DCOPF", "--base-url", url, "--episodes", 1, "--max-tokens", 50)
+    assert (code, out) == (2, "") and "ignores --max-tokens" in err
+
+
+@pytest.fixture
+def resume(run, tmp_path, monkeypatch):
+    """Runs the command that stored a released play. Its URL names a port of long ago, so the mock is its proxy."""
+    shutil.copytree(RELEASED, tmp_path / "plays", ignore=shutil.ignore_patterns("printed.json"))
+    base_url = json.loads(next(RELEASED.glob("*/settings.json")).read_text())["base_url"]
+    with mock_model(solving) as (url, requests):
+        monkeypatch.setenv("http_proxy", url.removesuffix("/v1"))
+        monkeypatch.setenv("no_proxy", "")
+        arguments = ["--base-url", base_url, "--episodes", 2, "--max-tokens", 900, "--json"]
+        yield lambda env, *more: (*run("play", env, *arguments, *more), len(requests))
+
+
+@pytest.mark.parametrize("env", ["MultiperiodDispatch", "DCOPF"])
+def test_a_released_play_resumes_whole_while_its_revision_stands(resume, tmp_path, monkeypatch, env):
+    monkeypatch.setattr(task_class(full_id(env)), "revision", 1, raising=False)
+    printed = json.loads((RELEASED / "printed.json").read_text())[env]
+    (folder,) = (tmp_path / "plays").glob(f"{env}-*")
+    for more in ([], ["--out", folder]):
+        code, out, _, n_requests = resume(env, *more)
+        own = json.loads(out)[-1]
+        assert (code, n_requests) == (0, 0)
+        assert all(own[key] == printed[key] for key in ("episodes", "mean_score", "parts", "counts"))
+    assert list((tmp_path / "plays").glob(f"{env}-*")) == [folder]
+
+
+def test_no_episode_is_reused_across_revisions(resume, tmp_path, monkeypatch):
+    monkeypatch.setattr(task_class(full_id("DCOPF")), "revision", 2, raising=False)
+    (old,) = (tmp_path / "plays").glob("DCOPF-*")
+    code, _, err, n_requests = resume("DCOPF", "--out", old)
+    assert (code, n_requests) == (2, 0) and "revision 1 of DCOPF" in err and "revision 2" in err
+    for _ in range(2):
+        code, out, _, n_requests = resume("DCOPF")
+        assert (code, n_requests, json.loads(out)[-1]["counts"]["full marks"]) == (0, 2, 2)
+    (new,) = set((tmp_path / "plays").glob("DCOPF-*")) - {old}
+    assert json.loads((new / "settings.json").read_text())["revision"] == 2
+    assert all(
+        file.read_bytes() == (RELEASED / file.relative_to(old.parent)).read_bytes() for file in old.rglob("*.json")
+    )

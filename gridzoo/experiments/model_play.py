@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import json
+import math
 import os
 import re
 from dataclasses import dataclass, replace
@@ -18,7 +19,7 @@ from gridzoo.core.progress import progress_bar
 from gridzoo.experiments.config import input_digests, with_absolute_paths
 from gridzoo.experiments.evaluation import play
 from gridzoo.experiments.report import Report
-from gridzoo.llm.chat import EndpointError, converse
+from gridzoo.llm.chat import ChatModel, EndpointError
 from gridzoo.llm.dealer import Dealer
 from gridzoo.llm.session import deal_session, text_dealer
 from gridzoo.registry import short_name
@@ -91,10 +92,11 @@ def play_model(
     """`request` holds the `model`, `offers_tools`, and the sampling settings. Saved episodes are not replayed."""
     options = {"split": "test"} | with_absolute_paths(options)
     dealer = text_dealer(env_id, options)
-    task, folder = dealer.task, _folder(env_id, options, endpoint, request, out)
+    task = dealer.task
+    folder = _folder(env_id, task.revision, options, endpoint, request, out)
     seeds = range(seed, seed + min(episodes or min(DEFAULT_EPISODES, task.test_episodes), task.most_episodes))
     files = {each: folder / "episodes" / f"{each}.json" for each in seeds}
-    missing = {each: file for each, file in files.items() if "result" not in read_json(file)}
+    missing = {each: file for each, file in files.items() if not _is_settled(read_json(file), endpoint)}
     asyncio.run(_play_all(dealer, missing, endpoint, request))
 
     records = [read_json(file) for file in files.values()]
@@ -116,6 +118,11 @@ def play_model(
     return replace(outcome, baselines=baselines, reports=reports)
 
 
+def _is_settled(record: dict[str, Any], endpoint: Endpoint) -> bool:
+    """An episode that ran out of time is played again only if it is given more."""
+    return "result" in record and record.get("timeout_seconds", math.inf) >= endpoint.timeout_seconds
+
+
 def _kind(record: dict[str, Any]) -> str:
     if "result" not in record:
         return "endpoint failures"
@@ -126,30 +133,40 @@ def _kind(record: dict[str, Any]) -> str:
 
 
 def _folder(
-    env_id: str, options: dict[str, Any], endpoint: Endpoint, request: dict[str, Any], out: Path | None
+    env_id: str, revision: int, options: dict[str, Any], endpoint: Endpoint, request: dict[str, Any], out: Path | None
 ) -> Path:
     about = {"format": FORMAT_VERSION, "env": env_id, "options": options, "inputs": input_digests(options)}
     text = json.dumps(about | {"base_url": endpoint.base_url} | request, indent=2, sort_keys=True, default=str)
     name = f"{short_name(env_id)}-{request['model']:.80}-{hashlib.sha256(text.encode()).hexdigest():.8}"
-    folder, settings = user_path(out or Path("plays", re.sub(r"[^\w.-]", "_", name))), json.loads(text)
+    name += f"-r{revision}" if revision > 1 else ""
+    folder = user_path(out or Path("plays", re.sub(r"[^\w.-]", "_", name)))
+    settings = json.loads(text) | {"revision": revision}
     if folder.exists() and any(folder.iterdir()):
         if not (saved := read_json(folder / "settings.json")):
             raise InputError(f"{folder} exists and holds no play: choose another --out")
+        if saved.setdefault("revision", 1) != revision and saved.get("env") == env_id:
+            raise InputError(
+                f"{folder} was played on revision {saved['revision']} of {short_name(env_id)}, "
+                f"whose scores do not compare with those of revision {revision}: choose another --out"
+            )
         for key in (key for key in saved | settings if saved.get(key) != settings.get(key)):
             raise InputError(f"{folder} was played with another value of {key}: choose another --out")
-    write_whole(folder / "settings.json", text)
+    write_whole(folder / "settings.json", json.dumps(settings, indent=2, sort_keys=True))
     return folder
 
 
-async def _play_one(client: Any, dealer: Dealer, seed: int, request: dict[str, Any]) -> dict[str, Any]:
+async def _play_one(model: ChatModel, dealer: Dealer, seed: int, timeout_seconds: float) -> dict[str, Any]:
     session = deal_session(dealer, seed)
     messages = [{"role": "user", "content": session.prompt}]
     try:
-        is_truncated = await converse(client, session, messages, **request)
+        limit = await model.converse(session, messages)
     except EndpointError as error:
         return {"seed": seed, "error": str(error), "messages": messages}
     reason = (await asyncio.to_thread(session.grade)).reason
-    return {"seed": seed, "reason": reason, "result": session.result, "truncated": is_truncated, "messages": messages}
+    record = {"seed": seed, "reason": reason, "result": session.result, "truncated": limit is not None, "limit": limit}
+    if limit == "time":
+        record["timeout_seconds"] = timeout_seconds
+    return record | {"messages": messages}
 
 
 async def _play_all(dealer: Dealer, files: dict[int, Path], endpoint: Endpoint, request: dict[str, Any]) -> None:
@@ -158,7 +175,7 @@ async def _play_all(dealer: Dealer, files: dict[int, Path], endpoint: Endpoint, 
     async def work() -> None:
         nonlocal failures
         while failures < _FAILURES_IN_A_ROW and (seed := next(waiting, None)) is not None:
-            record = await _play_one(client, dealer, seed, request)
+            record = await _play_one(model, dealer, seed, endpoint.timeout_seconds)
             failures, text = (failures + 1) * ("error" in record), json.dumps(record, indent=1)
             if len(key) >= _SHORTEST_SECRET:  # a server may echo it
                 text = text.replace(json.dumps(key)[1:-1], "[key]")
@@ -169,4 +186,5 @@ async def _play_all(dealer: Dealer, files: dict[int, Path], endpoint: Endpoint, 
     with progress_bar() as bar:
         counter = bar.add_task("episodes", total=len(files))
         async with openai.AsyncOpenAI(base_url=endpoint.base_url, api_key=key or "none", **settings) as client:
+            model = ChatModel(client, **request)
             await asyncio.gather(*(work() for _ in range(endpoint.concurrency)))

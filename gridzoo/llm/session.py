@@ -56,6 +56,18 @@ class Session(ABC):
     def done(self) -> bool:
         return self.result is not None
 
+    @property
+    def may_end_next_turn(self) -> bool:
+        return True
+
+    @property
+    def has_slow_grade(self) -> bool:
+        """Whether the last turn would take a long search, which `prepare_grade` can do ahead of it."""
+        return False
+
+    def prepare_grade(self) -> None:  # noqa: B027
+        """It may run in another thread, while the episode goes on."""
+
     @abstractmethod
     def _opening(self) -> str: ...
 
@@ -92,13 +104,15 @@ class Session(ABC):
 
     def answer(self, message: Message) -> list[Message]:
         """Play an assistant's message: its tool calls in turn, or else its text. Returns what is said back."""
-        calls = (message.get("tool_calls") or [])[:_MOST_CALLS] if self.tools else []
+        calls = (message.get("tool_calls") or []) if self.tools else []
         if not calls:
             return [{"role": "user", "content": self.send(message.get("content")).text}]
         fault = "the arguments are no valid JSON object"
         texts = [
-            "The episode is over." if self.done else self._try(_called(call["function"]), fault).text for call in calls
+            "The episode is over." if self.done else self._try(_called(call["function"]), fault).text
+            for call in calls[:_MOST_CALLS]
         ]
+        texts += ["Not played: too many calls."] * (len(calls) - len(texts))  # servers want an answer to each
         return [
             {"role": "tool", "tool_call_id": call["id"], "content": text}
             for call, text in zip(calls, texts, strict=True)

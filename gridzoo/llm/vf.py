@@ -7,18 +7,21 @@ from typing import Any
 
 from pydantic import Field
 
-from gridzoo.core.errors import needs_extra
+from gridzoo.core.errors import InputError, needs_extra
 from gridzoo.llm.session import Session, deal_session, make_session, text_dealer
 from gridzoo.registry import full_id, short_name
 
 with needs_extra("verifiers"):
     import verifiers.v1 as vf
     from openai import AsyncOpenAI
+    from verifiers.v1.configs.client import DEFAULT_PRIME_INFERENCE_URL, resolve_api_key, resolve_headers
     from verifiers.v1.runtimes import ProgramResult, SubprocessConfig
 
-    from gridzoo.llm.chat import EndpointError, converse
+    from gridzoo.llm.chat import ChatModel, EndpointError
 
 os.environ.setdefault("PRIME_RUNS_MODE", "disabled")  # or else vf-eval uploads every run
+
+_RETRIES = 10  # about a minute in all, over which rate limits are counted. verifiers itself retries no call
 
 
 class GridData(vf.TaskData):
@@ -36,7 +39,7 @@ class GridTask(vf.Task[GridData]):
     @vf.reward(weight=1.0)
     async def grade(self, trace: vf.Trace) -> float:
         """The trace is played again, so that the score rests on what the model said and on nothing else."""
-        said = [each for each in trace.branches[-1].messages if each.role == "assistant"] if trace.branches else []
+        said = trace.assistant_messages  # as sampled: a branch holds them as they were mended and sent back
         verdict = await asyncio.to_thread(self._replayed, said)
         trace.record_metrics(verdict.parts)
         trace.info["reason"] = verdict.reason
@@ -81,6 +84,13 @@ class GridTaskset(vf.Taskset[GridTask, GridConfig]):
             yield GridTask(GridData(prompt=deal_session(dealer, seed).prompt, **about), config.task)
 
 
+def check_endpoint_was_chosen(config: Any) -> None:
+    """With no URL, verifiers sends the prompts and the key to its hosted service, whoever's key that is."""
+    has_its_key = config.api_key_var == "PRIME_API_KEY" and resolve_api_key(config) != "EMPTY"
+    if config.base_url == DEFAULT_PRIME_INFERENCE_URL and not has_its_key:
+        raise InputError("no endpoint was chosen: give --client.base-url, or PRIME_API_KEY for verifiers' hosted one")
+
+
 class GridHarness(vf.Harness[vf.HarnessConfig]):
     """A chat loop whose only tools are the task's own."""
 
@@ -89,15 +99,21 @@ class GridHarness(vf.Harness[vf.HarnessConfig]):
     async def launch(
         self, ctx: Any, trace: Any, runtime: Any, endpoint: str, secret: str, mcp_urls: dict[str, str], data: Any
     ) -> ProgramResult:
+        check_endpoint_was_chosen(ctx.client)
         session = await asyncio.to_thread(data.session)
         opening = [
             {"role": role, "content": text}
             for role, text in (("system", data.system_prompt), ("user", data.prompt))
             if text
         ]
-        async with AsyncOpenAI(base_url=endpoint, api_key=secret, max_retries=0, timeout=None) as client:
+        async with AsyncOpenAI(base_url=endpoint, api_key=secret, max_retries=_RETRIES, timeout=None) as client:
+            untraced = client.with_options(
+                base_url=ctx.client.base_url,
+                api_key=resolve_api_key(ctx.client),
+                default_headers=resolve_headers(ctx.client),
+            )
             try:
-                await converse(client, session, opening, model=ctx.model)
+                await ChatModel(client, untraced, model=ctx.model).converse(session, opening)
             except EndpointError as error:  # verifiers also ends a rollout at one of its limits in this way
                 return ProgramResult(1, "", str(error))
         return ProgramResult(0, "", "")
