@@ -1,6 +1,7 @@
 """`gridzoo serve`, as a real process on loopback."""
 
 import json
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +11,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from gridzoo.llm import server
+from gridzoo.llm.emergency import EmergencySession
 from tests.mock_model import EVERY_TASK, reference_play
 from tests.serving import serving
 
@@ -156,3 +158,30 @@ def test_a_full_server_refuses_new_episodes_and_drops_none_until_they_are_idle(m
     monkeypatch.undo()
     small.post("/close", json={"session_id": first}).raise_for_status()
     assert small.get("/health").json()["episodes"] == 1 and reset(small, "DCOPF")
+
+
+@pytest.mark.parametrize("n_episodes", [1, 50], ids=["one polled", "many at once"])
+def test_slow_grades_hold_up_no_other_client(monkeypatch, n_episodes):
+    may_finish, real_grade, arrivals = threading.Event(), EmergencySession.grade, threading.Semaphore(0)
+    monkeypatch.setattr(EmergencySession, "grade", lambda session: may_finish.wait(60) and real_grade(session))
+    app = server.make_app()
+
+    async def counting(scope, receive, send):
+        if scope.get("path") == "/grade":
+            arrivals.release()
+        await app(scope, receive, send)
+
+    def another_client():
+        return step(shared, reset(shared, "DCOPF")["session_id"], "No answer.").status_code
+
+    with TestClient(counting) as shared, ThreadPoolExecutor(51) as pool:
+        slow = [reset(shared, "task_easy")["session_id"] for _ in range(n_episodes)]
+        polls = [
+            pool.submit(grade, shared, slow[number % n_episodes]) for number in range(50)
+        ]  # FastAPI has 40 threads
+        try:
+            assert all(arrivals.acquire(timeout=30) for _ in polls)
+            assert pool.submit(another_client).result(timeout=20) == 200
+        finally:
+            may_finish.set()
+        assert len({poll.result()["score"] for poll in polls}) == 1

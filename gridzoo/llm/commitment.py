@@ -1,6 +1,9 @@
 """Unit commitment through six tools."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
+
+import numpy as np
 
 from gridzoo.core.errors import InputError
 from gridzoo.llm.problem import Verdict
@@ -9,6 +12,7 @@ from gridzoo.tasks.commitment import text
 from gridzoo.tasks.commitment.day import DEMAND, HOURS, STEP_HOURS
 from gridzoo.tasks.commitment.planners import replaying
 from gridzoo.tasks.commitment.plays import plays_of
+from gridzoo.tasks.commitment.rows import Reference
 
 TRIALS_PER_STEP = 3
 _ORDERS = {"type": "array", "items": {"type": "object"}, "description": "Orders, in the forms that the prompt lists."}
@@ -37,7 +41,20 @@ class CommitmentSession(Session):
     )
     max_turns = 80
 
+    @property
+    def may_end_next_turn(self) -> bool:
+        return self._state.operation.hour[0] + STEP_HOURS >= HOURS or self.turns + 1 >= self.max_turns
+
+    @property
+    def has_slow_grade(self) -> bool:
+        return self._reference is None
+
+    def prepare_grade(self) -> None:
+        (play,) = plays_of(self._state.day, [self._reference], "reference")
+        self._reference = Reference(cost=play["cost"], shed_mwh=play["shed_mwh"])
+
     def _opening(self) -> str:
+        self._reference: Reference | None = self._state.stored[0]
         self._trials, self._has_acted, self._last_step = TRIALS_PER_STEP, False, ""
         tools = "\n".join(f"- {tool.name}({', '.join(tool.parameters)}): {tool.description}" for tool in self.tools)
         return (
@@ -78,7 +95,8 @@ class CommitmentSession(Session):
 
     def _advance(self) -> Turn:
         before = self._state.operation
-        reward, info = self._follow(self._task.step(self._state, None))
+        state = replace(self._state, stored=np.fromiter([self._reference], dtype=object))
+        reward, info = self._follow(self._task.step(state, None))
         day, after, first = self._state.day, self._state.operation, int(before.hour[0])
         has_just_tripped = (after.has_tripped & ~before.has_tripped)[0]
         trips = [

@@ -1,6 +1,9 @@
 """Every task as an OpenEnv environment. An episode lives on one websocket."""
 
+import asyncio
+import os
 import secrets
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from functools import partial
 from typing import Any
 
@@ -15,6 +18,9 @@ with needs_extra("openenv"):
     from fastapi.responses import JSONResponse
     from openenv.core.env_server import Action, Environment, Observation, State, create_fastapi_app
     from openenv.core.env_server.types import ConcurrencyConfig, EnvironmentMetadata
+
+_LONGEST_WAIT_SECONDS = 40  # OpenEnv's client gives up on a step after 60, and the episode is lost
+_NOT_READY = "Not played: the reference that scores this episode is still being planned. Send the action again."
 
 
 class GridAction(Action):
@@ -35,13 +41,18 @@ class GridObservation(Observation):
 class GridEnvironment(Environment):
     SUPPORTS_CONCURRENT_SESSIONS = True
 
-    def __init__(self, catalogue: Catalogue) -> None:
+    def __init__(self, catalogue: Catalogue, planners: Executor) -> None:
         super().__init__()
-        self._catalogue, self._episode_id = catalogue, ""
+        self._catalogue = catalogue
+        self._planners = planners
+        self._episode_id = ""
         self._session: Session | None = None
+        self._preparation: Future[None] | None = None  # of a slow grade
 
     def reset(self, seed: int | None = None, episode_id: str | None = None, **given: Any) -> GridObservation:
-        self._session = self._catalogue.start(validated(Reset, {"task_id": "task_easy", "seed": seed} | given, "reset"))
+        session = self._catalogue.start(validated(Reset, {"task_id": "task_easy", "seed": seed} | given, "reset"))
+        self.close()
+        self._session = session
         self._episode_id = episode_id or secrets.token_hex(8)
         tools = [tool.definition() for tool in self._session.tools]
         return GridObservation(
@@ -51,7 +62,10 @@ class GridEnvironment(Environment):
     def step(self, action: GridAction, timeout_s: float | None = None, **_: Any) -> GridObservation:
         session = self._session
         if session is None:
-            raise InputError("no episode is running: reset first, on the same /ws connection")
+            raise InputError("no episode is running: reset first, on the same /ws connection. An idle one expires")
+        if not self._wait_for_grade(session) and session.may_end_next_turn:
+            info = {"step_reward": 0.0, "played": False}
+            return GridObservation(text=_NOT_READY, snapshot=session.snapshot(), info=info, reward=0.0)
         turn = session.act(action.model_extra) if action.reply is None else session.send(action.reply)
         verdict = session.grade() if turn.done else None
         info = (
@@ -67,6 +81,18 @@ class GridEnvironment(Environment):
             reward=verdict.score if verdict else 0.0,
         )
 
+    def _wait_for_grade(self, session: Session) -> bool:
+        """Whether the last step would be quick. A slow grade begins at the first step, and each one waits a while."""
+        if not session.has_slow_grade:
+            return True
+        self._preparation = self._preparation or self._planners.submit(session.prepare_grade)
+        return bool(wait([self._preparation], _LONGEST_WAIT_SECONDS).done)
+
+    def close(self) -> None:
+        if self._preparation:
+            self._preparation.cancel()
+        self._preparation = None
+
     @property
     def state(self) -> State:
         if self._session is None:
@@ -77,10 +103,27 @@ class GridEnvironment(Environment):
         return EnvironmentMetadata(name="gridzoo", description="Graded power-grid tasks.", version=__version__)
 
 
+def _closing_idle_sockets(app: Any, idle_seconds: float) -> Any:
+    """OpenEnv's own timeout only stops counting an episode, which then lives on for as long as its socket."""
+
+    async def serve(scope: dict[str, Any], receive: Any, send: Any) -> None:
+        async def receive_in_time() -> dict[str, Any]:
+            try:
+                return await asyncio.wait_for(receive(), idle_seconds)
+            except TimeoutError:
+                return {"type": "websocket.disconnect", "code": 1001}  # the app then ends the episode, and hangs up
+
+        await app(scope, receive_in_time if scope["type"] == "websocket" else receive, send)
+
+    return serve
+
+
 def make_app(options: dict[str, Any] | None = None, max_episodes: int = 1000, idle_seconds: float = 1800) -> Any:
     limits = ConcurrencyConfig(max_concurrent_envs=max_episodes, session_timeout=idle_seconds)
-    factory = partial(GridEnvironment, Catalogue(options or {}))
+    planners = ThreadPoolExecutor(os.cpu_count())
+    factory = partial(GridEnvironment, Catalogue(options or {}), planners)
     app = create_fastapi_app(factory, GridAction, GridObservation, concurrency_config=limits, env_name="gridzoo")
+    app.add_middleware(_closing_idle_sockets, idle_seconds=idle_seconds)
     app.add_exception_handler(InputError, lambda _, error: JSONResponse({"detail": ascii(str(error))[1:-1]}, 422))
     return app
 

@@ -1,14 +1,16 @@
 """Every task over HTTP. `docs/serving.md` lists the routes."""
 
+import asyncio
 import json
 import secrets
 import socket
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from gridzoo import __version__
@@ -49,7 +51,7 @@ class _Episode:
     session: Session
     history: list[dict[str, Any]]
     used_at: float = field(default_factory=time.monotonic)
-    lock: threading.Lock = field(default_factory=threading.Lock)
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class _Episodes:
@@ -57,13 +59,11 @@ class _Episodes:
         self._most, self._idle_seconds = most, idle_seconds
         self._by_id: dict[str, _Episode] = {}
         self._lock = threading.RLock()
+        self._threads = ThreadPoolExecutor(most)  # made as needed, so that no episode waits for another's
 
     def count(self) -> int:
         with self._lock:
-            oldest = time.monotonic() - self._idle_seconds
-            self._by_id = {
-                key: each for key, each in self._by_id.items() if each.used_at > oldest or each.lock.locked()
-            }
+            self._by_id = {key: each for key, each in self._by_id.items() if not self._has_expired(each)}
             return len(self._by_id)
 
     def check_has_room(self) -> None:
@@ -76,24 +76,32 @@ class _Episodes:
             self._by_id[session_id := secrets.token_urlsafe(16)] = episode
         return session_id
 
-    def remove(self, session_id: str) -> None:
-        with self.using(session_id), self._lock:
-            self._by_id.pop(session_id, None)
+    async def remove(self, session_id: str) -> None:
+        async with self._find(session_id).lock:  # it keeps its place for as long as it has a thread
+            with self._lock:
+                self._by_id.pop(session_id, None)
 
-    @contextmanager
-    def using(self, session_id: str) -> Iterator[_Episode]:
+    async def run(self, session_id: str, job: Callable[[_Episode], _AsciiJson]) -> _AsciiJson:
+        """An episode's requests take turns, and hold no thread while they wait: a grade may take a minute."""
+        episode = self._find(session_id)
+        async with episode.lock:
+            try:
+                return await asyncio.get_running_loop().run_in_executor(self._threads, job, episode)
+            finally:
+                episode.used_at = time.monotonic()
+
+    def _find(self, session_id: str) -> _Episode:
         with self._lock:
             episode = self._by_id.get(session_id)
-            if episode is None or (
-                episode.used_at < time.monotonic() - self._idle_seconds and not episode.lock.locked()
-            ):
+            if episode is None or self._has_expired(episode):
                 raise HTTPException(
                     404, f"unknown session_id: it is wrong, closed, or was idle for {self._idle_seconds:g} s"
                 )
             episode.used_at = time.monotonic()
-        with episode.lock:
-            yield episode
-            episode.used_at = time.monotonic()
+            return episode
+
+    def _has_expired(self, episode: _Episode) -> bool:
+        return episode.used_at < time.monotonic() - self._idle_seconds and not episode.lock.locked()
 
 
 def _graded(verdict: Verdict) -> dict[str, Any]:
@@ -103,6 +111,26 @@ def _graded(verdict: Verdict) -> dict[str, Any]:
 def _step_result(session: Session, turn: Turn) -> dict[str, Any]:
     observation = session.snapshot() | {"text": turn.text}
     return {"observation": observation, "reward": _graded(turn.reward), "done": turn.done, "info": turn.info}
+
+
+def _step(body: _Step, episode: _Episode) -> _AsciiJson:
+    session = episode.session
+    if session.done:
+        raise HTTPException(409, "the episode is over, by its last step or by /grade: POST /grade for its score")
+    kept = _kept(body.action)
+    turn = session.send(body.action) if isinstance(body.action, str) else session.act(body.action)
+    result = _step_result(session, turn)
+    episode.history.append({"action": kept, **result})
+    return _AsciiJson({"session_id": body.session_id, "step_result": result})
+
+
+def _grade(session_id: str, episode: _Episode) -> _AsciiJson:
+    return _AsciiJson({"session_id": session_id, "grader_result": _graded(episode.session.grade())})
+
+
+def _state(session_id: str, episode: _Episode) -> _AsciiJson:
+    about = {"session_id": session_id, "task_id": episode.task_id, "done": episode.session.done}
+    return _AsciiJson(about | episode.session.snapshot() | {"history": episode.history})
 
 
 def make_app(options: dict[str, Any] | None = None, max_episodes: int = 1000, idle_seconds: float = 1800) -> FastAPI:
@@ -141,31 +169,20 @@ def make_app(options: dict[str, Any] | None = None, max_episodes: int = 1000, id
         return _AsciiJson({"session_id": session_id, "task_id": body.task_id, "tools": tools, "step_result": result})
 
     @app.post("/step")
-    def step(body: _Step) -> _AsciiJson:
-        with episodes.using(body.session_id) as episode:
-            if episode.session.done:
-                raise HTTPException(409, "the episode is over: POST /grade for its score")
-            kept, session = _kept(body.action), episode.session
-            result = _step_result(
-                session, session.send(body.action) if isinstance(body.action, str) else session.act(body.action)
-            )
-            episode.history.append({"action": kept, **result})
-            return _AsciiJson({"session_id": body.session_id, "step_result": result})
+    async def step(body: _Step) -> _AsciiJson:
+        return await episodes.run(body.session_id, partial(_step, body))
 
     @app.post("/grade")
-    def grade(body: _Named) -> _AsciiJson:
-        with episodes.using(body.session_id) as episode:
-            return _AsciiJson({"session_id": body.session_id, "grader_result": _graded(episode.session.grade())})
+    async def grade(body: _Named) -> _AsciiJson:
+        return await episodes.run(body.session_id, partial(_grade, body.session_id))
 
     @app.get("/state")
-    def state(session_id: str) -> _AsciiJson:
-        with episodes.using(session_id) as episode:
-            about = {"session_id": session_id, "task_id": episode.task_id, "done": episode.session.done}
-            return _AsciiJson(about | episode.session.snapshot() | {"history": episode.history})
+    async def state(session_id: str) -> _AsciiJson:
+        return await episodes.run(session_id, partial(_state, session_id))
 
     @app.post("/close")
-    def close(body: _Named) -> dict[str, Any]:
-        episodes.remove(body.session_id)
+    async def close(body: _Named) -> dict[str, Any]:
+        await episodes.remove(body.session_id)
         return {"closed": body.session_id}
 
     return app

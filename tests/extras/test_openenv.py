@@ -2,12 +2,18 @@
 
 import subprocess
 import sys
+import threading
+import time
 from pathlib import Path
 
 import httpx
 import pytest
+from fastapi.testclient import TestClient
 from openenv.core import GenericEnvClient
 
+import gridzoo
+from gridzoo.llm import openenv_server
+from gridzoo.tasks.commitment import plays
 from tests.helpers import ROOT
 from tests.mock_model import EVERY_TASK, reference_play
 from tests.serving import serving
@@ -54,3 +60,43 @@ def test_the_manifest_and_the_server_pass_openenvs_validator(url):
     for arguments in ([ROOT / "gridzoo" / "llm", "--level", "static", "--skip-build"], ["--url", url]):
         done = subprocess.run([*validate, *arguments], capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_an_idle_episode_expires_and_frees_its_place():
+    with serving("--openenv", "--idle-seconds", "1", "--max-episodes", "1") as url:
+        idler, newcomer = (GenericEnvClient(base_url=url).sync() for _ in range(2))
+        with idler:
+            idler.reset(task_id="task_easy")
+            for _ in range(4):  # each in time, and together past the limit
+                time.sleep(0.3)
+                idler.step({"action_type": "no_op"})
+            time.sleep(2)
+            with newcomer:
+                assert newcomer.reset(task_id="task_easy").observation["text"]
+            with pytest.raises(RuntimeError, match="expires"):
+                idler.step({"action_type": "no_op"})
+
+
+def test_no_step_waits_long_for_a_planned_days_score(monkeypatch):
+    may_finish, days = threading.Event(), []
+
+    def slow_plans(worlds, policy):
+        days.extend(worlds)
+        return [may_finish.wait(10) and {"cost": 2e6, "shed_mwh": 0.0, "actions": []} for _ in worlds]
+
+    monkeypatch.setattr(plays, "_computed", slow_plans)
+    monkeypatch.setattr(openenv_server, "_LONGEST_WAIT_SECONDS", 0.05, raising=False)
+    with TestClient(openenv_server.make_app()) as client, client.websocket_connect("/ws") as socket:
+
+        def ask(kind, **data):
+            socket.send_json({"type": kind, "data": data})
+            return socket.receive_json()["data"]
+
+        ask("reset", task_id="UnitCommitment", split="val", seed=0)
+        *_, held = [ask("step", action_type="advance_clock") for _ in range(6)]
+        assert not held["done"] and held["observation"]["info"]["played"] is False
+        monkeypatch.setattr(openenv_server, "_LONGEST_WAIT_SECONDS", 30)
+        may_finish.set()
+        last = ask("step", action_type="advance_clock")
+    assert len(days) == 1 and last["done"]
+    assert last["reward"] == gridzoo.make_session("UnitCommitment", 0, split="val").grade().score > 0
