@@ -162,7 +162,7 @@ MISTAKES = {
     "NaN": calling({"name": "shed_load", "arguments": '{"shed_mw": NaN}'}),
     "a sentence as a name": calling({"name": "do nothing, please", "arguments": "{}"}),
     "no name": calling({"arguments": "{}"}),
-    "too many calls": calling(*[{"name": "no_op", "arguments": "{}"}] + [{"name": "x", "arguments": "{}"}] * 120),
+    "too many calls": calling(*[{"name": "no_op", "arguments": "{}"}] * 3),
     "silence": completion(None),
     "half a character": completion("\ud83d"),
     "filtered": completion(None, "content_filter"),
@@ -172,7 +172,8 @@ MISTAKES = {
 
 
 @pytest.mark.parametrize("mistake", MISTAKES.values(), ids=MISTAKES)
-def test_a_models_own_mistake_stays_in_the_score(run, mistake):
+def test_a_models_own_mistake_stays_in_the_score(run, monkeypatch, mistake):
+    monkeypatch.setattr("gridzoo.llm.session._MOST_CALLS", 2)
     with mock_model(strict(lambda request: NO_OP if has_spoken(request) else mistake)) as (url, _):
         code, own = played(run, url)
     assert code == 0 and own["mean_score"] == idle_score()

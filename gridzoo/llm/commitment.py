@@ -40,6 +40,7 @@ class CommitmentSession(Session):
         Tool("advance_clock", f"Run the next {STEP_HOURS} hours on the standing plans."),
     )
     max_turns = 80
+    _reference: Reference | None  # until it is planned, for a day that has none stored
 
     @property
     def may_end_next_turn(self) -> bool:
@@ -54,7 +55,7 @@ class CommitmentSession(Session):
         self._reference = Reference(cost=play["cost"], shed_mwh=play["shed_mwh"])
 
     def _opening(self) -> str:
-        self._reference: Reference | None = self._state.stored[0]
+        self._reference = self._state.stored[0]
         self._trials, self._has_acted, self._last_step = TRIALS_PER_STEP, False, ""
         tools = "\n".join(f"- {tool.name}({', '.join(tool.parameters)}): {tool.description}" for tool in self.tools)
         return (

@@ -64,8 +64,8 @@ class GridEnvironment(Environment):
         if session is None:
             raise InputError("no episode is running: reset first, on the same /ws connection. An idle one expires")
         if not self._wait_for_grade(session) and session.may_end_next_turn:
-            info = {"step_reward": 0.0, "played": False}
-            return GridObservation(text=_NOT_READY, snapshot=session.snapshot(), info=info, reward=0.0)
+            unplayed = {"step_reward": 0.0, "played": False}
+            return GridObservation(text=_NOT_READY, snapshot=session.snapshot(), info=unplayed, reward=0.0)
         turn = session.act(action.model_extra) if action.reply is None else session.send(action.reply)
         verdict = session.grade() if turn.done else None
         info = (
