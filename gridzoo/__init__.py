@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from gridzoo.llm.session import make_session
     from gridzoo.solvers.dcopf import solve_dcopf
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "InputError",
     "Network",

@@ -98,7 +98,9 @@ def test_the_screen_equals_a_power_flow_without_each_line(name):
 def test_the_search_that_stops_early_finds_each_lines_worst_outage_of_the_full_screen(name, factor, with_intact):
     network, rng = gridzoo.load_case(name), np.random.default_rng(0)
     network = replace(network, flow_min_mw=network.flow_min_mw * rng.uniform(0.3, 1, network.n_lines))
-    screen = gridzoo.screen_n1(network, rng.uniform(0, 1, (20, network.n_units)) ** 4 * network.fleet.pmax_mw)
+    outputs_mw = rng.uniform(0, 1, (20, network.n_units)) ** 4 * network.fleet.pmax_mw
+    loads_mw = np.outer(outputs_mw.sum(axis=1), network.load_mw / network.load_mw.sum())
+    screen = gridzoo.screen_n1(network, outputs_mw, loads_mw)
     middle_mw = (network.flow_min_mw + network.flow_max_mw) / 2
     distance_mw = np.abs(screen.post_outage_flow_mw / factor - middle_mw)
     distance_mw[:, np.arange(len(screen.outages)), screen.outages] = 0

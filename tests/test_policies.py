@@ -1,6 +1,7 @@
 """Models act in an evaluation as they did in training, and seeds are independent."""
 
 import copy
+import multiprocessing
 import pickle
 
 import gymnasium
@@ -93,3 +94,14 @@ def test_13_holds_for_a_game():
     first, second = (copy.deepcopy(env) for env in [gencos_v0.parallel_env()] * 2)
     first.reset(), second.reset()
     assert first.instance != second.instance
+
+
+def unseeded_prompt():
+    return gridzoo.make_problem("DCOPF").prompt
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_13_holds_for_problems_in_a_forked_process():
+    unseeded_prompt()
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(unseeded_prompt).get(120) != unseeded_prompt()

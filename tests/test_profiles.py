@@ -110,7 +110,7 @@ def test_frames_compressed_files_and_finer_periods(tmp_path):
         ("\n".join(csv_text(row="{time:%d/%m/%Y %H:%M},{mw}").split("\n")[:100]), "day first or month first"),
         ("time,demand_mw\n2024-01-01,5\n2024-01-02,6\n", "1440 minutes apart"),
         (csv_text().replace("01:00", "01:10", 1), "off the step"),
-        (csv_text().replace("2024", "1024", 1), "limit of 100 years"),
+        (csv_text().replace("2024", "1824", 1), "limit of 100 years"),
         ("\n".join(csv_text().split("\n")[:20]), "no whole, clean day: 1 with gaps"),
         ("", "no header"),
     ],

@@ -54,7 +54,9 @@ def test_the_last_valid_top_level_object_counts(problem, template):
 @every_problem
 def test_extra_fields_are_ignored_and_an_earlier_answer_is_not_a_hedge(problem):
     right = problem.reference_reply
-    assert problem.grade(right[:-1] + ', "why": "merit } order {", "more": {"a": []}}').score == pytest.approx(1)
+    assert problem.grade(
+        right[:-1] + ', "why": "merit } order {", "total_cost": 5, "more": {"a": []}}'
+    ).score == pytest.approx(1)
     assert problem.grade(right + with_first_number(right, "9999")).score < 0.5
     assert problem.grade(f'{{"answer": {right}}}').score == 0
 

@@ -54,6 +54,13 @@ def test_a_run_plays_its_own_copy_of_a_case_that_has_changed_or_gone(run, tmp_pa
         assert_close(total_cost(where[1]), trained, 0)
 
 
+def test_a_file_needs_no_suffix_to_be_kept_and_a_bundled_name_is_no_file(run, tmp_path):
+    edited_case(tmp_path).rename("mine")
+    (tmp_path / "gb").write_text("not a profile")
+    tiny_run("run", case="mine", profile="gb")
+    assert RunFolder("run").copies().keys() == {"case"}
+
+
 def test_a_run_with_no_copy_refuses_a_changed_case(tmp_path):
     trained = tiny_run(tmp_path / "run", case=str(edited_case(tmp_path))).results["total_cost"]
     shutil.rmtree(tmp_path / "run" / "inputs")

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from gridzoo.core.errors import InputError
-from gridzoo.core.paths import user_path, write_whole
+from gridzoo.core.paths import write_whole
+from gridzoo.registry import task_class
 
 MAX_INPUT_MB = 1000
 AGENT_MODEL = re.compile(r"model_(0|[1-9]\d*)\.zip")  # in a run whose agents each have their own
@@ -51,24 +52,22 @@ def files_at(path: Path) -> list[Path]:
     return [path] if path.is_file() else []
 
 
-def input_paths(options: Mapping[str, Any]) -> dict[str, Path]:
+def digest_at(path: Path | None) -> str | None:
+    return Input.read(path).digest if path and files_at(path) else None
+
+
+def input_paths(env_id: str, options: Mapping[str, Any]) -> dict[str, Path]:
     """The options that name something on disk."""
-    paths = {key: user_path(value) for key, value in options.items() if isinstance(value, str | Path)}
-    return {key: path for key, path in paths.items() if (path.suffix or path.is_dir()) and files_at(path)}
+    return {key: path for key, path in task_class(env_id).options_schema.paths_in(options).items() if files_at(path)}
 
 
-def read_inputs(options: Mapping[str, Any]) -> dict[str, Input]:
-    return {key: Input.read(path) for key, path in input_paths(options).items()}
+def read_inputs(env_id: str, options: Mapping[str, Any]) -> dict[str, Input]:
+    return {key: Input.read(path) for key, path in input_paths(env_id, options).items()}
 
 
 def digests_of(inputs: Mapping[str, Input]) -> dict[str, str]:
     return {key: each.digest for key, each in inputs.items()}
 
 
-def input_digests(options: Mapping[str, Any]) -> dict[str, str]:
-    """For each option that is a path, a name for what it holds now, wherever it is."""
-    return digests_of(read_inputs(options))
-
-
-def with_absolute_paths(options: Mapping[str, Any]) -> dict[str, Any]:
-    return {**options, **{key: str(path.resolve()) for key, path in input_paths(options).items()}}
+def with_absolute_paths(env_id: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    return {**options, **{key: str(path.resolve()) for key, path in input_paths(env_id, options).items()}}

@@ -17,7 +17,7 @@ from gridzoo.core.errors import InputError, needs_extra
 from gridzoo.core.paths import read_json, user_path, write_whole
 from gridzoo.core.progress import progress_bar
 from gridzoo.experiments.evaluation import play
-from gridzoo.experiments.inputs import input_digests, with_absolute_paths
+from gridzoo.experiments.inputs import digests_of, read_inputs, with_absolute_paths
 from gridzoo.experiments.report import Report
 from gridzoo.llm.chat import ChatModel, EndpointError
 from gridzoo.llm.dealer import Dealer
@@ -90,7 +90,7 @@ def play_model(
     out: Path | None = None,
 ) -> Outcome:
     """`request` holds the `model`, `offers_tools`, and the sampling settings. Saved episodes are not replayed."""
-    options = {"split": "test"} | with_absolute_paths(options)
+    options = {"split": "test"} | with_absolute_paths(env_id, options)
     dealer = text_dealer(env_id, options)
     task = dealer.task
     folder = _folder(env_id, task.revision, options, endpoint, request, out)
@@ -135,7 +135,8 @@ def _kind(record: dict[str, Any]) -> str:
 def _folder(
     env_id: str, revision: int, options: dict[str, Any], endpoint: Endpoint, request: dict[str, Any], out: Path | None
 ) -> Path:
-    about = {"format": FORMAT_VERSION, "env": env_id, "options": options, "inputs": input_digests(options)}
+    inputs = digests_of(read_inputs(env_id, options))
+    about = {"format": FORMAT_VERSION, "env": env_id, "options": options, "inputs": inputs}
     text = json.dumps(about | {"base_url": endpoint.base_url} | request, indent=2, sort_keys=True, default=str)
     name = f"{short_name(env_id)}-{request['model']:.80}-{hashlib.sha256(text.encode()).hexdigest():.8}"
     name += f"-r{revision}" if revision > 1 else ""

@@ -19,7 +19,7 @@ from gridzoo.core.errors import DataWarning, InputError, unknown_name, validated
 from gridzoo.core.paths import LOCK_FILE, read_json, replacing, user_path, write_whole
 from gridzoo.core.yaml_files import read_yaml
 from gridzoo.experiments.config import RunConfig
-from gridzoo.experiments.inputs import AGENT_MODEL, Input, digests_of, files_at, input_digests
+from gridzoo.experiments.inputs import AGENT_MODEL, Input, digest_at, digests_of, files_at
 from gridzoo.registry import short_name, task_class
 
 FORMAT_VERSION = 1
@@ -96,14 +96,14 @@ class RunFolder:
         """A path that holds what this input held in training: the run's copy, or else the original."""
         original = self.config().options[option]
         digest = self.digests()[option]
-        found = input_digests({"original": original, "copy": self.copies().get(option)})
-        if found.get("copy") == digest:
-            if found.get("original", digest) != digest:
+        present = digest_at(Path(original))
+        if digest_at(self.copies().get(option)) == digest:
+            if present not in (None, digest):
                 message = f"{original} has changed since {self.path} was trained, so the run's own copy is played"
                 warnings.warn(f"{message}: set {option} to play the new one", DataWarning, stacklevel=2)
             return str(self.copies()[option])
-        if found.get("original") != digest:
-            fault = "has changed" if "original" in found else "is gone"
+        if present != digest:
+            fault = "has changed" if present else "is gone"
             raise InputError(f"{original} {fault} since {self.path} was trained: set {option} to say what to play")
         return original
 

@@ -130,25 +130,31 @@ class _Planner:
     def job(self, base: dict[str, Any], own: dict[str, Any], settings: dict[str, Any], axes: _Axes) -> Job:
         others = {key: value for key, value in settings.items() if key != "env"}
         config = resolve_config(base | {"env": settings["env"]}, others, own)
-        config = config.with_options(with_absolute_paths(config.options))
+        config = config.with_options(with_absolute_paths(config.env, config.options))
         check_run(config, self._task)
         name = f"{short_name(config.env)}-{config.algo}-seed{config.seed}"
         # Defaults are left out, so that a new setting renames no run. So no default may ever change.
         identity = config.model_dump(mode="json", exclude={"options"}, exclude_defaults=True)
         revision = task_class(config.env).revision
-        key = self._key(identity | {"revision": revision} if revision > 1 else identity, config.options)
-        setting = self._key([config.env, config.policies, axes.stress, axes.other_difficulties], config.options)
+        key = self._key(identity | {"revision": revision} if revision > 1 else identity, config.env, config.options)
+        setting = self._key(
+            [config.env, config.policies, axes.stress, axes.other_difficulties], config.env, config.options
+        )
         if setting not in self._trials:
             self._trials[setting] = tuple(self._each_trial(config, axes))
         return Job(
-            f"{name}-{key}", config, self._inputs(config.options), config.options | others, self._trials[setting]
+            f"{name}-{key}",
+            config,
+            self._inputs(config.env, config.options),
+            config.options | others,
+            self._trials[setting],
         )
 
     def _each_trial(self, config: RunConfig, axes: _Axes) -> Iterator[Trial]:
         own = self._task(config.env, config.options)
 
         def trial(label: str, changes: dict[str, Any]) -> tuple[Trial, Task[Any]]:
-            options = config.options | with_absolute_paths(changes)
+            options = config.options | with_absolute_paths(config.env, changes)
             task = self._task(config.env, options)
             same_agents = config.policies == "shared" or task.agent_axis == own.agent_axis
             if (task.observation_space, task.action_space) != (
@@ -156,7 +162,7 @@ class _Planner:
                 own.action_space,
             ) or not same_agents:
                 raise InputError(f"stress: {label} changes the spaces, so a trained policy cannot play it")
-            return Trial(self._key(None, options), label, options, self._inputs(options)), task
+            return Trial(self._key(None, config.env, options), label, options, self._inputs(config.env, options)), task
 
         for difficulty in get_args(Difficulty) if axes.other_difficulties else ():
             try:
@@ -169,17 +175,17 @@ class _Planner:
 
     def _task(self, env_id: str, options: dict[str, Any]) -> Task[Any]:
         options = {"split": "test"} | options
-        key = self._key(env_id, options)
+        key = self._key(env_id, env_id, options)
         if key not in self._tasks:
             self._tasks[key] = playable_task(env_id, options)
         return self._tasks[key]
 
-    def _inputs(self, options: dict[str, Any]) -> dict[str, Input]:
-        return {key: self._read(path) for key, path in input_paths(options).items()}
+    def _inputs(self, env_id: str, options: dict[str, Any]) -> dict[str, Input]:
+        return {key: self._read(path) for key, path in input_paths(env_id, options).items()}
 
-    def _key(self, settings: Any, options: dict[str, Any]) -> str:
+    def _key(self, settings: Any, env_id: str, options: dict[str, Any]) -> str:
         """A file counts by what it holds, not by where it is."""
-        text = json.dumps([settings, options | digests_of(self._inputs(options))], sort_keys=True, default=str)
+        text = json.dumps([settings, options | digests_of(self._inputs(env_id, options))], sort_keys=True, default=str)
         return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 

@@ -56,9 +56,9 @@ def train(
     """
     run = RunFolder(out)
     if inputs is None:
-        config = config.with_options(with_absolute_paths(config.options))
+        config = config.with_options(with_absolute_paths(config.env, config.options))
         check_run(config)
-        inputs = read_inputs(config.options)
+        inputs = read_inputs(config.env, config.options)
     run.check_is_free(overwrite=True)  # before a lock is put among someone else's files
     torch.set_num_threads(config.threads)
     with locked(run.path, "training"), threadpool_limits(config.threads), limited_threads(config.threads):

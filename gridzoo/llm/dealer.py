@@ -1,16 +1,15 @@
 """Episodes by seed for text play, from tasks that are made once and drawn in blocks."""
 
+import os
 import threading
 from functools import lru_cache
 from typing import Any
 
 from gridzoo.core.draws import as_seeds
-from gridzoo.grid.cases import BUNDLED_CASES
-from gridzoo.registry import make_task
+from gridzoo.registry import make_task, task_class
 from gridzoo.tasks.base import Instance, Task
 
 _MOST_AT_ONCE = 256
-_FILE_OPTIONS = {"case", "profile", "scenario", "tasks", "rivals"}
 
 
 class Dealer:
@@ -19,16 +18,19 @@ class Dealer:
     def __init__(self, task: Task[Any]) -> None:
         self.task, self._lock = task, threading.Lock()
         self._ready: list[Any] = []  # the coming starts, last first
-        self._next_seed, self._size, self._is_random = -1, 0, False
+        self._next_seed = -1
+        self._size = 0
+        self._random_in: int | None = None  # the process that chose the seeds; one forked from it chooses its own
 
     def deal(self, seed: int | None, instance: Instance | None = None) -> Any:
         """The start of the episode that follows `reset(seed=seed)`, or of the given one."""
         if instance is not None:
             return self.task.load(instance, self.task.episode_draws([seed]))
         with self._lock:
-            if not (self._is_random if seed is None else type(seed) is int and seed == self._next_seed):
+            is_next = self._random_in == os.getpid() if seed is None else type(seed) is int and seed == self._next_seed
+            if not is_next:
                 self._next_seed, self._ready, self._size = int(as_seeds([seed])[0]), [], 0
-                self._is_random = seed is None
+                self._random_in = os.getpid() if seed is None else None
             if not self._ready:
                 is_searched = getattr(self.task.options, "score", False)
                 self._size = 1 if is_searched else max(1, min(2 * self._size, _MOST_AT_ONCE, self.task.block_size))
@@ -39,9 +41,9 @@ class Dealer:
 
 
 def dealer_for(env_id: str, options: dict[str, Any]) -> Dealer:
-    """The same one again for the same options, unless they could name a file, which may have changed."""
+    """The same one again for the same options, unless they name a file, which may have changed."""
     is_plain = all(isinstance(value, str | int | float | None) for value in options.values())
-    if is_plain and all(options[key] in (None, *BUNDLED_CASES) for key in options.keys() & _FILE_OPTIONS):
+    if is_plain and not (options and task_class(env_id).options_schema.paths_in(options)):
         return _kept_dealer(str(env_id), **options)
     return Dealer(make_task(env_id, **options))
 

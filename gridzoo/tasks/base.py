@@ -1,9 +1,11 @@
 """What a task is. Adapters, trainers and evaluation know nothing else about one."""
 
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -13,6 +15,7 @@ from gridzoo.core.batch import Batch, Bools, Floats, Ints
 from gridzoo.core.compiled import compiled
 from gridzoo.core.draws import Draws, as_seeds
 from gridzoo.core.errors import InputError, Schema, validated
+from gridzoo.core.paths import user_path
 from gridzoo.grid.profiles import Split
 from gridzoo.solvers.lp import Solver
 
@@ -22,12 +25,30 @@ Info = dict[str, np.ndarray]
 OBSERVATION_LIMIT = 5.0
 
 
+@dataclass(frozen=True)
+class NamesFile:
+    """Marks an option whose text is a path, `unless` it is one of these bundled names."""
+
+    unless: Collection[str] = ()
+
+
 class Options(Schema):
     """What every task takes."""
 
     difficulty: Difficulty = "medium"
     split: Split = "train"
     solver: Solver = "auto"
+
+    @classmethod
+    def paths_in(cls, options: Mapping[str, Any]) -> dict[str, Path]:
+        """The options that name a file or a folder: those declared as `NamesFile`, and any with a file's suffix."""
+        paths = {}
+        for key, value in options.items():
+            if isinstance(value, str | os.PathLike) and key in cls.model_fields:
+                declared = [each for each in cls.model_fields[key].metadata if isinstance(each, NamesFile)]
+                if value not in declared[0].unless if declared else Path(value).suffix:
+                    paths[key] = user_path(value)
+        return paths
 
     @classmethod
     def for_training(cls, options: dict[str, Any]) -> dict[str, Any]:

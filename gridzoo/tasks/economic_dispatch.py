@@ -209,7 +209,10 @@ class EconomicDispatch(AnswerableTask[DispatchState]):
 
     def read_reply(self, state: DispatchState, reply: dict[str, Any]) -> Floats:
         names = state.names[: state.hour.fleet.present.sum()]
-        given = {key for key, value in reply.items() if key in names or isinstance(value, int | float)}
+        stems = set(map(_stem, names))
+        given = {
+            key for key in reply if _stem(key) in stems
+        }  # G7 is a unit that does not exist, and total_cost a remark
         if given != set(names):
             raise InputError(f"the reply must give MW for exactly these units: {', '.join(names)}")
         outputs = [reply[name] for name in names]
@@ -217,6 +220,10 @@ class EconomicDispatch(AnswerableTask[DispatchState]):
 
     def write_reply(self, state: DispatchState, answer: Floats) -> dict[str, Any]:
         return dict(zip(state.names, unit_format.write_numbers(answer[state.hour.fleet.present]), strict=False))
+
+
+def _stem(name: str) -> str:
+    return name.rstrip("0123456789") or "0"
 
 
 def _load_share(hour: Hour) -> Floats:

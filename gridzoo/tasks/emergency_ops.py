@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from gymnasium import spaces
@@ -13,8 +13,8 @@ from gridzoo.core.batch import Bools, Floats, Ints, concatenate
 from gridzoo.core.compiled import compiled
 from gridzoo.core.draws import Draws
 from gridzoo.core.errors import InputError, unknown_name, validated
-from gridzoo.grid.cases import Case, load_case
-from gridzoo.tasks.base import Info, Instance, Options, State, Task, Transition, observation_box
+from gridzoo.grid.cases import BUNDLED_CASES, Case, load_case
+from gridzoo.tasks.base import Info, Instance, NamesFile, Options, State, Task, Transition, observation_box
 from gridzoo.tasks.emergency import grading
 from gridzoo.tasks.emergency.generated import RandomEmergencies
 from gridzoo.tasks.emergency.grading import Anchors
@@ -33,8 +33,8 @@ _MAX_KEPT_ANCHORS = 20_000
 
 
 class EmergencyOptions(Options):
-    case: Case | None = None
-    scenario: str | Path | None = None  # a bundled name or a YAML file, in place of generated emergencies
+    case: Annotated[Case | None, NamesFile(BUNDLED_CASES)] = None
+    scenario: Annotated[str | Path | None, NamesFile(NAMED_SCENARIOS)] = None  # in place of generated emergencies
     score: bool = False  # a generated emergency's score needs the reference's search
     reward: Literal["operator", "energy"] = "operator"
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import compress
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from gymnasium import spaces
@@ -15,8 +15,8 @@ from gridzoo.core.batch import Floats, Ints, concatenate
 from gridzoo.core.draws import Draws, as_seeds
 from gridzoo.core.errors import InputError, unknown_name, validated
 from gridzoo.core.paths import user_path
-from gridzoo.grid.profiles import days_in_split
-from gridzoo.tasks.base import Info, Instance, Options, State, Task, Transition, observation_box
+from gridzoo.grid.profiles import BUNDLED_PROFILES, days_in_split
+from gridzoo.tasks.base import Info, Instance, NamesFile, Options, State, Task, Transition, observation_box
 from gridzoo.tasks.commitment import text
 from gridzoo.tasks.commitment.choices import CHOICES, allowed_choices, chosen_plans, nearest_action
 from gridzoo.tasks.commitment.day import DEMAND, HOURS, STEP_HOURS, Day
@@ -34,11 +34,11 @@ _REWARD_PER_DOLLAR = 1e-6
 
 
 class CommitmentOptions(Options):
-    profile: Any = "rts_gmlc"  # a bundled name, a CSV file or a data frame
+    profile: Annotated[Any, NamesFile(BUNDLED_PROFILES)] = "rts_gmlc"  # or a data frame
     area: str | None = Field(default=None, coerce_numbers_to_str=True)
     timezone: str | None = None
-    tasks: Path | None = None  # published rows, in place of drawn days: all of them, in any split
-    split_tasks: Path | None = None  # the same, but each row is in one split, by its date. `tasks` overrides it
+    tasks: Annotated[Path | None, NamesFile()] = None  # published rows, in place of drawn days: all, in any split
+    split_tasks: Annotated[Path | None, NamesFile()] = None  # the same, divided by date. `tasks` overrides it
     score: bool = False  # plan the reference of a day that has none stored
 
     @classmethod

@@ -134,7 +134,7 @@ def screen():
     network = gridzoo.load_case("case118_ieee")
     loads_mw = varied_loads(network, 16)
     outputs_mw = gridzoo.solve_dcopf(network, loads_mw).dispatch_mw
-    alone = timed(lambda: gridzoo.screen_n1(network, outputs_mw[0]))
+    alone = timed(lambda: gridzoo.screen_n1(network, outputs_mw[0], loads_mw[0]))
     batched = timed(lambda: gridzoo.screen_n1(network, outputs_mw, loads_mw), 16)
     print(f"\nN-1 screens of 118 buses per L: {alone.ratio:.0f} alone, {batched.ratio:.0f} by 16 (target 50)")
 

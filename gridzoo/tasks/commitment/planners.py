@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from gridzoo.core.errors import SolverError
 from gridzoo.solvers.commitment import CommitmentProblem, plan_commitment
 from gridzoo.tasks.commitment.day import DEMAND, HOURS, RENEWABLES, STEP_HOURS, Day
 from gridzoo.tasks.commitment.orders import Order, apply_orders, orders_for, starts_of
@@ -39,9 +38,7 @@ def _problem(day: Day, operation: Operation, reserve_level: int, end_hour: int =
 def _on_forecast(day: Day, operation: Operation, reserve_level: int, horizon_hours: int = HOURS) -> list[Order]:
     now = int(operation.hour[0])
     problem = _problem(as_foreseen(day, operation.hour), operation, reserve_level, min(now + horizon_hours, HOURS))
-    plan = plan_commitment(problem) or plan_commitment(replace(problem, reserve_level=reserve_level - 1))
-    if plan is None:
-        return []
+    plan = plan_commitment(problem)
     rest = (0, HOURS - now - len(plan.battery_mw))  # past the horizon, each unit holds its last state
     return orders_for(day, operation, np.pad(plan.is_on, ((0, 0), rest), "edge"), np.pad(plan.battery_mw, rest))
 
@@ -49,8 +46,6 @@ def _on_forecast(day: Day, operation: Operation, reserve_level: int, horizon_hou
 def _with_hindsight(day: Day, operation: Operation) -> list[Order]:
     problem = _problem(day, operation, reserve_level=0)
     plan = plan_commitment(problem)
-    if plan is None:
-        return []
     # A unit that is due to trip is told to go on as it was, so that no cap before a stop holds it back.
     states = np.column_stack([problem.was_on, plan.is_on])
     held = np.take_along_axis(states, problem.is_available.cumsum(axis=1), axis=1)
@@ -100,6 +95,4 @@ def lower_bound(day: Day) -> float:
     next_hour = np.arange(1, HOURS + 1)
     free_fall = (next_hour < HOURS) & ((next_hour % STEP_HOURS == 0) | (next_hour == day.trip_hour[0, :, None]))
     plan = plan_commitment(replace(_problem(day, Operation.at_midnight(day), reserve_level=0), free_fall=free_fall))
-    if plan is None:
-        raise SolverError("HiGHS found no plan for the day, and so no bound")
     return float(np.floor(plan.cost_bound))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -10,12 +10,12 @@ from pydantic import Field, model_validator
 from gridzoo.core.batch import Floats
 from gridzoo.core.draws import Draws
 from gridzoo.core.errors import InputError
-from gridzoo.grid.cases import Case, load_case
+from gridzoo.grid.cases import BUNDLED_CASES, Case, load_case
 from gridzoo.grid.fleet import Fleet
 from gridzoo.grid.network import Network
-from gridzoo.grid.profiles import load_profile
+from gridzoo.grid.profiles import BUNDLED_PROFILES, load_profile
 from gridzoo.grid.reach import LOAD_HEADROOM, within_reach
-from gridzoo.tasks.base import Options
+from gridzoo.tasks.base import NamesFile, Options
 from gridzoo.tasks.hour.scenario import Scenario
 
 MINIMUM_MARGIN = 1.05  # every unit is on, so the lightest load is lifted to this times their minimums
@@ -23,8 +23,8 @@ CHORDS = 3  # flat segments that stand for a curve where one cannot be shown
 
 
 class ProfileOptions(Options):
-    case: Case | None = None
-    profile: Any = "gb"  # a bundled name, a CSV file or a data frame
+    case: Annotated[Case | None, NamesFile(BUNDLED_CASES)] = None
+    profile: Annotated[Any, NamesFile(BUNDLED_PROFILES)] = "gb"  # or a data frame
     area: str | None = Field(default=None, coerce_numbers_to_str=True)
     timezone: str | None = None
 

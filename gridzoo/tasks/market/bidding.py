@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pkgutil import resolve_name
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -11,7 +11,7 @@ from gridzoo.core.batch import Batch, Floats
 from gridzoo.core.draws import Draws
 from gridzoo.core.errors import InputError
 from gridzoo.core.rows import largest, pick
-from gridzoo.tasks.base import Instance, State, Task, Transition
+from gridzoo.tasks.base import Instance, NamesFile, State, Task, Transition
 from gridzoo.tasks.game import Players
 from gridzoo.tasks.market.metrics import GenCoMarket
 from gridzoo.tasks.market.options import MarketOptions
@@ -25,7 +25,7 @@ _TIE = 1e-4  # $ a day
 
 class BiddingOptions(MarketOptions):
     firm: int | None = Field(default=None, ge=0)  # by default, the marginal one at a typical load
-    rivals: Any = "mid-markup"  # a fixed strategy, a run folder of GenCoMarket, an SB3 model or a function
+    rivals: Annotated[Any, NamesFile(tuple(GenCoMarket.strategies))] = "mid-markup"  # or a model, or a function
     score: bool = False  # the score needs a search of every half-hour
 
 
