@@ -3,21 +3,22 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from gridzoo.registry import register
+from gridzoo.core.plugins import PLUGINS
+from gridzoo.core.version import __version__ as __version__
+from gridzoo.registry import ALGORITHMS, register
 
 if TYPE_CHECKING:
     from gridzoo.core.draws import hash_to_seed
     from gridzoo.core.errors import InputError
+    from gridzoo.data.cases.loading import load_case
     from gridzoo.envs.factory import make_sb3_vec
-    from gridzoo.experiments.evaluation import evaluate
-    from gridzoo.grid.cases import load_case
+    from gridzoo.experiments.evaluation.evaluate import evaluate
     from gridzoo.grid.network import Network
-    from gridzoo.grid.screen import screen_n1
     from gridzoo.llm.problem import make_problem
-    from gridzoo.llm.session import make_session
-    from gridzoo.solvers.dcopf import solve_dcopf
+    from gridzoo.llm.sessions.starting import make_session
+    from gridzoo.solvers.problems.dcopf import solve_dcopf
+    from gridzoo.solvers.screen import screen_n1
 
-__version__ = "0.3.0"
 __all__ = [
     "InputError",
     "Network",
@@ -36,15 +37,19 @@ __all__ = [
 _HOMES = {
     "InputError": "core.errors",
     "Network": "grid.network",
-    "evaluate": "experiments.evaluation",
+    "evaluate": "experiments.evaluation.evaluate",
     "hash_to_seed": "core.draws",
-    "load_case": "grid.cases",
+    "load_case": "data.cases.loading",
     "make_problem": "llm.problem",
     "make_sb3_vec": "envs.factory",
-    "make_session": "llm.session",
-    "screen_n1": "grid.screen",
-    "solve_dcopf": "solvers.dcopf",
+    "make_session": "llm.sessions.starting",
+    "screen_n1": "solvers.screen",
+    "solve_dcopf": "solvers.problems.dcopf",
 }
+PLUGINS["draw_frame"] = "gridzoo.plots.frames:frame_of"
+PLUGINS["show_frame"] = "gridzoo.plots.frames:show"
+PLUGINS["load_policy"] = "gridzoo.experiments.evaluation.policies:load_policy"
+ALGORITHMS.update(dict.fromkeys(["ppo", "lstm", "maskable"], "gridzoo.experiments.algorithms.ppo:Ppo"))
 
 
 def __getattr__(name: str) -> Any:

@@ -6,7 +6,7 @@ from pettingzoo import AECEnv
 
 from gridzoo.envs.parallel import GameEnv, aec_env
 from gridzoo.registry import GAMES
-from gridzoo.tasks.market.metrics import GenCoMarket
+from gridzoo.tasks.market.task import GenCoMarket
 
 _GAME = GAMES["gridzoo/GenCoMarket-v0"]
 

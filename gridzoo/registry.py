@@ -1,4 +1,4 @@
-"""The list of tasks. Nothing here imports one until it is asked for."""
+"""The lists of tasks and of algorithms. Nothing here imports one until it is asked for."""
 
 import os
 import sys
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 TASKS: dict[str, str] = {}  # environment id -> "module:Class"
 GAMES: dict[str, str] = {}  # the same, for those with several agents
+ALGORITHMS: dict[str, str] = {}  # name -> "module:Class" of its `Learner`
 
 
 def register(env_id: str, task: "str | type[Task[Any]]", env: str = "gridzoo.envs.single:TaskEnv") -> None:
@@ -73,6 +74,14 @@ def task_class(env: str) -> "type[Task[Any]]":
     return resolve_name((TASKS | GAMES)[env_id])
 
 
+def learner_class(algo: str) -> Any:
+    from gridzoo.core.errors import unknown_name
+
+    if not (isinstance(algo, str) and algo in ALGORITHMS):
+        raise unknown_name("algo", algo, ALGORITHMS)
+    return resolve_name(ALGORITHMS[algo])
+
+
 def make_task(env: str, /, **options: Any) -> "Task[Any]":
     return task_class(env)(**options)
 
@@ -87,4 +96,4 @@ register(
 )
 register("gridzoo/EmergencyOps-v0", "gridzoo.tasks.emergency_ops:EmergencyOps", "gridzoo.envs.operators:EmergencyEnv")
 register("gridzoo/GenCoBidding-v0", "gridzoo.tasks.market.bidding:GenCoBidding")
-register_game("gridzoo/GenCoMarket-v0", "gridzoo.tasks.market.metrics:GenCoMarket")
+register_game("gridzoo/GenCoMarket-v0", "gridzoo.tasks.market.task:GenCoMarket")

@@ -7,7 +7,7 @@ from gridzoo.cli import main
 
 @pytest.fixture(autouse=True)
 def own_cache_of_plans(monkeypatch, tmp_path):
-    monkeypatch.setattr("gridzoo.tasks.commitment.plays.user_cache_path", lambda _: tmp_path / "cache")
+    monkeypatch.setattr("gridzoo.tasks.unit_commitment.plays.user_cache_path", lambda _: tmp_path / "cache")
 
 
 @pytest.fixture

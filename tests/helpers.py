@@ -52,5 +52,5 @@ def instances(env_id, count, **options):
 
 def fixed_rows():
     """UnitCommitment's test days, by id, as their file has them."""
-    with gzip.open(ROOT / "gridzoo/grid/data/commitment_test_days.jsonl.gz") as lines:
+    with gzip.open(ROOT / "gridzoo/data/bundled/commitment_test_days.jsonl.gz") as lines:
         return {row["id"]: row for row in map(json.loads, lines)}

@@ -1,7 +1,7 @@
 """Run folders with chosen scores and no model, for testing and timing reports."""
 
-from gridzoo.experiments.config import resolve_config
-from gridzoo.experiments.run_folder import RunFolder
+from gridzoo.experiments.runs.config import resolve_config
+from gridzoo.experiments.runs.folder import RunFolder
 
 
 def made_up_run(path, score, env="DCOPF", points=2, **settings):
@@ -10,7 +10,7 @@ def made_up_run(path, score, env="DCOPF", points=2, **settings):
         return {"policy": policy, "episodes": 100, "mean_score": score, **gaps}
 
     run = RunFolder(path)
-    run.describe(resolve_config(env, settings))
+    run.start(resolve_config(env, settings), {})
     run.save_curve([{"steps": 100 * point, "val_score": score * point / points} for point in range(1, points + 1)])
     run.finish({"steps": 200, "seconds": 10, "test": summary("ppo", score), "baselines": [summary("merit-order", 0.5)]})
     return run

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gridzoo.solvers import lp
-from gridzoo.solvers.program import LinearProgram
+from gridzoo.solvers.engine.program import LinearProgram
 from tests.referees import program_by_highs
 
 

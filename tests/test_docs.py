@@ -10,8 +10,8 @@ import typer
 
 import gridzoo
 from gridzoo.cli.commands import app
-from gridzoo.experiments.config import resolve_config
-from gridzoo.experiments.sweep_config import read_sweep
+from gridzoo.experiments.runs.config import resolve_config
+from gridzoo.experiments.sweeps.config import read_sweep
 from tests.helpers import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -11,13 +11,13 @@ from sb3_contrib import MaskablePPO, RecurrentPPO
 from stable_baselines3 import PPO
 
 import gridzoo
-from gridzoo.experiments import export
-from gridzoo.experiments.config import resolve_config
-from gridzoo.experiments.pages import write_report
-from gridzoo.experiments.run_folder import RunFolder
-from gridzoo.experiments.sweep import run_sweep, status_of
-from gridzoo.experiments.sweep_config import read_sweep
-from gridzoo.experiments.training import train
+from gridzoo.experiments.evaluation import export
+from gridzoo.experiments.reports.pages import write_report
+from gridzoo.experiments.runs.config import resolve_config
+from gridzoo.experiments.runs.folder import RunFolder
+from gridzoo.experiments.sweeps.config import read_sweep
+from gridzoo.experiments.sweeps.run import run_sweep, status_of
+from gridzoo.experiments.training.train import train
 from gridzoo.registry import task_class
 from tests.helpers import ROOT, assert_close, refused
 

@@ -7,10 +7,11 @@ from typing import Annotated
 
 import typer
 
-from gridzoo import __version__, registry
+from gridzoo import registry
 from gridzoo.cli import experiments, language_models, tables
 from gridzoo.cli.arguments import AsJson, Env, Seed, Settings, parsed
 from gridzoo.core.errors import InputError, MissingExtraError, SolverError
+from gridzoo.core.version import __version__
 
 app = typer.Typer(
     help=f"gridzoo {__version__}: graded power-grid environments on one exact DC-OPF kernel.",
@@ -22,7 +23,7 @@ app = typer.Typer(
 @app.command("list")
 def list_environments() -> None:
     """Show the environments, their baselines and the bundled cases."""
-    from gridzoo.grid.cases import BUNDLED_CASES
+    from gridzoo.data.cases.loading import BUNDLED_CASES
 
     tables.print_environments(
         {env_id: registry.task_class(env_id) for env_id in registry.TASKS | registry.GAMES}, BUNDLED_CASES
@@ -39,9 +40,10 @@ def solve(
     as_json: AsJson = False,
 ) -> None:
     """Solve a case's DC-OPF. Exits 1 if it is infeasible."""
-    from gridzoo import load_case, solve_dcopf
     from gridzoo.cli.solve import print_dcopf
-    from gridzoo.solvers.security import DEFAULT_EMERGENCY_FACTOR, security_report
+    from gridzoo.data.cases.loading import load_case
+    from gridzoo.solvers.problems.dcopf import solve_dcopf
+    from gridzoo.solvers.problems.security import DEFAULT_EMERGENCY_FACTOR, security_report
 
     network = load_case(case)
     factor = DEFAULT_EMERGENCY_FACTOR if n1 and factor is None else factor
@@ -68,7 +70,7 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score policies on the same test episodes. --set takes the environment's options."""
-    from gridzoo.experiments.evaluation import compare, shared_options
+    from gridzoo.experiments.evaluation.evaluate import compare, shared_options
 
     env_id = registry.full_id(env)
     policies = policy or registry.task_class(env_id).baseline_names()

@@ -24,20 +24,20 @@ def train(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the run in --out.")] = False,
 ) -> None:
     """Train a policy, and score it beside the baselines. --set takes options and hyperparameters."""
-    from gridzoo.experiments.config import resolve_config
-    from gridzoo.experiments.run_folder import RunFolder, numbered_folder
+    from gridzoo.experiments.runs.config import resolve_config
+    from gridzoo.experiments.runs.folder import RunFolder, numbered_folder
 
     flags = {"algo": algo, "steps": steps, "seed": seed}
     changes = parsed(settings) | {key: value for key, value in flags.items() if value is not None}
     config = resolve_config(env, changes, over={"options": RunFolder(Path(env).parent).inputs_to_repeat(env, changes)})
-    from gridzoo.experiments import training
+    from gridzoo.experiments.training.train import train as train_run
 
     name = f"{registry.short_name(config.env)}-{config.algo}"
     with (
         nullcontext(out) if out else numbered_folder(Path("runs"), name) as folder,
         resumable(f"run it again with --out {folder}, and without --overwrite"),
     ):
-        tables.print_reports(config.env, config.options, training.train(config, folder, overwrite))
+        tables.print_reports(config.env, config.options, train_run(config, folder, overwrite))
 
 
 def sweep(
@@ -48,8 +48,8 @@ def sweep(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the runs, and start none.")] = False,
 ) -> None:
     """Train every run of a sweep that is not yet finished, and write its report. Exits 1 if any failed."""
-    from gridzoo.experiments.sweep import run_sweep, status_of
-    from gridzoo.experiments.sweep_config import read_sweep
+    from gridzoo.experiments.sweeps.config import read_sweep
+    from gridzoo.experiments.sweeps.run import run_sweep, status_of
 
     runs, out = read_sweep(config), out or Path("sweeps", config.stem)
     if dry_run:
@@ -68,7 +68,7 @@ def report(
     out: Annotated[Path | None, typer.Option(help="Default: DIR/report.")] = None,
 ) -> None:
     """Write one HTML page of tables and learning curves, and the same tables as CSV and Markdown."""
-    from gridzoo.experiments.pages import write_report
+    from gridzoo.experiments.reports.pages import write_report
 
     tables.print_overview(*write_report(folder, out))
 
@@ -81,7 +81,7 @@ def render(
     settings: Settings = None,
 ) -> None:
     """Draw a policy's play of one test episode."""
-    from gridzoo.experiments import rollouts
+    from gridzoo.experiments.evaluation import rollouts
 
     rollouts.render(registry.full_id(env), policy, user_path(out), seed, parsed(settings))
     print(out)
@@ -100,7 +100,7 @@ def export(
     settings: Settings = None,
 ) -> None:
     """Write instances with their optimal answers, prompts, or a policy's episodes as a Minari data set."""
-    from gridzoo.experiments import export
+    from gridzoo.experiments.evaluation import export
 
     env_id, path, options = registry.full_id(env), user_path(out), parsed(settings)
     chosen = kind or {".npz": "arrays", ".jsonl": "prompts"}.get(path.suffix.lower(), "minari")

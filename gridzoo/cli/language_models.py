@@ -30,7 +30,7 @@ def play(
     as_json: AsJson = False,
 ) -> None:
     """Score a model behind an OpenAI-compatible endpoint, whose key is OPENAI_API_KEY. Exits 1 if that failed."""
-    from gridzoo.experiments.model_play import Endpoint, play_model
+    from gridzoo.experiments.evaluation.model_play import Endpoint, play_model
 
     env_id, options = registry.full_id(env), parsed(settings)
     given = {"model": model, "offers_tools": tools, "max_tokens": max_tokens, "temperature": temperature}
@@ -59,7 +59,7 @@ def serve(
     settings: Settings = None,
 ) -> None:
     """Serve every task over HTTP. --set gives options to each task that has them."""
-    make_app = resolve_name(f"gridzoo.llm.{'openenv_server' if openenv else 'server'}:make_app")
-    from gridzoo.llm import server
+    make_app = resolve_name(f"gridzoo.llm.serving.{'openenv_server' if openenv else 'server'}:make_app")
+    from gridzoo.llm.serving import server
 
     server.serve(make_app(parsed(settings), max_episodes, idle_seconds), host, port)

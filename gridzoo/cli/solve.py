@@ -4,7 +4,7 @@ from typing import Any
 
 from gridzoo.cli.tables import print_first
 from gridzoo.grid.network import Network
-from gridzoo.solvers.dcopf import DcopfResult
+from gridzoo.solvers.problems.dcopf import DcopfResult
 
 
 def print_dcopf(network: Network, result: DcopfResult, n1: dict[str, Any] | None) -> None:

@@ -9,8 +9,8 @@ from rich.console import Console
 from rich.table import Table
 
 if TYPE_CHECKING:
-    from gridzoo.experiments.report import GameReport, Report
-    from gridzoo.experiments.sweep_config import Job
+    from gridzoo.experiments.evaluation.report import GameReport, Report
+    from gridzoo.experiments.sweeps.config import Job
     from gridzoo.tasks.base import Task
 
 _MAX_ROWS = 30
@@ -60,7 +60,7 @@ def _print_metrics(reports: "Sequence[GameReport]") -> None:
     points = [report.curve_point() for report in reports]
     rows = [[name, *(_number(point[name], 3) for point in points)] for name in points[0]]
     _print_table(["metric", *(report.policy for report in reports)], rows)
-    print("\nSums are per episode. Exploitability is found by a search, so it is a lower bound.")
+    print(f"\n{reports[0].footnote}")
 
 
 def _print_scores(reports: "Sequence[Report]") -> None:

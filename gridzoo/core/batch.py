@@ -1,6 +1,6 @@
 """Frozen dataclasses of arrays that share a leading batch axis."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import repeat
 from typing import Any, Self, TypeVar
 
@@ -13,13 +13,13 @@ Bools = NDArray[np.bool_]
 
 
 class Batch:
-    """Base of dataclasses whose arrays, and nested batches, have one row per instance.
+    """Base of dataclasses whose arrays have one row per instance, also inside a dict or a nested batch.
 
     A field of any other type, such as a `Network`, is shared by all rows.
     """
 
     def __len__(self) -> int:
-        return next(len(value) for value in vars(self).values() if isinstance(value, _BATCHED))
+        return len(next(arrays_in(self)))
 
     def __getitem__(self, rows: slice | Ints | None) -> Self:
         """The given rows. `None` adds the batch axis to arrays that lack it."""
@@ -29,38 +29,14 @@ class Batch:
 
     def split(self) -> list[Self]:
         """Each row as a batch of one, several times faster than slicing them one by one."""
-        columns = [
-            value[:, None]
-            if isinstance(value, np.ndarray)
-            else value.split()
-            if isinstance(value, Batch)
-            else repeat(value)
-            for value in vars(self).values()
-        ]
-        names, rows = tuple(vars(self)), []
-        for values in zip(*columns, strict=False):
-            rows.append(object.__new__(type(self)))
-            rows[-1].__dict__.update(zip(names, values, strict=False))
-        return rows
+        return [self._with_fields(fields) for fields in _each_row(vars(self), len(self))]
 
     def arrays_of_numbers(self) -> Iterator[np.ndarray]:
-        """Its own and those of its nested batches, in a fixed order."""
-        for value in vars(self).values():
-            if isinstance(value, Batch):
-                yield from value.arrays_of_numbers()
-            elif isinstance(value, np.ndarray) and not value.dtype.hasobject:
-                yield value
+        return (array for array in arrays_in(self) if not array.dtype.hasobject)
 
     def map_arrays(self, change: Callable[..., np.ndarray], *others: Self) -> Self:
         """A batch of `change(array, *the same array of each other batch)`."""
-        result = object.__new__(type(self))
-        fields = vars(result)
-        for name, value in vars(self).items():
-            if isinstance(value, _BATCHED):
-                peers = [getattr(other, name) for other in others]
-                value = value.map_arrays(change, *peers) if isinstance(value, Batch) else change(value, *peers)
-            fields[name] = value
-        return result
+        return self._with_fields(map_arrays(change, vars(self), *map(vars, others)))
 
     def with_rows(self, rows: Ints, replacement: Self) -> Self:
         """A copy in which `rows` are those of `replacement`."""
@@ -72,9 +48,46 @@ class Batch:
 
         return self.map_arrays(overwrite, replacement)
 
+    def _with_fields(self, fields: dict[str, Any]) -> Self:
+        batch = object.__new__(type(self))
+        object.__setattr__(batch, "__dict__", fields)
+        return batch
 
-_BATCHED = (np.ndarray, Batch)
+
+_BATCHED = (np.ndarray, Batch, dict)
 AnyBatch = TypeVar("AnyBatch", bound=Batch)
+
+
+def arrays_in(value: Any) -> Iterator[np.ndarray]:
+    """Those of an array, a batch or a dict of them, in a fixed order."""
+    if isinstance(value, np.ndarray):
+        yield value
+    elif isinstance(value, _BATCHED):
+        for each in (value if isinstance(value, dict) else vars(value)).values():
+            yield from arrays_in(each)
+
+
+def map_arrays(change: Callable[..., Any], value: Any, *peers: Any) -> Any:
+    """An array, a batch or a dict of them, with `change(array, *the same array of each peer)` for each array."""
+    if isinstance(value, np.ndarray):
+        return change(value, *peers)
+    if isinstance(value, Batch):
+        return value.map_arrays(change, *peers)
+    return {
+        name: map_arrays(change, each, *[peer[name] for peer in peers]) if isinstance(each, _BATCHED) else each
+        for name, each in value.items()
+    }
+
+
+def _each_row(value: Any, count: int) -> Iterable[Any]:
+    if isinstance(value, np.ndarray):
+        return value[:, None]
+    if isinstance(value, Batch):
+        return value.split()
+    if isinstance(value, dict) and value:
+        columns = [_each_row(each, count) for each in value.values()]
+        return [dict(zip(value, row, strict=False)) for row in zip(*columns, strict=False)]
+    return repeat(value, count)
 
 
 def concatenate(batches: Sequence[AnyBatch]) -> AnyBatch:

@@ -11,9 +11,10 @@ from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils.conversions import parallel_to_aec
 
 from gridzoo.core.errors import InputError, unknown_name
+from gridzoo.envs.rendering import RENDER_FPS, RENDER_MODES
 from gridzoo.envs.slots import Slots
-from gridzoo.envs.trail import RENDER_FPS, RENDER_MODES
-from gridzoo.tasks.base import Instance, observation_box
+from gridzoo.tasks.base import Instance
+from gridzoo.tasks.observation import observation_box
 
 ByAgent = dict[str, Any]
 
@@ -51,7 +52,7 @@ class GameEnv(ParallelEnv[str, np.ndarray, np.ndarray]):
         self._slots.reset(self._slots.every, seed, {"instance": (options or {}).get("instance")})
         self.agents = list(self.possible_agents)
         self._slots.show()
-        return dict(zip(self.agents, self._slots.observation()[0], strict=True)), {agent: {} for agent in self.agents}
+        return dict(zip(self.agents, self._slots.observation(0), strict=True)), {agent: {} for agent in self.agents}
 
     def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         agents = self.agents
@@ -71,7 +72,7 @@ class GameEnv(ParallelEnv[str, np.ndarray, np.ndarray]):
         is_over = done.item()
         self._slots.show()
         self.agents = [] if is_over else agents
-        observations = dict(zip(agents, self._slots.observation()[0], strict=True))
+        observations = dict(zip(agents, self._slots.observation(0), strict=True))
         rewards = dict(zip(agents, reward[0].tolist(), strict=True))
         return observations, rewards, dict.fromkeys(agents, is_over), dict.fromkeys(agents, False), infos
 

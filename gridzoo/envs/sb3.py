@@ -8,11 +8,13 @@ import numpy as np
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
+from gridzoo.core.batch import Ints, map_arrays
 from gridzoo.core.draws import as_seeds, hash_to_seed
 from gridzoo.core.errors import InputError
+from gridzoo.envs.rendering import RENDER_FPS, RENDER_MODES
 from gridzoo.envs.slots import Slots
-from gridzoo.envs.trail import RENDER_FPS, RENDER_MODES
 from gridzoo.tasks.base import Task
+from gridzoo.tasks.observation import Observation
 
 
 class TaskVecEnv(VecEnv):
@@ -44,13 +46,13 @@ class TaskVecEnv(VecEnv):
         self._reset_seeds()
         self._reset_options()
         self._returns[:], self._lengths[:] = 0, 0
-        return self._by_slot(self._slots.observation())
+        return self._observation()
 
     def step_async(self, actions: np.ndarray) -> None:
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
-        state, reward, done, info, result = self._slots.step(self._by_episode(self._actions))
+        _, reward, done, info, result = self._slots.step(self._by_episode(self._actions))
         episodes_ended, reward, done = np.flatnonzero(done), self._by_slot(reward), self._by_slot(done)
         info = {key: self._by_slot(values) for key, values in info.items()}
         self._returns += reward
@@ -61,7 +63,7 @@ class TaskVecEnv(VecEnv):
             columns = {key: _entries(values[ended]) for key, values in (info | result).items()}
             totals = zip(self._returns[ended].tolist(), self._lengths[ended].tolist(), strict=True)
             columns["episode"] = [{"r": total, "l": length} for total, length in totals]
-            columns["terminal_observation"] = list(self._by_slot(state.observation)[ended])
+            columns["terminal_observation"] = _each_row(self._observation(episodes_ended))
             final_infos = _rows(columns)
             if infos:
                 for slot, final_info in zip(ended.tolist(), final_infos, strict=True):
@@ -70,12 +72,15 @@ class TaskVecEnv(VecEnv):
             self._returns[ended], self._lengths[ended] = 0, 0
             self._slots.restart(episodes_ended, in_same_step=True)
         self._slots.show()
-        return self._by_slot(self._slots.observation()), reward.astype(np.float32), done, infos
+        return self._observation(), reward.astype(np.float32), done, infos
+
+    def _observation(self, episodes: Ints | slice = slice(None)) -> Any:
+        return map_arrays(self._by_slot, self._slots.observation(episodes))
 
     def _by_slot(self, values: np.ndarray) -> np.ndarray:
         if not self.task.agent_axis:
             return values
-        return values.repeat(self.n_agents) if values.ndim == 1 else values.reshape(self.num_envs, *values.shape[2:])
+        return values.repeat(self.n_agents) if values.ndim == 1 else values.reshape(-1, *values.shape[2:])
 
     def _by_episode(self, actions: np.ndarray) -> np.ndarray:
         if not self.task.agent_axis:
@@ -138,6 +143,12 @@ class TaskVecEnv(VecEnv):
 def _entries(values: np.ndarray) -> list[Any]:
     """Rows stay arrays: thousands of small lists would keep the garbage collector busy."""
     return values.tolist() if values.ndim == 1 else list(values.copy())
+
+
+def _each_row(observation: Observation) -> list[Any]:
+    if isinstance(observation, dict):
+        return [dict(zip(observation, row, strict=True)) for row in zip(*observation.values(), strict=True)]
+    return list(observation)
 
 
 def _rows(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:

@@ -7,8 +7,8 @@ import gymnasium
 import numpy as np
 from gymnasium.error import ResetNeeded
 
+from gridzoo.envs.rendering import RENDER_FPS, RENDER_MODES
 from gridzoo.envs.slots import Slots
-from gridzoo.envs.trail import RENDER_FPS, RENDER_MODES
 from gridzoo.tasks.base import Instance, Transition
 
 StepResult = tuple[np.ndarray, float, bool, bool, dict[str, Any]]
@@ -44,7 +44,7 @@ class TaskEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         self._slots.reset(self._slots.every, seed, options)
         self._is_over = False
         self._slots.show()
-        return self._slots.observation()[0], {}
+        return self._slots.observation(0), {}
 
     def step(self, action: np.ndarray) -> StepResult:
         self._running_state()
@@ -60,7 +60,7 @@ class TaskEnv(gymnasium.Env[np.ndarray, np.ndarray]):
         self._is_over = done.item()
         self._slots.show()
         info = {key: values.tolist()[0] for key, values in (info | result if self._is_over else info).items()}
-        return self._slots.observation()[0], reward.item(), self._is_over, False, info
+        return self._slots.observation(0), reward.item(), self._is_over, False, info
 
     def render(self) -> Any:
         return self._slots.render(0)

@@ -1,15 +1,17 @@
 """A batch of running episodes: the one loop under every adapter."""
 
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 
-from gridzoo.core.batch import Ints
+from gridzoo.core.batch import Ints, map_arrays
 from gridzoo.core.errors import InputError, unknown_name
-from gridzoo.envs.stream import EpisodeStream, check_batch_fits
-from gridzoo.envs.trail import Trail
+from gridzoo.envs.rendering import Renderer
+from gridzoo.envs.stream import EpisodeStream, Observed, check_batch_fits
 from gridzoo.tasks.base import Instance, Task, Transition
 from gridzoo.tasks.episode import Move
 
@@ -24,34 +26,40 @@ class Slots:
         self.task = task
         self.every = np.arange(count)
         self._stream = EpisodeStream(task, count)
-        self._trail = None if render_mode is None else Trail(task, count, render_mode)
-        self._state: Any = None
+        self._renderer = None if render_mode is None else Renderer(task, count, render_mode)
+        self._now: Any = None  # an `Observed`, once they have been reset
         self._is_given = False  # whether the slots play an instance that the user gave
 
     @property
-    def state(self) -> Any:
-        if self._state is None:
+    def now(self) -> Observed:
+        if self._now is None:
             raise ResetNeeded("call reset() first")
-        return self._state
+        return self._now
+
+    @property
+    def state(self) -> Any:
+        return self.now.state
 
     @state.setter
     def state(self, state: Any) -> None:
-        self._state = state
+        if state is not self.state:  # a task of one step leaves it as it was
+            self._now = Observed(state, self.task.observe(state))
 
-    def observation(self) -> np.ndarray:
-        return self.state.observation.copy()
+    def observation(self, rows: int | slice | Ints = slice(None)) -> Any:
+        """A copy, which is the caller's own."""
+        return map_arrays(lambda array: array[rows].copy(), self.now.observation)
 
     def layout(self) -> str:
-        return str([(array.dtype, array.shape) for array in self.state.arrays_of_numbers()])
+        return str([(array.dtype, array.shape) for array in self.now.arrays_of_numbers()])
 
     def saved(self) -> list[bytes]:
         """The numbers that decide all coming steps."""
-        return [array.tobytes() for array in (*self.state.arrays_of_numbers(), *self._stream.position())]
+        return [array.tobytes() for array in (*self.now.arrays_of_numbers(), *self._stream.position())]
 
     def restore(self, saved: Sequence[bytes]) -> None:
         """After a reset, go on as the twin that gave `saved`."""
-        self._state = self.state.map_arrays(np.copy)
-        for array, content in zip(self._state.arrays_of_numbers(), saved[:-2], strict=True):
+        self._now = self.now.map_arrays(np.copy)
+        for array, content in zip(self._now.arrays_of_numbers(), saved[:-2], strict=True):
             array[...] = np.frombuffer(content, array.dtype).reshape(array.shape)
         self.restore_streams(saved)
 
@@ -69,11 +77,11 @@ class Slots:
         return self.task.baselines[name](self.state).astype(self.task.action_space.dtype)
 
     def render(self, slot: int) -> Any:
-        return self._trail.render(slot, self.state) if self._trail else None
+        return self._renderer.render(slot, self.state) if self._renderer else None
 
     def show(self) -> None:
         """In `human` mode, every reset and step is drawn unasked. The window shows the first slot."""
-        if self._trail and self._trail.mode == "human":
+        if self._renderer and self._renderer.mode == "human":
             self.render(0)
 
     def reset(self, slots: Ints, seed: int | Sequence[int | None] | None, options: dict[str, Any] | None) -> None:
@@ -81,14 +89,15 @@ class Slots:
         for key in options or ():
             if key not in ("instance", "task_id"):
                 raise unknown_name("reset option", key, ["instance", "task_id"])
-        instance, task_id = (options or {}).get("instance"), (options or {}).get("task_id")
+        instance = (options or {}).get("instance")
+        task_id = (options or {}).get("task_id")
         if task_id is not None:
             if instance is not None:
                 raise InputError("reset takes an instance or a task_id, not both")
             instance = self.task.instance_named(str(task_id))
-        if len(slots) < len(self.every) and (instance is not None or self._is_given or self._state is None):
+        if len(slots) < len(self.every) and (instance is not None or self._is_given or self._now is None):
             raise InputError("reset every slot together the first time, and before and after a given instance")
-        if self._state is None:  # only now, so that copies made before the first reset differ
+        if self._now is None:  # only now, so that copies made before the first reset differ
             self._stream.seed(self.every, [None] * len(self.every))
         if seed is None and instance is None:
             return self.restart(slots)
@@ -99,9 +108,10 @@ class Slots:
             self._stream.seed(np.array(seeded, dtype=np.int64), [seeds[slot] for slot in seeded])
         if given is None:
             return self.restart(slots)
-        self._state, self._is_given = given[np.zeros(len(slots), dtype=np.int64)], True
-        if self._trail:
-            self._trail.restart(slots, in_same_step=False)
+        self._now = given[np.zeros(len(slots), dtype=np.int64)]
+        self._is_given = True
+        if self._renderer:
+            self._renderer.restart(slots, in_same_step=False)
 
     def _each_seed(self, seed: int | Sequence[int | None] | None) -> Sequence[int | None]:
         count = len(self.every)
@@ -115,20 +125,25 @@ class Slots:
 
     def _loaded(self, instance: Instance, seed: int | None) -> Any:
         draws = self._stream.upcoming_draws()[:1] if seed is None else self.task.episode_draws([seed])
-        given = self.task.load(instance, draws)
-        if given.observation.shape[1:] != (*self.task.agent_axis, *self.task.observation_space.shape):
+        state = self.task.load(instance, draws)
+        given = Observed(state, self.task.observe(state))
+        first_row = itemgetter((0,) * (1 + len(self.task.agent_axis)))
+        space = self.task.observation_space
+        shapes = {key: each.shape for key, each in space.items()} if isinstance(space, spaces.Dict) else space.shape
+        if map_arrays(lambda array: first_row(array).shape, given.observation) != shapes:
             raise InputError("instance: it does not fit this environment's spaces, as it has other units or lines")
         return given
 
     def restart(self, slots: Ints, in_same_step: bool = False) -> None:
         """Start the next episode in each of `slots`."""
         fresh = self._stream.take(slots)
-        if self._trail:
-            self._trail.restart(slots, in_same_step)
+        if self._renderer:
+            self._renderer.restart(slots, in_same_step)
         if len(slots) == len(self.every):
-            self._state, self._is_given = fresh, False
+            self._now = fresh
+            self._is_given = False
         else:
-            self._state = self._state.with_rows(slots, fresh)
+            self._now = self._now.with_rows(slots, fresh)
 
     def step(self, actions: Any) -> Transition[Any]:
         actions = self.task.checked(actions, len(self.every))
@@ -136,7 +151,7 @@ class Slots:
 
     def follow(self, transition: Transition[Any], actions: np.ndarray | None = None) -> Transition[Any]:
         """Move on by a step that the task has taken from `state`."""
-        if self._trail:
-            self._trail.add(Move(self._state, actions, transition))
-        self._state = transition.state
+        if self._renderer:
+            self._renderer.add(Move(self.state, actions, transition))
+        self.state = transition.state
         return transition

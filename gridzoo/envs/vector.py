@@ -10,11 +10,11 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from gridzoo.core.batch import Bools, Floats
+from gridzoo.core.batch import Bools, Floats, map_arrays
 from gridzoo.core.errors import InputError, unknown_name
+from gridzoo.envs.rendering import RENDER_FPS, RENDER_MODES
 from gridzoo.envs.single import TaskEnv
 from gridzoo.envs.slots import Slots
-from gridzoo.envs.trail import RENDER_FPS, RENDER_MODES
 from gridzoo.tasks.base import Info, Instance
 
 _VECTOR_ARGUMENTS = ("num_envs", "vectorization_mode", "autoreset_mode", "max_episode_steps")
@@ -176,4 +176,4 @@ def _masked(info: Info, holds: Bools) -> dict[str, Any]:
     masks = dict(zip([f"_{key}" for key in info], np.tile(holds, (len(info), 1)), strict=True))
     if count == len(holds):
         return info | masks
-    return {key: (values.T * holds).T for key, values in info.items()} | masks
+    return map_arrays(lambda values: (values.T * holds).T, info) | masks

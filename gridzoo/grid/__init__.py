@@ -1,1 +1,1 @@
-"""Networks, their readers and their DC physics. Nothing here optimises."""
+"""Networks and their DC physics. Nothing here reads a file or optimises."""

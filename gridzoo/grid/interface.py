@@ -1,6 +1,6 @@
 """What solvers and tasks ask of a grid, whether it is one shared network or a batch of small ones."""
 
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import numpy as np
 
@@ -14,6 +14,8 @@ class Grid(Protocol):
 
     Arrays about lines are (lines,) if the batch shares them, and (batch, lines) if not.
     """
+
+    is_shared: ClassVar[bool]  # one network for the whole batch, whose units then stand at the same buses
 
     @property
     def flow_min_mw(self) -> Floats: ...

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,6 +27,7 @@ class Network:
     The arrays are read-only: make a variant with `dataclasses.replace`.
     """
 
+    is_shared: ClassVar[bool] = True
     name: str
     bus_ids: Ints  # the file's own labels
     load_mw: Floats  # shunts included

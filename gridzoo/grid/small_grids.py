@@ -1,6 +1,7 @@
 """Batches of small connected grids, each with its own lines, and how they are drawn at random."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -18,6 +19,7 @@ class SmallGrids(Batch):
     Real buses and lines come first. A padding line has infinite reactance and limit, and carries nothing.
     """
 
+    is_shared: ClassVar[bool] = False
     n_buses: Ints  # (batch,)
     from_bus: Ints  # (batch, lines)
     to_bus: Ints

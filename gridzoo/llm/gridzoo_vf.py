@@ -1,5 +1,5 @@
 """Installed as the top-level module `gridzoo_vf`, since `verifiers` loads no other kind."""
 
-from gridzoo.llm.vf import GridEnv, GridHarness, GridTaskset
+from gridzoo.llm.client.vf import GridEnv, GridHarness, GridTaskset
 
 __all__ = ["GridEnv", "GridHarness", "GridTaskset"]

@@ -3,7 +3,7 @@ name: gridzoo
 version: 0.2.0
 type: space
 runtime: fastapi
-app: gridzoo.llm.openenv_server:app
+app: gridzoo.llm.serving.openenv_server:app
 port: 8000
 validation:
   reward: {range: [0.0, 1.0], floor_margin: 0.1}

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from gridzoo.core.errors import InputError
-from gridzoo.llm.dealer import dealer_for
 from gridzoo.llm.replies import last_json_object
+from gridzoo.llm.sampler import dealer_for
 from gridzoo.tasks.answerable import AnswerableTask
 from gridzoo.tasks.base import Instance
 

@@ -4,16 +4,12 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pkgutil import resolve_name
 from typing import Any, ClassVar, NamedTuple
 
 from gridzoo.core.errors import InputError, unknown_name
-from gridzoo.llm.dealer import Dealer, dealer_for
 from gridzoo.llm.problem import Problem, Verdict
 from gridzoo.llm.replies import last_json_object
-from gridzoo.registry import task_class
-from gridzoo.tasks.answerable import AnswerableTask
-from gridzoo.tasks.base import Instance, Task, Transition
+from gridzoo.tasks.base import Transition
 
 Action = dict[str, Any]  # its "action_type" names a tool, and the rest are that tool's arguments
 Message = dict[str, Any]  # as OpenAI's chat API has them
@@ -204,31 +200,3 @@ class AnswerSession(Session):
 
     def reference_action(self) -> Action:
         return json.loads(self._problem.reference_reply)
-
-
-def text_dealer(env_id: str, options: dict[str, Any], is_scored: bool = True) -> Dealer:
-    """For a task that can be played as text."""
-    is_searched = is_scored and "score" in task_class(env_id).options_schema.model_fields
-    dealer = dealer_for(env_id, options | {"score": True} if is_searched else options)
-    task: Task[Any] = dealer.task
-    if not (task.takes_one_reply if isinstance(task, AnswerableTask) else task.session):
-        hint = ", with these options" if isinstance(task, AnswerableTask) else ": its task names no `session`"
-        hint = ": GenCoBidding is one of its firms" if task.agent_axis else hint
-        raise InputError(f"{env_id} cannot be played as text{hint}")
-    return dealer
-
-
-def session_of(task: Task[Any], start: Any) -> Session:
-    return (resolve_name(task.session) if task.session else AnswerSession)(task, start)
-
-
-def deal_session(dealer: Dealer, seed: int | None, instance: Instance | None = None) -> Session:
-    return session_of(dealer.task, dealer.deal(seed, instance))
-
-
-def make_session(
-    env_id: str, seed: int | None = None, instance: Instance | None = None, task_id: str | None = None, **options: Any
-) -> Session:
-    """The episode that the environment plays after `reset(seed=seed)`, or with that `instance` or `task_id`."""
-    dealer = text_dealer(env_id, options)
-    return deal_session(dealer, seed, instance if task_id is None else dealer.task.instance_named(task_id))

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from gridzoo.plots.style import BLACK, BLUE, GREEN, GREY, ORANGE, PALE, RED, legend_above, shortened
-from gridzoo.tasks.commitment.day import DEMAND, HOURS, RENEWABLES, STEP_HOURS
-from gridzoo.tasks.commitment.simulator import Hours, forecast_mw, run_hours
 from gridzoo.tasks.episode import Episode
+from gridzoo.tasks.unit_commitment.day import DEMAND, HOURS, RENEWABLES, STEP_HOURS
+from gridzoo.tasks.unit_commitment.dynamics import Hours, forecast_mw, run_hours
 
 _STATES = {"off": "white", "ran": BLUE, "planned": "#B5DCF2", "tripped": PALE}
 

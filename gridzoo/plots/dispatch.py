@@ -12,10 +12,10 @@ from gridzoo.grid.fleet import Fleet
 from gridzoo.grid.limits import LineLimits
 from gridzoo.plots.network import GridView, draw_grid
 from gridzoo.plots.style import BLACK, BLUE, GREY, ORANGE, PALE, SERIES, legend_above, shortened
-from gridzoo.solvers.dispatch import optimal_dispatch
+from gridzoo.solvers.problems.dispatch import optimal_dispatch
 from gridzoo.tasks.episode import Episode
-from gridzoo.tasks.hour.scenario import Scenario
-from gridzoo.tasks.hour.text import real_sizes
+from gridzoo.tasks.single_period.scenario import Scenario
+from gridzoo.tasks.single_period.text import real_sizes
 
 _RIGHT = (0.76, 0.1, 0.22, 0.77)
 _MOST_NAMED_UNITS = 30

@@ -8,9 +8,9 @@ from matplotlib.ticker import MaxNLocator
 
 from gridzoo.plots.network import GridView, draw_grid
 from gridzoo.plots.style import BLACK, BLUE, ORANGE, RED, legend_above, shortened
-from gridzoo.tasks.emergency.orders import in_words
-from gridzoo.tasks.emergency.scenario import priority_of
-from gridzoo.tasks.emergency.world import World
+from gridzoo.tasks.emergency_ops.orders import in_words
+from gridzoo.tasks.emergency_ops.scenario import priority_of
+from gridzoo.tasks.emergency_ops.world import World
 from gridzoo.tasks.episode import Episode
 
 _ORDERS_SHOWN = 10

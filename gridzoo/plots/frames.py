@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from pkgutil import resolve_name
 from textwrap import fill
 
 import matplotlib
@@ -12,6 +11,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from gridzoo.core.paths import replacing
+from gridzoo.plots.pictures import picture_of
 from gridzoo.plots.style import STYLE
 from gridzoo.tasks.episode import Episode
 
@@ -25,8 +25,8 @@ def figure_of(episode: Episode) -> Figure:
         figure = Figure(_INCHES, _DPI)
         canvas = FigureCanvasAgg(figure)
         figure.text(0.015, 0.975, episode.headline(), fontsize=15, weight="bold", va="top")
-        if episode.task.picture:
-            resolve_name(episode.task.picture)(figure, episode)
+        if picture := picture_of(episode.task):
+            picture(figure, episode)
         else:
             body = [line for line in episode.in_words().splitlines() if line != episode.headline()]
             lines = "\n".join(fill(line, 140) for line in body).splitlines()

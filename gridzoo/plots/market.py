@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from gridzoo.core.batch import Floats
 from gridzoo.plots.style import BLACK, BLUE, GREY, ORANGE, PALE, SERIES, legend_above
 from gridzoo.tasks.episode import Episode
-from gridzoo.tasks.market.rules import PERIOD_HOURS, PERIODS
+from gridzoo.tasks.market.dynamics import PERIOD_HOURS, PERIODS
 
 _MOST_NAMED = 6
 

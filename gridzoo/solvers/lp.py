@@ -7,8 +7,8 @@ import numpy as np
 
 from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.compiled import run_threaded
-from gridzoo.solvers import active_set, certificates
-from gridzoo.solvers.program import INFEASIBLE, OPTIMAL, UNDECIDED, LinearProgram, Solution
+from gridzoo.solvers.engine import active_set, certificates
+from gridzoo.solvers.engine.program import INFEASIBLE, OPTIMAL, UNDECIDED, LinearProgram, Solution
 
 Solver = Literal["auto", "highs"]
 _FEW_ROWS = 4
@@ -42,7 +42,7 @@ def solve(program: LinearProgram, solver: Solver = "auto", cost_noise: Floats | 
             status[again], x[again], row_value[again], dual[again] = answers
             counts.fallbacks += int((status == UNDECIDED).sum())
         for index in np.flatnonzero(status == UNDECIDED):
-            from gridzoo.solvers import highs  # scipy.optimize is slow to import
+            from gridzoo.solvers.engine import highs  # scipy.optimize is slow to import
 
             only = slice(index, index + 1)
             problem = exact.take(only)

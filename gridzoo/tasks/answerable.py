@@ -56,7 +56,10 @@ class AnswerableTask(Task[AnyState]):
 
     def examples(self, state: AnyState) -> Info:
         """For supervised learning: a row of data and of optimal answer for each instance."""
-        return {"observation": state.observation, "action": self.baselines["reference"](state).astype(np.float32)}
+        return {
+            "observation": np.asarray(self.observe(state)),
+            "action": self.baselines["reference"](state).astype(np.float32),
+        }
 
     def shared_arrays(self, state: AnyState) -> Info:
         """What `examples` leaves out because every instance has it."""

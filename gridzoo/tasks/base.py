@@ -16,13 +16,28 @@ from gridzoo.core.compiled import compiled
 from gridzoo.core.draws import Draws, as_seeds
 from gridzoo.core.errors import InputError, Schema, validated
 from gridzoo.core.paths import user_path
-from gridzoo.grid.profiles import Split
+from gridzoo.data.profiles.profile import Split
 from gridzoo.solvers.lp import Solver
+from gridzoo.tasks.observation import Observation
+from gridzoo.tasks.observation import as_observation as as_observation
+from gridzoo.tasks.observation import observation_box as observation_box
 
 Difficulty = Literal["easy", "medium", "hard"]
 Instance = dict[str, Any]  # one episode's raw data, as JSON holds it
 Info = dict[str, np.ndarray]
-OBSERVATION_LIMIT = 5.0
+
+
+class Metric(NamedTuple):
+    """What policies are ranked by."""
+
+    key: str  # in a report's summary
+    label: str
+    sign: int = 1  # -1 if less is better
+
+    @property
+    def name(self) -> str:
+        """In tables and curves."""
+        return self.key.removeprefix("mean_")
 
 
 @dataclass(frozen=True)
@@ -51,6 +66,11 @@ class Options(Schema):
         return paths
 
     @classmethod
+    def with_score(cls, options: dict[str, Any], is_scored: bool = True) -> dict[str, Any]:
+        """A task whose score takes a search has the option `score`."""
+        return options | {"score": is_scored} if "score" in cls.model_fields else options
+
+    @classmethod
     def for_training(cls, options: dict[str, Any]) -> dict[str, Any]:
         """The user's options, with any change that keeps a run's three splits apart."""
         return options
@@ -58,12 +78,12 @@ class Options(Schema):
 
 @dataclass(frozen=True, eq=False)
 class State(Batch):
-    """Everything about a batch of episodes. Only `observation` reaches the agent."""
+    """A state that holds its own observation, so that its task needs no `observe`. Any `Batch` can be a state."""
 
-    observation: Floats  # (batch, features), float32
+    observation: Observation
 
 
-AnyState = TypeVar("AnyState", bound=State)
+AnyState = TypeVar("AnyState", bound=Batch)
 
 
 class Transition(NamedTuple, Generic[AnyState]):
@@ -79,25 +99,29 @@ class Task(ABC, Generic[AnyState]):
 
     revision: ClassVar[int] = 1  # rises whenever its dynamics, observation or score move
     options_schema: ClassVar[type[Options]] = Options
+    options: Options  # declare it again beside another `options_schema`
     rubric: ClassVar[Mapping[str, float]]  # each part of the score, in [0, 1], and its weight
     baselines: ClassVar[Mapping[str, Callable[[Any], np.ndarray]]]  # state -> action; holds "reference"
     # Baselines that no action can express: (task, state) -> the result of their reply.
     reply_baselines: ClassVar[Mapping[str, Callable[[Any, Any], Info]]] = {}
+    peeking_baselines: ClassVar[Collection[str]] = ("reference",)  # they know the answer or the future
+    metric: ClassVar[Metric] = Metric("mean_score", "score")
     measures: ClassVar[Mapping[str, str]] = {}  # keys of the result that a report gives the mean of, and their labels
     picture: ClassVar[str] = ""  # "module:function" that draws an `Episode` on a matplotlib figure
     session: ClassVar[str] = ""  # "module:Class" that plays it as text, if one reply cannot
     validates_by_return: ClassVar[bool] = False  # where a score is too slow to select models by
 
-    observation_space: spaces.Box
+    observation_space: spaces.Space[Any]
     action_space: spaces.Space[Any]
     agent_axis: tuple[int, ...] = ()  # (agents,) in a game, whose observations, actions and rewards have that axis
     test_episodes = 1000  # how many an evaluation plays, unless told
     most_episodes = 2**63  # that differ
+    in_every_split = ""  # what all splits play alike, if they do, such as "one scenario"
     draw_operations = 0  # roughly, for each episode; if given, `draw` may run on several threads at once
     block_size = 4096  # how many episodes are best drawn at once
 
     def __init__(self, /, **options: Any) -> None:
-        self.options: Any = validated(self.options_schema, options, f"{type(self).__name__} options")
+        self.options = validated(self.options_schema, options, f"{type(self).__name__} options")
 
     @abstractmethod
     def draw(self, draws: Draws) -> AnyState:
@@ -118,6 +142,10 @@ class Task(ABC, Generic[AnyState]):
     @abstractmethod
     def step(self, state: AnyState, action: np.ndarray) -> Transition[AnyState]:
         """`action` is inside its space. A finished episode may be stepped, and that result is not read."""
+
+    def observe(self, state: AnyState) -> Observation:
+        """All that reaches the agent."""
+        return state.observation  # type: ignore[attr-defined]
 
     def episode_draws(self, seeds: Sequence[int | None] | np.ndarray, numbers: Ints | int = 0) -> Draws:
         """The streams of episode `numbers` of the slots with these `seeds`, in this task's split."""
@@ -226,17 +254,5 @@ def _whole_numbers_below(values: Floats, counts: Ints) -> tuple[Ints, int]:
     return choices, -1
 
 
-def observation_box(n_features: int) -> spaces.Box:
-    return spaces.Box(-OBSERVATION_LIMIT, OBSERVATION_LIMIT, (n_features,), np.float32)
-
-
 def action_box(n_entries: int) -> spaces.Box:
     return spaces.Box(-1, 1, (n_entries,), np.float32)
-
-
-def as_observation(*features: np.ndarray) -> Floats:
-    """Features with a leading batch axis, side by side and inside `observation_box`."""
-    flat = np.concatenate(
-        [feature.reshape(len(feature), feature[0].size) for feature in features], axis=1, dtype=np.float32
-    )
-    return flat.clip(-OBSERVATION_LIMIT, OBSERVATION_LIMIT, out=flat)

@@ -11,16 +11,16 @@ from gridzoo.core.errors import InputError, validated
 from gridzoo.core.rows import total
 from gridzoo.grid.interface import loading
 from gridzoo.grid.limits import LineLimits
-from gridzoo.solvers.dispatch import optimal_dispatch
+from gridzoo.solvers.problems.dispatch import optimal_dispatch
 from gridzoo.tasks.answerable import CLEAR_OVERPAYMENT, Grade, cost_gap
 from gridzoo.tasks.base import Instance
-from gridzoo.tasks.hour.congestion import congested_lines
-from gridzoo.tasks.hour.dispatch_task import GridDispatch, HourState, SolvedHour
-from gridzoo.tasks.hour.generated import RandomHours
-from gridzoo.tasks.hour.scenario import Scenario
-from gridzoo.tasks.hour.text import GridInstance, grid_in_words
 from gridzoo.tasks.sampling import Filters
 from gridzoo.tasks.set_points import dearest_price
+from gridzoo.tasks.single_period.congestion import congested_lines
+from gridzoo.tasks.single_period.instances import RandomHours
+from gridzoo.tasks.single_period.scenario import Scenario
+from gridzoo.tasks.single_period.task import GridDispatch, HourState, SolvedHour
+from gridzoo.tasks.single_period.text import GridInstance, grid_in_words
 
 
 @dataclass(frozen=True, eq=False)

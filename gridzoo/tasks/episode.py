@@ -1,10 +1,12 @@
-"""One episode so far, as pictures and text show it."""
+"""Playing episodes to their end, and one episode so far as pictures and text show it."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gridzoo.tasks.base import Task, Transition
+from gridzoo.tasks.base import Info, Task, Transition
+from gridzoo.tasks.policy import Policy
 
 
 class Move(NamedTuple):
@@ -17,6 +19,32 @@ class Move(NamedTuple):
         info, result = ({key: values[rows] for key, values in each.items()} for each in (info, result))
         action = None if self.action is None else self.action[rows]
         return Move(self.before[rows], action, Transition(state[rows], reward[rows], done[rows], info, result))
+
+
+def play(task: Task[Any], policy: Policy, state: Any) -> Iterator[Move]:
+    """Each step from `state` on, until every episode of the batch has ended once."""
+    has_ended = np.zeros(len(state), dtype=bool)
+    memory = None
+    while not has_ended.all():
+        actions, memory = policy(state, memory)
+        actions = task.checked(actions, len(has_ended))
+        step = task.step(state, actions)
+        yield Move(state, actions, step)
+        has_ended |= step.done
+        state = step.state
+
+
+def results_of(task: Task[Any], policy: Policy, state: Any) -> Info:
+    """Each episode's "return", and its result when it ends."""
+    is_running = np.ones(len(state), dtype=bool)
+    results: Info = {"return": np.zeros(len(state))}
+    for _, _, step in play(task, policy, state):
+        results["return"] += step.reward * is_running
+        ends = is_running & step.done
+        for key, values in step.result.items():
+            results.setdefault(key, np.zeros_like(values))[ends] = values[ends]
+        is_running &= ~step.done
+    return results
 
 
 class Episode(NamedTuple):

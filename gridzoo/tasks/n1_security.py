@@ -13,17 +13,17 @@ from gridzoo.core.errors import InputError, validated
 from gridzoo.grid.interface import loading, total_overload_mw
 from gridzoo.grid.limits import LineLimits, OutageLimits, worst_pair
 from gridzoo.grid.network import Network
-from gridzoo.solvers.dispatch import optimal_dispatch
-from gridzoo.solvers.security import DEFAULT_EMERGENCY_FACTOR, MAX_EMERGENCY_FACTOR, smallest_secure_factor
+from gridzoo.solvers.problems.dispatch import optimal_dispatch
+from gridzoo.solvers.problems.security import DEFAULT_EMERGENCY_FACTOR, MAX_EMERGENCY_FACTOR, smallest_secure_factor
 from gridzoo.tasks.answerable import TOLERANCE_MW, Grade, cost_gap
 from gridzoo.tasks.base import Difficulty, Info, Instance
-from gridzoo.tasks.hour.dispatch_task import GridDispatch, HourState, SolvedHour
-from gridzoo.tasks.hour.from_case import CaseHours, CaseOptions
-from gridzoo.tasks.hour.generated import RandomHours
-from gridzoo.tasks.hour.scenario import Scenario
-from gridzoo.tasks.hour.text import GridInstance, grid_in_words
 from gridzoo.tasks.sampling import Filters
 from gridzoo.tasks.set_points import dearest_price
+from gridzoo.tasks.single_period.case_instances import CaseHours, CaseOptions
+from gridzoo.tasks.single_period.instances import RandomHours
+from gridzoo.tasks.single_period.scenario import Scenario
+from gridzoo.tasks.single_period.task import GridDispatch, HourState, SolvedHour
+from gridzoo.tasks.single_period.text import GridInstance, grid_in_words
 
 EmergencyFactor = Annotated[float, Field(ge=1, le=MAX_EMERGENCY_FACTOR)]
 _CASE_MARGIN = 1.05  # over the smallest factor that secures a case's peak
@@ -56,6 +56,7 @@ class N1Security(GridDispatch):
 
     revision = 2
     options_schema = SecurityOptions
+    options: SecurityOptions
     rubric: ClassVar = {"format": 0.10, "feasibility": 0.15, "security": 0.25, "optimality": 0.50}
     baselines: ClassVar = {
         "merit-order": lambda state: state.action_for(state.hour.scenario.merit_order()[0]),

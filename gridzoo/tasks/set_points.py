@@ -6,7 +6,7 @@ from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.compiled import compiled, inlined
 from gridzoo.core.rows import pick, total, total_by_group
 from gridzoo.grid.fleet import Fleet
-from gridzoo.solvers.price_search import meet_demand
+from gridzoo.solvers.engine.price_search import meet_demand
 
 _REACH = 0.75  # past 1/2, so that a unit which is meant to sit at a limit stays there under a small shift
 

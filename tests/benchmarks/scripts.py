@@ -6,8 +6,8 @@ import numpy as np
 
 import gridzoo
 from gridzoo.registry import make_task
-from gridzoo.tasks.emergency.generated import N_STEPS
-from gridzoo.tasks.emergency.menu import N_CHOICES
+from gridzoo.tasks.emergency_ops.actions import N_CHOICES
+from gridzoo.tasks.emergency_ops.instances import N_STEPS
 
 
 def best_fixed_sequence(episodes, sweeps, **options):

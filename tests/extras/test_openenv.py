@@ -12,8 +12,8 @@ from fastapi.testclient import TestClient
 from openenv.core import GenericEnvClient
 
 import gridzoo
-from gridzoo.llm import openenv_server
-from gridzoo.tasks.commitment import plays
+from gridzoo.llm.serving import openenv_server
+from gridzoo.tasks.unit_commitment import plays
 from tests.helpers import ROOT
 from tests.mock_model import EVERY_TASK, reference_play
 from tests.serving import serving

@@ -77,7 +77,7 @@ def test_rate_limits_a_malformed_call_and_a_full_context_leave_the_true_score(tm
 def test_the_hosted_endpoint_is_used_only_with_its_own_key(monkeypatch):
     from verifiers.v1.clients import EvalClientConfig
 
-    from gridzoo.llm.vf import check_endpoint_was_chosen
+    from gridzoo.llm.client.vf import check_endpoint_was_chosen
 
     monkeypatch.setattr("verifiers.v1.configs.client.load_prime_config", dict)
     for name in ("PRIME_API_KEY", "PRIME_INFERENCE_URL"):

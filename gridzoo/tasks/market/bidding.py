@@ -1,7 +1,6 @@
 """GenCoBidding: one firm of the market, against rivals whose policies are fixed."""
 
 from dataclasses import dataclass, replace
-from pkgutil import resolve_name
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -10,22 +9,21 @@ from pydantic import Field
 from gridzoo.core.batch import Batch, Floats
 from gridzoo.core.draws import Draws
 from gridzoo.core.errors import InputError
+from gridzoo.core.plugins import plugin
 from gridzoo.core.rows import largest, pick
 from gridzoo.tasks.base import Instance, NamesFile, State, Task, Transition
-from gridzoo.tasks.game import Players
-from gridzoo.tasks.market.metrics import GenCoMarket
+from gridzoo.tasks.market.dynamics import PERIODS, MarketState
 from gridzoo.tasks.market.options import MarketOptions
-from gridzoo.tasks.market.rules import PERIODS, MarketState
 from gridzoo.tasks.market.search import Stage, best_response
+from gridzoo.tasks.market.task import STRATEGIES, GenCoMarket
+from gridzoo.tasks.policy import Memoryless, Policy
 
-# Trained rivals need torch, so their loader is named here and imported only if they are asked for.
-_PLAYERS_LOADER = "gridzoo.experiments.players:as_players"
 _TIE = 1e-4  # $ a day
 
 
 class BiddingOptions(MarketOptions):
     firm: int | None = Field(default=None, ge=0)  # by default, the marginal one at a typical load
-    rivals: Annotated[Any, NamesFile(tuple(GenCoMarket.strategies))] = "mid-markup"  # or a model, or a function
+    rivals: Annotated[Any, NamesFile(tuple(STRATEGIES))] = "mid-markup"  # or a model, or a function
     score: bool = False  # the score needs a search of every half-hour
 
 
@@ -42,7 +40,7 @@ class Anchors(Batch):
 class BiddingState(State):
     market: MarketState
     bids: Floats  # (batch, firms, segments): what the rivals will bid now
-    memory: Floats
+    memory: Any
     profit: Floats  # (batch,), so far
     anchors: Anchors
     game: GenCoMarket
@@ -60,7 +58,7 @@ class BiddingState(State):
 
 
 def _fixed(strategy: str) -> Any:
-    return lambda state: np.full(state.bids[:, 0].shape, GenCoMarket.strategies[strategy])
+    return lambda state: np.full(state.bids[:, 0].shape, STRATEGIES[strategy])
 
 
 class GenCoBidding(Task[BiddingState]):
@@ -68,10 +66,9 @@ class GenCoBidding(Task[BiddingState]):
 
     revision = 2
     options_schema = BiddingOptions
-    session = "gridzoo.llm.bidding:BiddingSession"
-    picture = "gridzoo.plots.market:bidding"
+    options: BiddingOptions
     rubric: ClassVar = {"profit_captured": 1.0}
-    baselines: ClassVar = {name: _fixed(name) for name in GenCoMarket.strategies} | {"reference": BiddingState.best_bid}
+    baselines: ClassVar = {name: _fixed(name) for name in STRATEGIES} | {"reference": BiddingState.best_bid}
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
@@ -80,9 +77,9 @@ class GenCoBidding(Task[BiddingState]):
         if self.firm >= len(game.firms):
             raise InputError(f"firm must be from 0 to {len(game.firms) - 1}, not {self.firm}")
         rivals = self.options.rivals
-        self._is_fixed = isinstance(rivals, str) and rivals in game.strategies
-        self.rivals: Players = (
-            game.fixed_players(rivals) if self._is_fixed else resolve_name(_PLAYERS_LOADER)(game, rivals)
+        self._is_fixed = isinstance(rivals, str) and rivals in STRATEGIES
+        self.rivals: Policy = (
+            Memoryless(game.baselines[rivals]) if self._is_fixed else plugin("load_policy")(game, rivals)
         )
         self.observation_space, self.action_space = game.observation_space, game.action_space
         self.test_episodes = 2 * game.test_episodes
@@ -98,11 +95,11 @@ class GenCoBidding(Task[BiddingState]):
         return self._start(self.game.load(instance, draws))
 
     def _start(self, market: MarketState) -> BiddingState:
-        memory, unknown = self.rivals.first_memory(market.observation), np.full(len(market), np.nan)
-        start = self._state(market, memory, np.zeros(len(market)), Anchors(unknown, unknown, unknown))
+        unknown = np.full(len(market), np.nan)
+        start = self._state(market, None, np.zeros(len(market)), Anchors(unknown, unknown, unknown))
         if not self.options.score:
             return start
-        plays = {"reference": np.nan, **self.game.strategies}
+        plays = {"reference": np.nan, **STRATEGIES}
         profit = np.column_stack([self._daily_profit(start, name) for name in plays])
         best, held_bids = largest(profit, 1, _TIE), np.array(list(plays.values()))
         truthful_profit = profit[:, list(plays).index("truthful")]
@@ -113,8 +110,8 @@ class GenCoBidding(Task[BiddingState]):
             state = self._advance(state, self.baselines[baseline](state))[0]
         return state.profit
 
-    def _state(self, market: MarketState, memory: Floats, profit: Floats, anchors: Anchors) -> BiddingState:
-        bids, memory = self.rivals.act(market.observation, memory)
+    def _state(self, market: MarketState, memory: Any, profit: Floats, anchors: Anchors) -> BiddingState:
+        bids, memory = self.rivals(market, memory)
         observation = market.observation[:, self.firm]
         return BiddingState(
             observation,

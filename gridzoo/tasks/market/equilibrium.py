@@ -10,7 +10,7 @@ import numpy as np
 from gridzoo.core.batch import Bools, Floats
 from gridzoo.core.draws import Draws
 from gridzoo.core.rows import total
-from gridzoo.tasks.market.rules import Market
+from gridzoo.tasks.market.dynamics import Market
 from gridzoo.tasks.market.search import Stage, best_of, stepped_bids
 
 _LEVELS = 64

@@ -9,10 +9,10 @@ from pydantic import Field
 from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.compiled import compiled
 from gridzoo.core.errors import InputError
-from gridzoo.grid.cases import load_case
+from gridzoo.data.cases.loading import load_case
 from gridzoo.grid.network import Network
 from gridzoo.grid.reach import within_reach
-from gridzoo.tasks.hour.from_case import STRESS, ProfileOptions
+from gridzoo.tasks.single_period.case_instances import STRESS, ProfileOptions
 
 Megawatts = Annotated[float, Field(ge=0)]
 _HARD_CASE = "case39_epri"

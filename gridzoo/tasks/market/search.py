@@ -6,7 +6,7 @@ import numpy as np
 
 from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.rows import largest, pick, total
-from gridzoo.tasks.market.rules import Market, MarketState
+from gridzoo.tasks.market.dynamics import Market, MarketState
 
 _COARSE_MARKUPS = np.linspace(0, 1, 17)
 _RIVAL_OFFERS = 12  # how many, nearest the firm's own price, it tries to undercut

@@ -1,0 +1,1 @@
+"""The bundled files, and the readers of a user's own."""

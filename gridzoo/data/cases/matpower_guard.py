@@ -1,0 +1,104 @@
+"""Refuses the MATLAB that powerio would pass over in silence, and so read as another grid."""
+
+import re
+
+from gridzoo.core.errors import InputError
+from gridzoo.data.cases.matpower import (
+    BR_STATUS,
+    BUS_I,
+    BUS_TYPE,
+    COST,
+    F_BUS,
+    GEN_BUS,
+    GEN_STATUS,
+    MODEL,
+    NCOST,
+    T_BUS,
+)
+
+# After a value, ' is a transpose and opens no string.
+_STRING = r"""(?<![\w)\]}.'])'[^'\n]*'|"[^"\n]*\""""
+_BLOCK_MARK = re.compile(r"^[ \t]*%([{}])[ \t]*$")
+_STRING_OR_COMMENT = re.compile(rf"({_STRING})|%.*")
+_STATEMENT = re.compile(r"(?:\[[^\]]*+\]?|\{[^}]*+\}?|\([^)\n]*+\)?|\.\.\..*\n|[^;,\n\[{(.]++|\.)++")
+_FIELD = re.compile(r"mpc\.(\w+)(\.[\w.]+)?\s*=\s*(.*)", re.DOTALL)
+_LITERAL = re.compile(r"\[[^\]]*\]|\{[^}]*\}|''|[-+]?[\d.]+(?:[eE][-+]?\d+)?")
+# powerio applies these, or reports that it could not.
+_CONVERSION = re.compile(r"mpc\.(\w+)\s*\(.*=.*", re.DOTALL)
+_HARMLESS = re.compile(r"(?!mpc\b)\w+\s*=[^=].*|\[[^\]]*\]\s*=\s*idx_\w+|define_constants", re.DOTALL)
+# powerio would round or default any other value in these.
+_CODED_COLUMNS = {
+    "bus": {BUS_I: ("number", r"\d+"), BUS_TYPE: ("type", "[1-4]")},
+    "gen": {GEN_BUS: ("bus", r"\d+"), GEN_STATUS: ("status", r"-?\d+")},
+    "branch": {F_BUS: ("from bus", r"\d+"), T_BUS: ("to bus", r"\d+"), BR_STATUS: ("status, not 0 or 1", "[01]")},
+    "gencost": {MODEL: ("cost model", "[12]"), NCOST: ("count of cost terms", r"\d+")},
+}
+_UNMODELLED_FIELDS = {"A": "extra constraints", "N": "extra costs"}
+
+
+def guarded(text: str) -> str:
+    """The case's statements, one to a line and without comments or strings, if all of it will be read."""
+    code = re.sub(_STRING, "''", _without_comments(text))
+    statements = [(found.start(), found[0].strip()) for found in _STATEMENT.finditer(code) if found[0].strip()]
+    if statements and re.match(r"function\b", statements[0][1]):
+        statements = statements[1 : -1 if statements[-1][1] in ("end", "endfunction") else None]
+    assigned: set[str] = set()
+    kept = []
+    for start, continued in statements:
+        statement = re.sub(r"\.\.\..*\n", " ", continued)
+        if fault := _fault(statement, assigned):
+            line = code.count("\n", 0, start) + 1
+            raise InputError(f"line {line}: {fault}")
+        kept.append("mpc.version = '2';\n" if statement.startswith("mpc.version") else f"{statement};\n")
+    return "".join(kept)
+
+
+def _without_comments(text: str) -> str:
+    lines, depth = [], 0
+    for line in text.split("\n"):
+        if "%" in line and (mark := _BLOCK_MARK.match(line)):
+            depth = max(0, depth + (1 if mark[1] == "{" else -1))
+        lines.append("" if depth else _STRING_OR_COMMENT.sub(r"\1", line) if "%" in line else line)
+    return "\n".join(lines)
+
+
+def _fault(statement: str, assigned: set[str]) -> str | None:
+    if field := _FIELD.fullmatch(statement):
+        name, member, value = field.groups()
+        if member:  # an extension such as mpc.reserves.zones, which a plain OPF ignores
+            return None
+        if name in assigned:
+            return f"mpc.{name} is assigned twice"
+        assigned.add(name)
+        if name in _UNMODELLED_FIELDS:
+            return f"mpc.{name} adds {_UNMODELLED_FIELDS[name]}, which are not modelled"
+        if not _LITERAL.fullmatch(value):
+            return f"mpc.{name} is not a plain number or a closed table, and arithmetic is not evaluated"
+        return _table_fault(name, value) if name in _CODED_COLUMNS else None
+    conversion = _CONVERSION.fullmatch(statement)
+    if (conversion and conversion[1] in assigned) or _HARMLESS.fullmatch(statement):
+        return None
+    return f"{statement[:40]!r} is not MATPOWER case data, and code is not run"
+
+
+def _table_fault(name: str, table: str) -> str | None:
+    rows = [cells for row in re.split(r"[;\n]", table[1:-1].replace(",", " ")) if (cells := row.split())]
+    is_ragged = len(set(map(len, rows))) > 1
+    for number, cells in enumerate(rows, start=1):
+        for column, (meaning, pattern) in _CODED_COLUMNS[name].items():
+            if column < len(cells) and not re.fullmatch(pattern, _as_whole(cells[column])):
+                return f"row {number} of mpc.{name} has {cells[column]} as its {meaning}"
+        if is_ragged and name == "gencost":  # cost rows may differ in length, if each holds just what it counts
+            if len(cells) <= NCOST or len(cells) != COST + float(cells[NCOST]) * (3 - float(cells[MODEL])):
+                return f"row {number} of mpc.gencost has {len(cells)} values, which is not what it counts"
+        elif len(cells) != len(rows[0]):
+            return f"row {number} of mpc.{name} has {len(cells)} values, and row 1 has {len(rows[0])}"
+    return None
+
+
+def _as_whole(cell: str) -> str:
+    """A whole number in plain digits, however it was written. Anything else is left as it is."""
+    try:
+        return str(int(float(cell))) if float(cell).is_integer() else cell
+    except ValueError:
+        return cell

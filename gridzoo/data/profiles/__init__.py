@@ -1,0 +1,1 @@
+"""Load files as a `Profile`."""

@@ -1,0 +1,1 @@
+"""What a learner is, and those that come with gridzoo."""

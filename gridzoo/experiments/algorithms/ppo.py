@@ -1,0 +1,135 @@
+"""PPO, with or without memory or masks, as a `Learner`: its settings, and their checks. `sb3.py` has the models."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from math import prod
+from pathlib import Path
+from typing import Any, Literal
+
+from gymnasium import spaces
+from pydantic import Field, PositiveInt
+
+from gridzoo.core.errors import InputError, Schema, check_memory
+from gridzoo.experiments.runs.config import RunConfig
+from gridzoo.experiments.runs.folder import RunFolder
+from gridzoo.tasks.base import Task
+
+MAX_LAYERS = 1000
+_BYTES_PER_WEIGHT = 16  # itself, its gradient, and Adam's two moments
+_BYTES_PER_ACTIVATION = 12  # before and after its function, and its gradient
+_BYTES_PER_STORED_NUMBER = 12  # a rollout is copied as it is flattened and shuffled
+
+
+class Hyperparameters(Schema):
+    """Stable-Baselines3's own, under its names, but for those with a comment."""
+
+    n_steps: int = Field(default=16, ge=2)
+    batch_size: int = Field(default=1024, ge=2)
+    n_epochs: int = Field(default=3, ge=1)
+    learning_rate: float = Field(default=1e-3, gt=0)
+    final_learning_rate: float | None = Field(default=None, ge=0)  # reached in a straight line
+    gamma: float = Field(default=0.99, ge=0, le=1)
+    gae_lambda: float = Field(default=0.95, ge=0, le=1)
+    clip_range: float = Field(default=0.2, gt=0)
+    ent_coef: float = 0.0
+    vf_coef: float = Field(default=0.5, ge=0)
+    max_grad_norm: float = Field(default=0.5, gt=0)
+    net_arch: list[PositiveInt] = Field(default=[64, 64], max_length=MAX_LAYERS)
+    value_net_arch: list[PositiveInt] | None = Field(default=None, max_length=MAX_LAYERS)  # the critic's, if it differs
+    activation: Literal["tanh", "relu", "silu"] = "tanh"
+    log_std_init: float = -0.7
+    final_log_std: float | None = None  # a ceiling on the learned value, which falls in a straight line to this
+    reward_scale: float = Field(default=1.0, gt=0)  # what the learner's rewards are multiplied by
+    bounded_mean: bool = False  # keep the policy's mean inside the action space
+    ordered_choices: bool = False  # treat the choices of a MultiDiscrete as levels
+    reward_knee: float | None = Field(default=None, gt=0)  # past it, the size of a reward grows as its logarithm
+    lstm_hidden_size: int = Field(default=64, ge=1)
+
+
+class Ppo:
+    hyperparameters_schema = Hyperparameters
+
+    @classmethod
+    def check(cls, config: RunConfig, task: Task[Any]) -> None:
+        _check_model(config, task)
+        _check_rollout(config, task)
+
+    @classmethod
+    def load(cls, run: RunFolder, task: Task[Any]) -> list[Any]:
+        from gridzoo.experiments.algorithms.sb3 import load_models
+
+        _check_model(run.config(), task)
+        return load_models(run, task)
+
+    def __init__(self, config: RunConfig) -> None:
+        from gridzoo.experiments.algorithms.sb3 import Models
+
+        self._models = Models(config)
+
+    @property
+    def steps(self) -> int:
+        return self._models.steps
+
+    @property
+    def policy(self) -> list[Any]:
+        return self._models.each
+
+    def recent_returns(self) -> list[float]:
+        return [episode["r"] for model in self._models.each for episode in model.ep_info_buffer]
+
+    def learn(self, between_updates: Callable[[], None]) -> None:
+        self._models.learn(between_updates)
+
+    def save(self, run: RunFolder) -> None:
+        run.save_models(self._models.each)
+
+    def save_checkpoint(self, file: Path, progress: dict[str, Any]) -> None:
+        from gridzoo.experiments.algorithms.checkpoint import save_checkpoint
+
+        save_checkpoint(file, self._models, progress)
+
+    def load_checkpoint(self, file: Path) -> dict[str, Any]:
+        from gridzoo.experiments.algorithms.checkpoint import load_checkpoint
+
+        return load_checkpoint(file, self._models)
+
+
+def _check_model(config: RunConfig, task: Task[Any]) -> None:
+    tuned = config.hyperparameters
+    space = task.action_space
+    is_box = isinstance(space, spaces.Box)
+    misfits = {
+        "algo maskable": config.algo == "maskable" and is_box,
+        "bounded_mean": tuned.bounded_mean and not is_box,
+        "final_log_std": tuned.final_log_std is not None and not is_box,
+        "ordered_choices": tuned.ordered_choices and not isinstance(space, spaces.MultiDiscrete),
+    }
+    for setting, is_misfit in misfits.items():
+        if is_misfit:
+            raise InputError(f"{setting} does not suit {config.env}, whose actions are a {type(space).__name__}")
+    weights = sum(before * after for widths in _layer_widths(config, task) for before, after in pairwise(widths))
+    weights += 8 * _memory_size(config) ** 2  # four gates, in the actor and in the critic
+    n_models = prod(task.agent_axis) if config.policies == "separate" else 1
+    check_memory(_BYTES_PER_WEIGHT * weights * n_models, f"net_arch: a network of {weights:,} weights")
+
+
+def _check_rollout(config: RunConfig, task: Task[Any]) -> None:
+    tuned = config.hyperparameters
+    steps = tuned.n_steps * config.n_envs * prod(task.agent_axis)
+    numbers_each = spaces.flatdim(task.observation_space) + 4 * _memory_size(config)
+    check_memory(_BYTES_PER_STORED_NUMBER * steps * numbers_each, f"a rollout of {steps:,} steps")
+    batch_size = min(tuned.batch_size, steps)
+    activations = batch_size * sum(map(sum, _layer_widths(config, task)))
+    check_memory(_BYTES_PER_ACTIVATION * activations, f"net_arch: a batch of {batch_size:,} through its layers")
+
+
+def _memory_size(config: RunConfig) -> int:
+    return config.hyperparameters.lstm_hidden_size if config.algo == "lstm" else 0
+
+
+def _layer_widths(config: RunConfig, task: Task[Any]) -> tuple[list[int], list[int]]:
+    """Of the actor and of the critic, from input to output."""
+    tuned = config.hyperparameters
+    first = [spaces.flatdim(task.observation_space), *filter(None, [_memory_size(config)])]
+    actor = [*first, *tuned.net_arch, spaces.flatdim(task.action_space)]
+    return actor, [*first, *(tuned.value_net_arch or tuned.net_arch), 1]

@@ -1,0 +1,1 @@
+"""Playing any policy: for a score, a picture or a data set."""

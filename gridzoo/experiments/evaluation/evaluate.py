@@ -1,0 +1,98 @@
+"""Scoring any policy on a fixed set of episodes."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gridzoo.core.errors import InputError
+from gridzoo.envs.stream import draw_in_blocks
+from gridzoo.experiments.evaluation.policies import UserPolicy, as_policy, loaded
+from gridzoo.experiments.evaluation.report import AnyReport, GameReport, Report
+from gridzoo.experiments.runs.folder import RunFolder
+from gridzoo.experiments.runs.preflight import check_episodes
+from gridzoo.registry import full_id, make_task, task_class
+from gridzoo.tasks.base import Info, Task
+from gridzoo.tasks.episode import results_of
+from gridzoo.tasks.game import Game
+
+_MAX_BATCH = 2048
+
+
+def evaluate(env_id: str, policy: UserPolicy, episodes: int | None = None, seed: int = 0, **options: Any) -> Any:
+    """Play `policy` on the test split, unless `split` says otherwise. Returns a `Report`, or a game's `GameReport`.
+
+    Episode i is the one that follows `reset(seed=seed + i)`, whatever the policy.
+    A run folder brings the options that it was trained with, and `options` overrides them.
+    """
+    return compare(env_id, [policy], episodes, seed, options)[0]
+
+
+def compare(
+    env_id: str, policies: Sequence[UserPolicy], episodes: int | None, seed: int, options: dict[str, Any]
+) -> list[AnyReport]:
+    """`evaluate` for several policies, all on the same episodes."""
+    options = {"split": "test"} | shared_options(env_id, policies, options)
+    task = make_task(env_id, **task_class(env_id).options_schema.with_score(options))
+    count = task.test_episodes if episodes is None else episodes
+    return [report_on(task, loaded(task, policy), _name_of(policy), count, seed) for policy in policies]
+
+
+def _name_of(policy: UserPolicy) -> str:
+    return str(policy) if isinstance(policy, str | os.PathLike) else getattr(policy, "__name__", "model")
+
+
+def shared_options(env_id: str, policies: Sequence[UserPolicy], given: dict[str, Any]) -> dict[str, Any]:
+    """`given`, over the options that the run folders among `policies` were trained with, and their inputs then."""
+    fields = task_class(env_id).options_schema.model_fields
+    runs = [run for policy in policies if (run := _run_folder(env_id, policy))]
+    trained = [run.config().options | run.digests() for run in runs]
+    options = {}
+    for key in sorted({key for each in trained for key in each} & fields.keys() - given.keys()):
+        first, *others = (each.get(key, fields[key].default) for each in trained)
+        if any(other != first for other in others):
+            raise InputError(f"the runs were trained with different values of {key}: choose one with --set")
+        options[key] = runs[0].trained_input(key) if key in runs[0].digests() else first
+    return options | given
+
+
+def _run_folder(env_id: str, policy: UserPolicy) -> RunFolder | None:
+    names = task_class(env_id).baseline_names()
+    if not isinstance(policy, str | os.PathLike) or policy in names:
+        return None
+    run = RunFolder.find(policy, names)
+    if run.config().env != full_id(env_id):
+        raise InputError(f"{policy} was trained on {run.config().env}, not {full_id(env_id)}")
+    return run
+
+
+def report_on(task: Task[Any], policy: UserPolicy, name: str, episodes: int, seed: int = 0) -> AnyReport:
+    for meaning, value, least in (("episodes", episodes, 1), ("seed", seed, 0)):
+        if not (isinstance(value, int | np.integer) and value >= least):
+            raise InputError(f"{meaning} must be a whole number from {least} up, not {value!r}")
+    check_episodes(task, episodes)
+    seeds = range(seed, seed + min(episodes, task.most_episodes))
+    notes = task.notes() | ({"split": f"none ({task.in_every_split})"} if task.in_every_split else {})
+    if isinstance(task, Game):
+        draws = task.episode_draws(seeds)
+        metrics = task.assess(as_policy(task, policy, draws), task.draw(draws))
+        return GameReport(name, len(seeds), metrics, task.metric, notes, task.footnote)
+    size = min(task.block_size, _MAX_BATCH)
+    batches = [_results(task, policy, seeds[first : first + size]) for first in range(0, len(seeds), size)]
+    results = {key: np.concatenate([batch[key] for batch in batches]) for key in batches[0]}
+    return Report(
+        name, results, tuple(task.rubric), task.classes(results), notes, _is_reply(task, policy), task.measures
+    )
+
+
+def _is_reply(task: Task[Any], policy: UserPolicy) -> bool:
+    return isinstance(policy, str) and policy in task.reply_baselines
+
+
+def _results(task: Task[Any], policy: UserPolicy, seeds: range) -> Info:
+    draws = task.episode_draws(seeds)
+    start = draw_in_blocks(task.draw, task, draws)
+    if _is_reply(task, policy):
+        return task.reply_baselines[policy](task, start)
+    return results_of(task, as_policy(task, policy, draws), start)

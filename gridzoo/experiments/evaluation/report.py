@@ -1,0 +1,144 @@
+"""How a policy did over a set of episodes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from gridzoo.core.batch import Bools, Floats
+from gridzoo.tasks.base import Info, Metric
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report:
+    policy: str
+    results: Info  # per episode: "return", and all that `info` holds at its end
+    part_names: tuple[str, ...]
+    classes: Mapping[str, Bools]  # the episodes of each kind that the task tells apart
+    notes: Mapping[str, Any]  # what the task worked out from its options
+    graded_as_reply: bool = False  # a baseline that no action can express
+    measure_labels: Mapping[str, str] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return f"Report({self.summary()})"
+
+    def of_episodes(self, is_kept: Bools) -> "Report":
+        results, classes = (
+            {key: values[is_kept] for key, values in each.items()} for each in (self.results, self.classes)
+        )
+        return replace(self, results=results, classes=classes)
+
+    @property
+    def scores(self) -> Floats:
+        return self.results["score"]
+
+    @property
+    def mean_score(self) -> float:
+        return float(self.scores.mean())
+
+    @property
+    def median_score(self) -> float:
+        return float(np.median(self.scores))
+
+    @property
+    def by_class(self) -> dict[str, dict[str, float]]:
+        """The share, mean score and median score of each class that occurs."""
+        return {
+            name: {"share": float(is_in.mean()), "mean": float(scores.mean()), "median": float(np.median(scores))}
+            for name, is_in in self.classes.items()
+            if len(scores := self.scores[is_in])
+        }
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The 95% interval of the mean score, by the normal approximation."""
+        count = len(self.scores)
+        margin = 1.96 * float(self.scores.std(ddof=1)) / count**0.5 if count > 1 else 1.0
+        return max(self.mean_score - margin, 0.0), min(self.mean_score + margin, 1.0)
+
+    @property
+    def feasible_share(self) -> float | None:
+        return float(self.results["feasible"].mean()) if "feasible" in self.results else None
+
+    @property
+    def mean_gap(self) -> float | None:
+        """|C - C*| / C* over the feasible episodes, since an infeasible one's cost means nothing."""
+        return float(self._gaps.mean()) if len(self._gaps) else None
+
+    @property
+    def worst_gap(self) -> float | None:
+        return float(self._gaps.max()) if len(self._gaps) else None
+
+    @property
+    def parts(self) -> dict[str, float]:
+        """The mean of each part of the rubric, before its weight."""
+        return {name: float(self.results[name].mean()) for name in self.part_names}
+
+    @property
+    def measures(self) -> dict[str, float]:
+        """The mean of each quantity that the task reports beside its score."""
+        return {name: float(self.results[name].mean()) for name in self.measure_labels}
+
+    @property
+    def _gaps(self) -> Floats:
+        return self.results["gap"][self.results["feasible"] > 0] if "gap" in self.results else np.empty(0)
+
+    @property
+    def merit(self) -> float:
+        """What a trainer selects by. More is better."""
+        return self.mean_score if "score" in self.results else float(self.results["return"].mean())
+
+    def headline(self) -> str:
+        return f"{'score' if 'score' in self.results else 'return'} {self.merit:.4f}"
+
+    def curve_point(self) -> dict[str, float | None]:
+        point = {
+            name: float(self.results[name].mean()) if name in self.results else None for name in ("return", "score")
+        }
+        return {**point, "feasible_share": self.feasible_share, "mean_gap": self.mean_gap, **self.measures}
+
+    def summary(self) -> dict[str, Any]:
+        """Everything but the episodes, ready for JSON."""
+        names = ["mean_score", "median_score", "interval", "feasible_share", "mean_gap", "worst_gap", "parts"]
+        names += ["measures", "by_class", "notes", "graded_as_reply"]
+        return {"policy": self.policy, "episodes": len(self.scores)} | {name: getattr(self, name) for name in names}
+
+
+@dataclass(frozen=True, eq=False)
+class GameReport:
+    """A game has metrics in place of a score. Each is also an attribute."""
+
+    policy: str
+    episodes: int
+    metrics: Mapping[str, Any]  # a number, None where it is undefined, or a dict by agent
+    ranked_by: Metric
+    notes: Mapping[str, Any]
+    footnote: str
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in vars(self).get("metrics", ()):
+            raise AttributeError(f"a game's report has no {name!r}: see its metrics")
+        return self.metrics[name]
+
+    @property
+    def merit(self) -> float:
+        value = self.metrics[self.ranked_by.key]
+        return -np.inf if value is None else self.ranked_by.sign * value
+
+    def headline(self) -> str:
+        return f"{self.ranked_by.key} {self.ranked_by.sign * self.merit:.4f}"
+
+    def curve_point(self) -> dict[str, float | None]:
+        point: dict[str, float | None] = {}
+        for name, value in self.metrics.items():
+            point |= (
+                {f"{name}_{agent}": each for agent, each in value.items()} if isinstance(value, dict) else {name: value}
+            )
+        return point
+
+    def summary(self) -> dict[str, Any]:
+        return {"policy": self.policy, "episodes": self.episodes, **self.metrics, "notes": self.notes}
+
+
+AnyReport = Report | GameReport

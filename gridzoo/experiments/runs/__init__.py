@@ -1,0 +1,1 @@
+"""A run's config, its inputs and its folder."""

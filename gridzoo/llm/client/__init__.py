@@ -1,0 +1,1 @@
+"""Sessions played by a model behind an endpoint."""

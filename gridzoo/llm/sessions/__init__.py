@@ -1,0 +1,1 @@
+"""The conversations of the tasks that take more than one reply."""

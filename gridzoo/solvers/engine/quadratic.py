@@ -1,0 +1,126 @@
+"""The exact optimum of a linear program plus convex squares, `sum(curvature * (x - lower)^2)`.
+
+Where only the balances bind, a search for their prices finds it. Elsewhere each round replaces the squares by
+chords, finest around the last answer, and solves that LP. The LP shows which rows bind and which variables are
+free, and on that active set the optimality equations are linear. An answer is kept only once it passes the LP
+check at its own gradient, which proves it optimal.
+"""
+
+import numpy as np
+
+from gridzoo.core.batch import Floats
+from gridzoo.core.errors import SolverError
+from gridzoo.solvers import lp
+from gridzoo.solvers.engine.price_search import meet_demand
+from gridzoo.solvers.engine.program import LinearProgram, Solution
+
+_BREAKPOINTS = np.array([-np.inf, -4, -1, 0, 1, 4, np.inf])  # in steps from the last answer
+_MAX_ROUNDS = 80
+_NEWTON_STEPS = 4
+_PROXIMAL_CURVATURE = 1e-7  # lent to linear variables, so that each step is defined
+_RIDGE = 1e-6  # likewise for the price of a row that no free variable moves
+
+
+def solve(program: LinearProgram, curvature: Floats | None, n_balances: int, solver: lp.Solver) -> Solution:
+    """`curvature` is (batch or 1, variables). With none, this is `lp.solve`.
+
+    The first `n_balances` rows are equalities, and each variable has a 1 in exactly one of them.
+    """
+    if curvature is None:
+        return lp.solve(program, solver)
+    result = _solve_balances(program, curvature, n_balances)
+    pending = np.flatnonzero(~result.feasible)
+    if len(pending) == 0:
+        return result
+    curvature = np.broadcast_to(curvature, result.x.shape)[pending]
+    program, centre = program.take(pending), result.x[pending]
+    step = np.broadcast_to(program.upper - program.lower, centre.shape) / 10
+    for _ in range(_MAX_ROUNDS):
+        chords = _solve_chords(program, curvature, centre, step, solver)
+        answer = _solve_optimality_equations(program, curvature, chords)
+        # At a degenerate vertex the equations are singular, but fine enough chords pass the check themselves.
+        unsettled = np.flatnonzero(chords.feasible & ~answer.feasible)
+        unsettled = unsettled[~_checked(program, curvature, chords.x, chords.dual).feasible[unsettled]]
+        solved = np.flatnonzero(answer.feasible)
+        answer = chords.with_rows(solved, answer[solved])
+        result = result.with_rows(pending, answer)
+        if len(unsettled) == 0:
+            return result
+        # A variable that reached the end of its fine chords needs them wider, not finer.
+        step = np.where(np.abs(chords.x - centre) > 3.99 * step, step * 2, step / 3)[unsettled]
+        program, pending, centre = program.take(unsettled), pending[unsettled], chords.x[unsettled]
+        curvature = curvature[unsettled]
+    raise SolverError("the active set of a quadratic dispatch did not settle")
+
+
+def _solve_balances(program: LinearProgram, curvature: Floats, n_balances: int) -> Solution:
+    """The optimum under the balances alone, marked `feasible` where it is also that of the whole program."""
+    balances = program.columns[..., :n_balances]
+    demand = (program.row_lower - program.offset)[:, :n_balances] - _times(balances.mT, program.lower)
+    above, price = meet_demand(
+        np.ascontiguousarray(program.cost),
+        np.ascontiguousarray(_gradient(program, curvature, program.upper)),
+        program.upper - program.lower,
+        balances.argmax(axis=2),
+        np.broadcast_to(demand, (program.size, n_balances)).copy(),
+    )
+    dual = np.zeros((program.size, program.columns.shape[2]))
+    dual[:, :n_balances] = price
+    return _checked(program, curvature, program.lower + above, dual)
+
+
+def _solve_chords(
+    program: LinearProgram, curvature: Floats, centre: Floats, step: Floats, solver: lp.Solver
+) -> Solution:
+    """The optimum when each curved variable is the sum of one variable per chord."""
+    n_chords = len(_BREAKPOINTS) - 1
+    span = (program.upper - program.lower)[..., None]
+    points = ((centre - program.lower)[..., None] + np.maximum(step, 1e-9)[..., None] * _BREAKPOINTS).clip(0, span)
+    is_flat = curvature.max(axis=0) == 0
+    points[:, is_flat, 1:] = span[:, is_flat]
+    used = (~is_flat[:, None] | (np.arange(n_chords) == 0)).ravel()
+    owner = np.repeat(np.arange(len(is_flat)), n_chords)[used]
+    slope = program.cost[..., None] + curvature[..., None] * (points[..., :-1] + points[..., 1:])
+    chords = program._replace(
+        cost=slope.reshape(len(points), -1)[:, used],
+        lower=np.zeros((1, len(owner))),
+        upper=np.diff(points).reshape(len(points), -1)[:, used],
+        columns=program.columns[:, owner],
+        offset=program.offset + (program.lower[:, None] @ program.columns)[:, 0],
+    )
+    solution = lp.solve(chords, solver)
+    x = program.lower + np.add.reduceat(solution.x, np.unique(owner, return_index=True)[1], axis=1)
+    return Solution(solution.feasible, x.clip(program.lower, program.upper), solution.row_value, solution.dual)
+
+
+def _solve_optimality_equations(program: LinearProgram, curvature: Floats, guess: Solution) -> Solution:
+    """Newton's method on the guess's active set: gradient = columns @ dual, and binding rows hold."""
+    x, dual = np.nan_to_num(guess.x), np.nan_to_num(guess.dual)
+    binds = (dual != 0) | (program.row_lower == program.row_upper)
+    rows = np.flatnonzero(binds.any(axis=0))
+    target = np.where(binds, np.where(dual > 0, program.row_lower, program.row_upper) - program.offset, 0)[:, rows]
+    columns = program.columns[..., rows] * binds[:, None, rows]
+    is_free = (x > program.lower + 1e-9) & (x < program.upper - 1e-9)
+    mw_per_price = is_free / np.where(curvature > 0, 2 * curvature, _PROXIMAL_CURVATURE)
+    # Rows answer to prices by columns' diag(mw_per_price) columns = R'R. Near-parallel rows need R, not the product.
+    ridge = np.broadcast_to(_RIDGE * np.eye(len(rows)), (len(x), len(rows), len(rows)))
+    root = np.linalg.qr(np.concatenate([np.sqrt(mw_per_price)[..., None] * columns, ridge], axis=1), mode="r")
+    inverse_root = np.linalg.inv(root)
+    for _ in range(_NEWTON_STEPS):
+        x += mw_per_price * (_times(columns, dual[:, rows]) - _gradient(program, curvature, x))
+        price_change = _times(inverse_root, _times(inverse_root.mT, target - _times(columns.mT, x)))
+        x += mw_per_price * _times(columns, price_change)
+        dual[:, rows] += price_change
+    return _checked(program, curvature, x.clip(program.lower, program.upper), dual)
+
+
+def _gradient(program: LinearProgram, curvature: Floats, x: Floats) -> Floats:
+    return program.cost + 2 * curvature * (x - program.lower)
+
+
+def _checked(program: LinearProgram, curvature: Floats, x: Floats, dual: Floats) -> Solution:
+    return lp.check(program._replace(cost=_gradient(program, curvature, x)), x, dual)
+
+
+def _times(matrices: Floats, vectors: Floats) -> Floats:
+    return (matrices @ vectors[..., None])[..., 0]

@@ -1,0 +1,1 @@
+"""The grid's problems, each a short list of named constraints."""

@@ -1,1 +1,0 @@
-"""The parts of NodalPricing: its stories, its filters, its rubric and its text."""

@@ -1,1 +1,0 @@
-"""The parts of MultiperiodDispatch: its days, its rules and its observation."""

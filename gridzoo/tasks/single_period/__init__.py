@@ -1,0 +1,1 @@
+"""What the tasks on one hour of a grid share: its instances, its observation and its text."""
