@@ -3,7 +3,9 @@
 import numpy as np
 
 from gridzoo.core.batch import Floats, Ints
-from gridzoo.core.compiled import compiled
+from gridzoo.core.compiled import compiled, inlined
+
+Ranking = tuple[Ints, Floats]  # indices, with -1 for an empty place, and their keys
 
 
 def pick(values: np.ndarray, index: Ints) -> np.ndarray:
@@ -70,19 +72,36 @@ def used_columns(values: Floats) -> Ints:
     return np.flatnonzero(uses)
 
 
+@inlined
+def clear_ranking(ranking: Ranking) -> None:
+    for place in range(len(ranking[0])):
+        ranking[0][place] = -1
+
+
+@inlined
+def rank(ranking: Ranking, index: int, key: float, tie: float) -> None:
+    """Keep the indices of the highest keys so far, highest first. Within `tie`, the earlier leads."""
+    indices, keys = ranking
+    place = len(keys)
+    while place > 0 and (indices[place - 1] < 0 or key > keys[place - 1] + tie):
+        place -= 1
+        if place + 1 < len(keys):
+            indices[place + 1] = indices[place]
+            keys[place + 1] = keys[place]
+    if place < len(keys):
+        indices[place] = index
+        keys[place] = key
+
+
 @compiled
 def largest(values: Floats, count: int, tie: float = 1e-6) -> Ints:
     """The columns of each row's `count` largest values, largest first. Within `tie`, the earlier column leads."""
-    columns = np.empty((len(values), count), dtype=np.int64)
+    columns = np.full((len(values), count), -1)
+    keys = np.empty(count)
     for row in range(len(values)):
+        ranking = columns[row], keys
         for column in range(values.shape[1]):
-            place = min(column, count)
-            while place > 0 and values[row, column] > values[row, columns[row, place - 1]] + tie:
-                if place < count:
-                    columns[row, place] = columns[row, place - 1]
-                place -= 1
-            if place < count:
-                columns[row, place] = column
+            rank(ranking, column, values[row, column], tie)
     return columns
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gridzoo.core.batch import Batch, Bools, Floats, Ints
+from gridzoo.core.compiled import compiled, inlined
 from gridzoo.core.rows import total
 
 UNLIMITED_UNIT_MW = 1e6  # stands for no limit on a unit's output
@@ -76,14 +77,11 @@ class Fleet(Batch):
     def unit_cost(self, output_mw: Floats) -> Floats:
         """Each unit's cost in $/h. Outside its range, the nearest segment's curve goes on."""
         above_mw = output_mw - self.pmin_mw
-        cost = self.cost_at_pmin + self.segment_price[..., 0] * above_mw
-        if self.is_curved:
-            cost += self.quadratic_cost * above_mw**2
-        for segment in range(1, self.segment_mw.shape[-1]):
-            above_mw = above_mw - self.segment_mw[..., segment - 1]
-            price_step = self.segment_price[..., segment] - self.segment_price[..., segment - 1]
-            cost += price_step * np.maximum(above_mw, 0)
-        return cost
+        by_row = -1, *self.segment_mw.shape[-2:]
+        widths_mw, prices = self.segment_mw.reshape(by_row), self.segment_price.reshape(by_row)
+        cost = _segment_costs(above_mw.reshape(by_row[:2]), widths_mw, prices).reshape(above_mw.shape)
+        cost += self.cost_at_pmin
+        return cost if self.curvature is None else cost + self.curvature * above_mw**2
 
     def cost(self, output_mw: Floats) -> Floats:
         """The whole fleet's cost in $/h, for (batch, units) outputs."""
@@ -128,3 +126,22 @@ class Fleet(Batch):
             segment_price=self.segment_price * factor[..., None],
             curvature=None if self.curvature is None else self.curvature * factor,
         )
+
+
+@inlined
+def segment_cost(above_mw: float, widths_mw: Floats, prices: Floats, row: int, unit: int) -> float:
+    """$/h for one unit's output above its minimum, on (rows, units, segments) of a convex piecewise-linear cost."""
+    cost = prices[row, unit, 0] * above_mw
+    for segment in range(1, prices.shape[2]):
+        above_mw -= widths_mw[row, unit, segment - 1]
+        cost += (prices[row, unit, segment] - prices[row, unit, segment - 1]) * max(above_mw, 0.0)
+    return cost
+
+
+@compiled
+def _segment_costs(above_mw: Floats, widths_mw: Floats, prices: Floats) -> Floats:
+    cost = np.empty(above_mw.shape)
+    for row in range(len(above_mw)):
+        for unit in range(above_mw.shape[1]):
+            cost[row, unit] = segment_cost(above_mw[row, unit], widths_mw, prices, min(row, len(prices) - 1), unit)
+    return cost
