@@ -45,7 +45,8 @@ def import_own_tasks() -> None:
     from gridzoo.core.errors import InputError
 
     for module in os.environ.get("GRIDZOO_TASKS", "").replace(",", " ").split():
-        sys.path += [] if str(Path.cwd()) in sys.path else [str(Path.cwd())]
+        if str(Path.cwd()) not in sys.path:
+            sys.path.append(str(Path.cwd()))
         try:
             import_module(module.removesuffix(".py"))
         except ModuleNotFoundError as error:

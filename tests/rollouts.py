@@ -6,15 +6,17 @@ import gymnasium
 import numpy as np
 import pytest
 
-from gridzoo.registry import TASKS, short_name, task_class
+from gridzoo.registry import TASKS, make_task, short_name, task_class
 from gridzoo.tasks.answerable import AnswerableTask
 from tests.helpers import assert_close
+from tests.tasks.probes import probe
 
 ANSWERABLE = [env_id for env_id in TASKS if issubclass(task_class(env_id), AnswerableTask)]
 BIDDING, COMMITMENT = "gridzoo/GenCoBidding-v0", "gridzoo/UnitCommitment-v0"
 EMERGENCY = "gridzoo/EmergencyOps-v0"
-WITH_CHOICES = [COMMITMENT, EMERGENCY]
-WITH_BOXES = [env_id for env_id in TASKS if env_id not in WITH_CHOICES]
+WITH_BOXES = [env_id for env_id in TASKS if isinstance(make_task(env_id).action_space, gymnasium.spaces.Box)]
+WITH_CHOICES = [env_id for env_id in TASKS if env_id not in WITH_BOXES]
+NOT_ANSWERABLE = [env_id for env_id in TASKS if env_id not in ANSWERABLE]
 OTHER_OPTIONS = {"gridzoo/MultiperiodDispatch-v0": [{"forecast_noise": 0.1}]}
 
 
@@ -24,8 +26,9 @@ def is_searched(env_id):
 
 
 def scored_env(variant):
-    scored = {"split": "test"} if variant[0] == COMMITMENT else {"score": True} if is_searched(variant[0]) else {}
-    return gymnasium.make(variant[0], **variant[1], **scored).unwrapped
+    env_id, options = variant
+    scored = probe(env_id).scored_options or task_class(env_id).options_schema.with_score({})
+    return gymnasium.make(env_id, **options, **scored).unwrapped
 
 
 def variants():

@@ -95,12 +95,15 @@ def main() -> None:
         registry.import_own_tasks()
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="gridzoo", standalone_mode=False))
     except typer.TyperException as error:
-        message, code = error.format_message(), 2
+        _fail(error.format_message())
     except (InputError, MissingExtraError, OSError) as error:
-        message, code = str(error), 2
+        _fail(str(error))
     except MemoryError as error:
-        message, code = f"out of memory: {error}".strip(": "), 2
+        _fail(f"out of memory: {error}".strip(": "))
     except SolverError as error:
-        message, code = str(error), 3
+        _fail(str(error), code=3)
+
+
+def _fail(message: str, code: int = 2) -> None:
     print("gridzoo:", " ".join(message.split("\n")), file=sys.stderr)
     sys.exit(code)

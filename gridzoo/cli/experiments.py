@@ -51,7 +51,8 @@ def sweep(
     from gridzoo.experiments.sweeps.config import read_sweep
     from gridzoo.experiments.sweeps.run import run_sweep, status_of
 
-    runs, out = read_sweep(config), out or Path("sweeps", config.stem)
+    runs = read_sweep(config)
+    out = out or Path("sweeps", config.stem)
     if dry_run:
         return tables.print_jobs(runs, [status_of(job, out) for job in runs])
     with resumable("run the same command again"):
@@ -102,7 +103,9 @@ def export(
     """Write instances with their optimal answers, prompts, or a policy's episodes as a Minari data set."""
     from gridzoo.experiments.evaluation import export
 
-    env_id, path, options = registry.full_id(env), user_path(out), parsed(settings)
+    env_id = registry.full_id(env)
+    path = user_path(out)
+    options = parsed(settings)
     chosen = kind or {".npz": "arrays", ".jsonl": "prompts"}.get(path.suffix.lower(), "minari")
     if not kind and chosen == "minari" and path.suffix[1:].isalpha():
         raise InputError(f"{out}: --out must end in .npz or .jsonl, or name a folder")

@@ -36,7 +36,8 @@ def print_dcopf(network: Network, result: DcopfResult, n1: dict[str, Any] | None
 
 
 def _print_optimum(network: Network, result: DcopfResult, is_secure: bool) -> None:
-    ids, fleet = network.bus_ids, network.fleet
+    ids = network.bus_ids
+    fleet = network.fleet
     units = [
         (unit + 1, ids[fleet.bus[unit]], result.dispatch_mw[unit], fleet.pmin_mw[unit], fleet.pmax_mw[unit])
         for unit in fleet.working_units()

@@ -64,7 +64,8 @@ def _print_metrics(reports: "Sequence[GameReport]") -> None:
 
 
 def _print_scores(reports: "Sequence[Report]") -> None:
-    first, names = reports[0], [report.policy + " *" * report.graded_as_reply for report in reports]
+    first = reports[0]
+    names = [f"{report.policy} *" if report.graded_as_reply else report.policy for report in reports]
     columns = {
         "policy": names,
         "score": [f"{report.mean_score:.3f}" for report in reports],
@@ -88,11 +89,11 @@ def _print_scores(reports: "Sequence[Report]") -> None:
         ]
         cells = [[own.get(kind, "-") for kind in first.by_class] for own in found]
         _print_table(["policy", *headers], [[name, *row] for name, row in zip(names, cells, strict=True)])
-    footnotes = ["Gaps are to the optimal cost, over the feasible episodes."] * ("feasible" in columns)
-    footnotes += ["* Graded as a reply or as orders, not through the action space."] * any(
-        each.graded_as_reply for each in reports
-    )
-    print("", *footnotes, sep="\n")
+    print()
+    if "feasible" in columns:
+        print("Gaps are to the optimal cost, over the feasible episodes.")
+    if any(each.graded_as_reply for each in reports):
+        print("* Graded as a reply or as orders, not through the action space.")
 
 
 def print_first(headers: Sequence[str], rows: Sequence[Sequence[Any]], text_columns: int = 1) -> None:

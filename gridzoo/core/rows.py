@@ -54,7 +54,8 @@ def total_outside(values: Floats, low: Floats, high: Floats, tolerance: float) -
     """Each row's sum of the distances outside (batch or 1, k) ranges, leaving out those within `tolerance`."""
     sums = np.empty(len(values))
     for row in range(len(values)):
-        running, limits = 0.0, min(row, len(low) - 1)
+        running = 0.0
+        limits = min(row, len(low) - 1)
         for column in range(values.shape[1]):
             distance = max(values[row, column] - high[limits, column], low[limits, column] - values[row, column])
             running += distance if distance > tolerance else 0.0

@@ -10,7 +10,8 @@ from gridzoo.core.plugins import plugin
 from gridzoo.tasks.base import Task
 from gridzoo.tasks.episode import Episode, Move
 
-RENDER_MODES, RENDER_FPS = ["human", "rgb_array", "ansi"], 2
+RENDER_MODES = ["human", "rgb_array", "ansi"]
+RENDER_FPS = 2
 
 
 class Renderer:
@@ -19,7 +20,9 @@ class Renderer:
     def __init__(self, task: Task[Any], count: int, mode: str) -> None:
         if mode not in RENDER_MODES:
             raise unknown_name("render_mode", mode, RENDER_MODES)
-        self._task, self.mode, self._moves = task, mode, list[Move]()
+        self._task = task
+        self.mode = mode
+        self._moves: list[Move] = []
         self._lengths, self._shown_lengths = np.zeros((2, count), dtype=np.int64)
 
     def add(self, move: Move) -> None:

@@ -24,11 +24,13 @@ class TaskVecEnv(VecEnv):
     """
 
     def __init__(self, task: Task[Any], n_envs: int, render_mode: str | None = None) -> None:
-        self.task, self.render_mode = task, render_mode
+        self.task = task
+        self.render_mode = render_mode
         self._slots = Slots(task, n_envs, render_mode)
         self.n_agents = prod(task.agent_axis)
         count = n_envs * self.n_agents
-        self._returns, self._lengths = np.zeros(count), np.zeros(count, dtype=np.int64)
+        self._returns = np.zeros(count)
+        self._lengths = np.zeros(count, dtype=np.int64)
         super().__init__(count, task.observation_space, task.action_space)
         self.metadata: dict[str, Any] = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}
 
@@ -45,7 +47,7 @@ class TaskVecEnv(VecEnv):
         self._slots.reset(self._slots.every, self._seeds[0], options)
         self._reset_seeds()
         self._reset_options()
-        self._returns[:], self._lengths[:] = 0, 0
+        self._returns[:] = self._lengths[:] = 0
         return self._observation()
 
     def step_async(self, actions: np.ndarray) -> None:
@@ -53,7 +55,9 @@ class TaskVecEnv(VecEnv):
 
     def step_wait(self) -> VecEnvStepReturn:
         _, reward, done, info, result = self._slots.step(self._by_episode(self._actions))
-        episodes_ended, reward, done = np.flatnonzero(done), self._by_slot(reward), self._by_slot(done)
+        episodes_ended = np.flatnonzero(done)
+        reward = self._by_slot(reward)
+        done = self._by_slot(done)
         info = {key: self._by_slot(values) for key, values in info.items()}
         self._returns += reward
         self._lengths += 1
@@ -69,7 +73,7 @@ class TaskVecEnv(VecEnv):
                 for slot, final_info in zip(ended.tolist(), final_infos, strict=True):
                     infos[slot] = final_info
             infos = infos or final_infos
-            self._returns[ended], self._lengths[ended] = 0, 0
+            self._returns[ended] = self._lengths[ended] = 0
             self._slots.restart(episodes_ended, in_same_step=True)
         self._slots.show()
         return self._observation(), reward.astype(np.float32), done, infos

@@ -20,7 +20,8 @@ class TaskEnv(gymnasium.Env[np.ndarray, np.ndarray]):
     def __init__(self, task: str, render_mode: str | None = None, **options: Any) -> None:
         self.task = resolve_name(task)(**options)
         self.render_mode = render_mode
-        self.observation_space, self.action_space = self.task.observation_space, self.task.action_space
+        self.observation_space = self.task.observation_space
+        self.action_space = self.task.action_space
         self._slots = Slots(self.task, 1, render_mode)
         self._is_over = False
 

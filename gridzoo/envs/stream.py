@@ -59,7 +59,8 @@ class EpisodeStream:
         return vars(light)
 
     def seed(self, slots: Ints, seeds: Sequence[int | None]) -> None:
-        self._seeds[slots], self._next[slots] = as_seeds(seeds), 0
+        self._seeds[slots] = as_seeds(seeds)
+        self._next[slots] = 0
         self.forget_block()
 
     def position(self) -> list[np.ndarray]:

@@ -10,12 +10,12 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from gridzoo.core.batch import Bools, Floats, map_arrays
+from gridzoo.core.batch import Bools, map_arrays
 from gridzoo.core.errors import InputError, unknown_name
 from gridzoo.envs.rendering import RENDER_FPS, RENDER_MODES
 from gridzoo.envs.single import TaskEnv
 from gridzoo.envs.slots import Slots
-from gridzoo.tasks.base import Info, Instance
+from gridzoo.tasks.base import Info, Instance, Transition
 
 _VECTOR_ARGUMENTS = ("num_envs", "vectorization_mode", "autoreset_mode", "max_episode_steps")
 
@@ -44,7 +44,8 @@ class TaskVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         except ValueError:
             raise unknown_name("autoreset_mode", autoreset_mode, [mode.value for mode in AutoresetMode]) from None
         self.metadata = {"autoreset_mode": self.autoreset_mode, "render_modes": RENDER_MODES, "render_fps": RENDER_FPS}
-        self.num_envs, self.render_mode = num_envs, render_mode
+        self.num_envs = num_envs
+        self.render_mode = render_mode
         self.single_observation_space = self.task.observation_space
         self.single_action_space = self.task.action_space
         self.observation_space = batch_space(self.single_observation_space, num_envs)
@@ -128,17 +129,16 @@ class TaskVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         any_was_over = was_over.any()
         if any_was_over and self.autoreset_mode == AutoresetMode.DISABLED:
             raise ResetNeeded("an episode is over: call reset(options={'reset_mask': ...})")
-        reward: Floats
-        info: Info
-        result: Info
         if any_was_over and was_over.all():
             self.task.checked(actions, self.num_envs)
-            reward, done, info, result = np.zeros(self.num_envs), np.zeros(self.num_envs, dtype=bool), {}, {}
+            step = Transition(slots.state, np.zeros(self.num_envs), np.zeros(self.num_envs, dtype=bool), {}, {})
         else:
-            _, reward, done, info, result = slots.step(actions)
+            step = slots.step(actions)
+        _, reward, done, info, result = step
         if any_was_over:
             slots.restart(np.flatnonzero(was_over))
-            reward, done = np.where(was_over, 0.0, reward), done & ~was_over
+            reward = np.where(was_over, 0.0, reward)
+            done = done & ~was_over
         slots.show()
         truncated = self._count_step(was_over, done)
         ended = done | truncated

@@ -34,7 +34,8 @@ class _OrderedHead(torch.nn.Module):
 
     def __init__(self, latent_size: int, counts: list[int]) -> None:
         super().__init__()
-        choice, count = torch.arange(max(counts))[:, None], torch.tensor(counts)
+        choice = torch.arange(max(counts))[:, None]
+        count = torch.tensor(counts)
         self.register_buffer("position", 2 * choice / (count - 1).clamp(min=1) - 1)
         self.register_buffer("padding", _NEVER * (choice >= count))
         self.tilt = torch.nn.Linear(latent_size, len(counts))
@@ -49,7 +50,8 @@ class _OrderedChoices(MultiCategoricalDistribution):
 
     def __init__(self, counts: list[int]) -> None:
         super().__init__(counts)
-        choice, count = torch.arange(max(counts))[:, None], torch.tensor(counts)
+        choice = torch.arange(max(counts))[:, None]
+        count = torch.tensor(counts)
         self._mask_columns = count.cumsum(0) - count + torch.minimum(choice, count - 1)
 
     def proba_distribution_net(self, latent_dim: int) -> torch.nn.Module:

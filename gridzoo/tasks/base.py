@@ -12,7 +12,6 @@ import numpy as np
 from gymnasium import spaces
 
 from gridzoo.core.batch import Batch, Bools, Floats, Ints
-from gridzoo.core.compiled import compiled
 from gridzoo.core.draws import Draws, as_seeds
 from gridzoo.core.errors import InputError, Schema, validated
 from gridzoo.core.paths import user_path
@@ -163,10 +162,9 @@ class Task(ABC, Generic[AnyState]):
             raise InputError(f"the action has shape {array.shape[alone:]}, and must have shape {shape[alone:]}")
         if not isinstance(self.action_space, spaces.Box):
             return _as_choices(array, self.choice_counts)
-        clipped, has_nan = _clip_to_unit(array.reshape(-1))
-        if has_nan:
+        if np.count_nonzero(np.isnan(array)):
             raise InputError("the action holds NaN")
-        return clipped.reshape(shape)
+        return np.minimum(np.maximum(array, -1.0), 1.0)
 
     @cached_property
     def choice_counts(self) -> Ints:
@@ -224,34 +222,14 @@ class Task(ABC, Generic[AnyState]):
         return sorted(names, key=lambda name: name == "reference")
 
 
-@compiled
-def _clip_to_unit(values: Floats) -> tuple[Floats, bool]:
-    clipped, nans = np.empty(len(values)), 0
-    for index in range(len(values)):
-        nans += values[index] != values[index]
-        clipped[index] = min(max(values[index], -1.0), 1.0)
-    return clipped, nans > 0
-
-
 def _as_choices(array: Floats, counts: Ints) -> Ints:
-    choices, first_fault = _whole_numbers_below(array.reshape(len(array), -1), counts)
-    if first_fault >= 0:
-        value, count = array.flat[first_fault], counts[first_fault % len(counts)]
-        shown = "NaN" if np.isnan(value) else f"{value:g}"
-        raise InputError(f"the action holds {shown}, where it takes a whole number from 0 to {count - 1}")
-    return choices.reshape(array.shape)
-
-
-@compiled
-def _whole_numbers_below(values: Floats, counts: Ints) -> tuple[Ints, int]:
-    choices = np.empty(values.shape, dtype=np.int64)
-    for row in range(len(values)):
-        for entry, count in enumerate(counts):
-            value = values[row, entry]
-            if not (0 <= value < count and value == np.floor(value)):
-                return choices, row * len(counts) + entry
-            choices[row, entry] = value
-    return choices, -1
+    is_choice = (array >= 0) & (array < counts) & (array == np.floor(array))
+    if np.count_nonzero(is_choice) < array.size:
+        first = int(is_choice.argmin())
+        shown = "NaN" if np.isnan(array.flat[first]) else f"{array.flat[first]:g}"
+        most = counts[first % len(counts)] - 1
+        raise InputError(f"the action holds {shown}, where it takes a whole number from 0 to {most}")
+    return array.astype(np.int64)
 
 
 def action_box(n_entries: int) -> spaces.Box:

@@ -1,10 +1,12 @@
 """Playing episodes to their end, and one episode so far as pictures and text show it."""
 
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gridzoo.core.batch import map_arrays
 from gridzoo.tasks.base import Info, Task, Transition
 from gridzoo.tasks.policy import Policy
 
@@ -15,10 +17,10 @@ class Move(NamedTuple):
     step: Transition[Any]
 
     def of_slot(self, slot: int) -> "Move":
-        rows, (state, reward, done, info, result) = slice(slot, slot + 1), self.step
-        info, result = ({key: values[rows] for key, values in each.items()} for each in (info, result))
+        rows = slice(slot, slot + 1)
+        state, reward, done, info, result = (map_arrays(itemgetter(rows), each) for each in self.step)
         action = None if self.action is None else self.action[rows]
-        return Move(self.before[rows], action, Transition(state[rows], reward[rows], done[rows], info, result))
+        return Move(self.before[rows], action, Transition(state, reward, done, info, result))
 
 
 def play(task: Task[Any], policy: Policy, state: Any) -> Iterator[Move]:
@@ -61,12 +63,12 @@ class Episode(NamedTuple):
         return {key: values.tolist()[0] for key, values in self.moves[-1].step.result.items()} if is_over else None
 
     def headline(self) -> str:
-        result, name = self.result or {}, type(self.task).__name__
+        result = self.result or {}
         parts = [f"after step {len(self.moves)}" if self.moves else "at the start"]
         parts += [f"score {result['score']:.3f}"] if "score" in result else []
         if "feasible" in result:
             parts += [f"{result['gap']:.2%} from the optimal cost" if result["feasible"] else "infeasible"]
-        return f"{name}: {', '.join(parts)}"
+        return f"{type(self.task).__name__}: {', '.join(parts)}"
 
     def in_words(self) -> str:
         texts = [self.task.statement(self.task.describe(self.now))]

@@ -1,31 +1,35 @@
-"""The eight rules that every environment keeps, over the whole registry."""
+"""The rules that every environment keeps, over the whole registry."""
 
 import copy
 import json
 import os
 import pickle
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import gymnasium
 import numpy as np
+import pettingzoo
 import pytest
 from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.env_checker import check_env as check_sb3_env
 
 import gridzoo
-from gridzoo.registry import task_class
+from gridzoo.core.batch import Batch, map_arrays
+from gridzoo.registry import GAMES, TASKS, make_task
 from gridzoo.solvers import lp
 from gridzoo.solvers.engine import quadratic
 from gridzoo.tasks.answerable import AnswerableTask
+from gridzoo.tasks.episode import play, results_of
 from gridzoo.tasks.nodal_pricing import task as nodal_pricing
-from tests.helpers import assert_close, fixed_rows, refused
+from gridzoo.tasks.policy import Memoryless
+from tests.helpers import assert_close, refused
 from tests.rollouts import (
     ANSWERABLE,
-    BIDDING,
     COMMITMENT,
-    EMERGENCY,
+    NOT_ANSWERABLE,
     WITH_BOXES,
     WITH_CHOICES,
     assert_same_episode,
@@ -37,9 +41,9 @@ from tests.rollouts import (
     scripted,
     variants,
 )
+from tests.tasks.probes import probe, with_loads_scaled
 
 PINNED_FILE = Path(__file__).with_name("pinned_rollouts.json")
-RANDOM_SCORE_LIMIT = {"gridzoo/EconomicDispatch-v0": 0.96}
 
 
 @pytest.fixture(params=list(variants()))
@@ -72,35 +76,72 @@ def test_1_the_score_is_the_weighted_rubric_and_comes_at_the_end(variant):
         assert infos[-1]["score"] == pytest.approx(parts.prod() if variant[0] == COMMITMENT else parts @ weights)
 
 
-def test_2_the_reference_scores_1_and_no_infeasible_play_earns_more(variant):
+def test_2_the_reference_scores_1(variant):
     env_id, options = variant
-    reference = gridzoo.evaluate(env_id, "reference", episodes=3 if is_searched(env_id) else 500, **options)
-    assert_close(reference.scores, 1)
-    if is_searched(env_id):
-        return  # every bid is feasible, and a search is only a lower bound on the best
-    task = task_class(env_id)
-    for name in set(task.baseline_names()) - set(task.reply_baselines):
-        results = gridzoo.evaluate(env_id, name, episodes=500, **options).results
-        assert (results["return"] <= reference.results["return"] + 1e-6)[
-            ~results.get("feasible", results["score"] == 1)
-        ].all()
+    assert_close(gridzoo.evaluate(env_id, "reference", 3 if is_searched(env_id) else 500, **options).scores, 1)
 
 
-@only(WITH_BOXES)
-def test_2_nor_does_play_that_strays_a_little_from_the_reference(variant):
-    env, rng = scored_env(variant), np.random.default_rng(0)
-    for seed in range(1 if is_searched(variant[0]) else 30):
-        _, best, infos = episode(env, lambda _: env.baseline_action("reference"), seed=seed)
-        assert infos[-1]["score"] == pytest.approx(1, abs=1e-5)
-        noise = rng.normal(0, 0.05, env.action_space.shape)
-        _, rewards, infos = episode(env, lambda _: env.baseline_action("reference") + noise, seed=seed)  # noqa: B023
-        assert is_searched(variant[0]) or not any(info["cost"] for info in infos) or rewards.sum() < best.sum()
+def straying(task, draws, chance):
+    """The reference, with each entry of its action left to luck by this chance."""
+
+    def act(state):
+        best = task.baselines["reference"](state)
+        return np.where(draws.uniform(0, 1, *best.shape[1:]) < chance, task.random_actions(state, draws), best)
+
+    return Memoryless(act)
+
+
+def test_2_play_that_strays_from_the_reference_loses_both_score_and_return(variant):
+    task = scored_env(variant).task
+    draws = task.episode_draws(range(4 if is_searched(variant[0]) else 300))
+    start = task.draw(draws)
+    best, *others = (results_of(task, straying(task, draws.branch(1), chance), start) for chance in (0, 0.15, 0.9))
+    assert others[-1]["score"].mean() < best["score"].mean() and others[-1]["return"].mean() < best["return"].mean()
+    if not is_searched(variant[0]):  # a search is only a lower bound on the best
+        assert_close(best["score"], 1)
+        for results in others:
+            assert (results["return"] < best["return"])[results["score"] < 1 - 1e-6].all()
+
+
+@pytest.mark.parametrize("env_id", TASKS)
+def test_2_no_infeasible_play_earns_as_much_as_the_reference(env_id):
+    task = scored_env((env_id, {})).task
+    draws = task.episode_draws(range(4 if is_searched(env_id) else 300))
+    start = task.draw(draws)
+
+    def return_and_violation(chance):
+        moves = list(play(task, straying(task, draws.branch(1), chance), start))
+        is_running = np.cumsum([0 * moves[0].step.done, *(move.step.done for move in moves[:-1])], axis=0) == 0
+        return (is_running * [[move.step.reward for move in moves], [move.step.info["cost"] for move in moves]]).sum(1)
+
+    (best, unavoidable), (earned, violation) = return_and_violation(0), return_and_violation(1)
+    is_infeasible = violation > unavoidable + 1e-6
+    assert is_infeasible.any() == probe(env_id).has_infeasible_actions
+    assert (earned < best)[is_infeasible].all()
+
+
+@pytest.mark.parametrize("env_id", ANSWERABLE)
+def test_2_nor_does_an_infeasible_answer_that_no_action_could_give(env_id, monkeypatch):
+    task = make_task(env_id)
+    state = task.draw(task.episode_draws(range(300)))
+    action = task.baselines["reference"](state)
+    best = task.step(state, action)
+    for share in (0.5, 0.98, 1.02):
+        answer = map_arrays(lambda array: (array * share).astype(array.dtype), task.reference_answer(state))  # noqa: B023
+        answer = replace(answer, lmp=answer.lmp + answer.congestion) if isinstance(answer, Batch) else answer
+        grade = task.grade(state, answer)
+        is_infeasible = grade.violation > 0
+        assert is_infeasible.any() and (grade.result["score"] < 1)[is_infeasible].all()
+        if best.done.all():
+            monkeypatch.setattr(task, "answer_for", lambda *_: answer)  # noqa: B023
+            assert (task.step(state, action).reward < best.reward)[is_infeasible].all()
 
 
 @pytest.mark.parametrize("difficulty", ["easy", "medium", "hard"])
-@pytest.mark.parametrize("env_id", ANSWERABLE)
+@pytest.mark.parametrize("env_id", TASKS)
 def test_3_random_play_scores_poorly(env_id, difficulty):
-    assert gridzoo.evaluate(env_id, "random", difficulty=difficulty).mean_score < RANDOM_SCORE_LIMIT.get(env_id, 0.75)
+    report = gridzoo.evaluate(env_id, "random", 8 if is_searched(env_id) else 1000, difficulty=difficulty)
+    assert report.mean_score < probe(env_id).most_random_score
 
 
 @only(ANSWERABLE)
@@ -123,38 +164,17 @@ def test_3_and_4_a_different_optimum_changes_nothing_that_the_agent_sees(env, mo
     assert list(map(seen, instances)) == honest
 
 
-@only([COMMITMENT])
-def test_3_and_4_neither_a_stored_reference_nor_the_future_changes_what_the_agent_sees(env):
-    row = env.task.instance_named(next(iter(fixed_rows())))
-    world, played = row["world"], episode(env, scripted(env), options={"instance": row})
-    unscored = episode(env, scripted(env), options={"instance": world})
-    assert "score" in played[2][-1] and "score" not in unscored[2][-1]
-    assert_close(unscored[0], played[0], 0)
-    other = episode(env, scripted(env), options={"instance": world | {"demand": world["demand"][:12] * 2}})
-    assert_close(other[0][:4], played[0][:4], 0)
-    assert other[2][:3] == played[2][:3] and other[2][3:] != played[2][3:]
-
-
-@only([EMERGENCY])
-def test_3_and_4_neither_the_search_nor_faults_to_come_change_what_the_agent_sees(variant, env):
-    played = episode(env, scripted(env), seed=0)
-    assert "score" not in played[2][-1]
-    assert_close(episode(scored_env(variant), scripted(env), seed=0)[0], played[0], 0)
-    units = [{"fails_at": 6} | unit for unit in env.instance["generators"]]
-    other = episode(env, scripted(env), options={"instance": env.instance | {"generators": units}})
-    assert_close(other[0][:6], played[0][:6])
-    assert other[2][:5] == [pytest.approx(info) for info in played[2][:5]] and other[2][5:] != played[2][5:]
-
-
-@only([BIDDING])
-def test_3_and_4_neither_the_search_nor_the_future_changes_what_the_agent_sees(variant, env):
-    played = episode(env, scripted(env), seed=0)
-    assert "score" not in played[2][-1]
-    assert_close(episode(scored_env(variant), scripted(env), seed=0)[0], played[0], 0)
-    instance = env.instance
-    other = episode(env, scripted(env), options={"instance": instance | {"load_mw": instance["load_mw"][:24] * 2}})
-    assert_close(other[0][:24], played[0][:24])
-    assert other[2][:24] == [pytest.approx(info) for info in played[2][:24]] and other[2][24:] != played[2][24:]
+@only(NOT_ANSWERABLE)
+def test_3_and_4_neither_the_score_nor_the_future_changes_what_the_agent_sees(variant, env):
+    scored = episode(twin := scored_env(variant), scripted(env), seed=0)
+    instance = twin.instance
+    played = episode(env, scripted(env), seed=0, options={"instance": instance})
+    assert "score" in scored[2][-1] and ("score" not in played[2][-1] or not is_searched(variant[0]))
+    assert_close(scored[0], played[0])
+    other_instance, steps = probe(variant[0]).other_future(instance)
+    other = episode(env, scripted(env), seed=0, options={"instance": other_instance})
+    assert_close(other[0][: steps + 1], played[0][: steps + 1], 0)
+    assert other[2][:steps] == played[2][:steps] and other[2][steps:] != played[2][steps:]
 
 
 @pytest.mark.parametrize("mode", list(AutoresetMode))
@@ -220,18 +240,35 @@ def test_5_splits_and_seeds_share_no_instance(variant):
     assert len(set(instances)) == len(instances)
 
 
-def test_5_rollouts_are_pinned(variant, env, request):
+def assert_is_pinned(key, rollout):
     """If this fails, raise the task's revision, say in the changelog what moved, and: REPIN=1 pytest -k pinned."""
+    pinned = json.loads(PINNED_FILE.read_text())
+    if os.environ.get("REPIN"):
+        pinned[key] = np.round(rollout, 6).tolist()
+        PINNED_FILE.write_text("{\n" + ",\n".join(f' "{k}": {v}' for k, v in sorted(pinned.items())) + "\n}\n")
+    assert_close(rollout, pinned[key], 1e-4)
+
+
+def test_5_rollouts_are_pinned(variant, env, request):
     rollout = []
     for seed in (0, None, None):
         observations, rewards, infos = episode(env, scripted(env), seed=seed)
         weights = np.cos(np.arange(observations.shape[1]))
         rollout += [float((observations @ weights).mean()), float(rewards.sum()), infos[-1].get("score", 0)]
-    pinned, key = json.loads(PINNED_FILE.read_text()), f"{variant[0]} {request.node.callspec.id.partition('-')[2]}"
-    if os.environ.get("REPIN"):
-        pinned[key] = np.round(rollout, 6).tolist()
-        PINNED_FILE.write_text("{\n" + ",\n".join(f' "{k}": {v}' for k, v in sorted(pinned.items())) + "\n}\n")
-    assert_close(rollout, pinned[key], 1e-4)
+    assert_is_pinned(f"{variant[0]} {request.node.callspec.id.partition('-')[2]}", rollout)
+
+
+@pytest.mark.parametrize("difficulty", ["easy", "medium", "hard"])
+@pytest.mark.parametrize("env_id", GAMES)
+def test_5_a_games_rollouts_are_pinned(env_id, difficulty):
+    env, rng = pettingzoo.make("parallel", env_id, difficulty=difficulty), np.random.default_rng(0)
+    env.reset(seed=0)
+    seen, earned = [], []
+    while env.agents:
+        actions = {agent: rng.uniform(-1, 1, env.action_space(agent).shape) for agent in env.agents}
+        earned.append(list(env.step(actions)[1].values()))
+        seen.append(env.state() @ np.cos(np.arange(env.state_space.shape[0])))
+    assert_is_pinned(f"{env_id} {difficulty}", [np.mean(seen), *np.sum(earned, axis=0)])
 
 
 def test_an_instance_replays_through_json_and_as_text(variant, env):
@@ -319,14 +356,7 @@ def test_7_a_copy_made_mid_episode_goes_on_identically(variant, clone):
                 assert_close(mine * 1.0, theirs * 1.0, 1e-9)
 
 
-def with_loads_scaled(instance, factor):
-    return {
-        key: (np.array(value) * factor).tolist() if key.startswith(("load", "demand")) else value
-        for key, value in instance.items()
-    }
-
-
-@only([BIDDING, *WITH_CHOICES])
+@only(NOT_ANSWERABLE)
 def test_8_a_shortage_is_shed(env):
     env.reset(seed=2)
     observations, rewards, infos = episode(

@@ -83,7 +83,8 @@ def export_minari(
         import minari
         from minari.dataset.minari_storage import MinariStorage
 
-    options, name = shared_options(env_id, [policy], options), str(policy or "the default baseline")
+    options = shared_options(env_id, [policy], options)
+    name = str(policy or "the default baseline")
     task, policy = task_and_policy(env_id, policy, options)
     spec = gymnasium.registry.get(env_id)
     spec = spec and replace(spec, kwargs=spec.kwargs | with_absolute_paths(env_id, options))
@@ -131,7 +132,8 @@ def _episodes(task: Task[Any], moves: list[Move], seeds: np.ndarray) -> Iterator
     states = [moves[0].before, *(move.step.state for move in moves)]
     observations = map_arrays(lambda *by_step: np.array(by_step), *map(task.observe, states))
     actions = np.array([move.action for move in moves]).astype(task.action_space.dtype)
-    rewards, done = np.array([move.step.reward for move in moves]), np.array([move.step.done for move in moves])
+    rewards = np.array([move.step.reward for move in moves])
+    done = np.array([move.step.done for move in moves])
     infos = {
         key: np.array([0 * first, *(move.step.info[key] for move in moves)])
         for key, first in moves[0].step.info.items()
@@ -162,7 +164,8 @@ def export_prompts(env_id: str, out: Path, count: int, seed: int, options: dict[
         raise InputError(f"with {fixed}, every split is the same: end --out in .jsonl")
     with replacing(out, keeps_existing=True) as draft:
         for split in [options.get("split", "train")] if is_one_file else get_args(Split):
-            file, own = draft if is_one_file else draft / f"{split}.jsonl", options | {"split": split}
+            file = draft if is_one_file else draft / f"{split}.jsonl"
+            own = options | {"split": split}
             file.parent.mkdir(exist_ok=True)
             with file.open("w", encoding="utf-8") as lines:
                 lines.writelines(f"{json.dumps(row, default=str)}\n" for row in _prompt_rows(env_id, count, seed, own))

@@ -187,7 +187,8 @@ def by_setting(runs: Sequence[Run], left_out: dict[str, str]) -> list[Setting]:
         env = short_name(group[0].config.env)
         words = _in_words(options | _caveats(group[0]))
         titles[env, words] += 1
-        words += f" (as in {group[0].folder.path.name})" * (titles[env, words] > 1)
+        if titles[env, words] > 1:
+            words += f" (as in {group[0].folder.path.name})"
         settings.append(Setting(env, words.strip(), _by_policy(group, left_out)))
     return settings
 

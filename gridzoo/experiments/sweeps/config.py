@@ -62,7 +62,8 @@ def read_sweep(path: Path) -> list[Job]:
     count = sum(prod(map(len, axes.grid.values())) for axes, _ in groups)
     if count > MAX_RUNS:
         raise InputError(f"{subject}: it asks for {count:,} runs, past the limit of {MAX_RUNS:,}")
-    planner, jobs = _Planner(), dict[str, Job]()
+    planner = _Planner()
+    jobs: dict[str, Job] = {}
     for axes, own in groups:
         for values in product(*axes.grid.values()):
             settings = {"env": own.get("env") or base.get("env")} | dict(zip(axes.grid, values, strict=True))
@@ -81,8 +82,9 @@ def _split(content: Mapping[str, Any], subject: str) -> tuple[_Axes, dict[str, A
     known = [*RunConfig.model_fields, "when", *_Axes.model_fields]
     for key in content.keys() - set(known):
         raise InputError(f"{subject}: {_misplaced(str(key)) or unknown_name('key', key, known)}")
-    for key in (key for key in ("env", "algo", "seed", "steps") if isinstance(content.get(key), list)):
-        raise InputError(f"{subject}: to try several values of {key}, list them under grid")
+    for key in ("env", "algo", "seed", "steps"):
+        if isinstance(content.get(key), list):
+            raise InputError(f"{subject}: to try several values of {key}, list them under grid")
     own = {key: value for key, value in content.items() if key in _Axes.model_fields and value is not None}
     for key, values in own["grid"].items() if isinstance(own.get("grid"), dict) else ():
         if isinstance(values, dict):

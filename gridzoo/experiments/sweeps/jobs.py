@@ -48,7 +48,7 @@ def do_job(job: Job, folder: Path, seconds: float = float("inf")) -> None:
 
 def _play_trial(job: Job, trial: Trial, run: RunFolder) -> None:
     config = job.config
-    policies = [*task_class(config.env).baseline_names() * job.plays_baselines, run.path]
+    policies = [*(task_class(config.env).baseline_names() if job.plays_baselines else ()), run.path]
     with tempfile.TemporaryDirectory() as scratch:
         copies = {key: str(each.copy_to(Path(scratch, key))) for key, each in trial.inputs.items()}
         reports = compare(config.env, policies, config.test_episodes, 0, trial.options | copies)

@@ -65,19 +65,21 @@ def _run_all(jobs: list[Job], out: Path, workers: Workers) -> dict[str, str]:
         run.describe(job.config)  # its input files may have moved
         return run
 
-    missing, failures = [], {}
+    missing = []
     for job in jobs:
         if is_finished(job, run_folder(out, job.name)):
             prepared(job)
         else:
             missing.append(job)
+    failures = {}
     threads = ThreadPoolExecutor(workers.count)
     try:
         with progress_bar() as bar:
             bar.console.print(f"{len(jobs) - len(missing)} of {len(jobs)} runs are finished already", highlight=False)
             names = {threads.submit(lambda job: workers.finish(job, prepared(job)), job): job.name for job in missing}
             for future in bar.track(as_completed(names), len(names), description="runs"):
-                name, error = names[future], future.exception()
+                name = names[future]
+                error = future.exception()
                 if error:
                     failures[name] = " ".join(str(error).split()) or type(error).__name__
                     write_whole(
