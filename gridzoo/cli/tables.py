@@ -56,6 +56,10 @@ def _number(value: float | None, decimals: int) -> str:
     return "-" if value is None else f"{value:z,.{decimals * (abs(value) < 1000)}f}"
 
 
+def _difference(versus: Any) -> str:
+    return "-" if versus is None else f"{versus.difference:+z.3f} ± {_number(versus.margin, 3)}"
+
+
 def _print_metrics(reports: "Sequence[GameReport]") -> None:
     points = [report.curve_point() for report in reports]
     rows = [[name, *(_number(point[name], 3) for point in points)] for name in points[0]]
@@ -71,6 +75,9 @@ def _print_scores(reports: "Sequence[Report]") -> None:
         "score": [f"{report.mean_score:.3f}" for report in reports],
         "95% interval": ["{:.3f}-{:.3f}".format(*report.interval) for report in reports],
     }
+    if first.versus:
+        baseline, mean, *_ = first.versus
+        columns[f"less {baseline}'s {mean:.3f}"] = [_difference(report.versus) for report in reports]
     if first.feasible_share is None:
         columns["median"] = [f"{report.median_score:.3f}" for report in reports]
     else:
@@ -90,6 +97,8 @@ def _print_scores(reports: "Sequence[Report]") -> None:
         cells = [[own.get(kind, "-") for kind in first.by_class] for own in found]
         _print_table(["policy", *headers], [[name, *row] for name, row in zip(names, cells, strict=True)])
     print()
+    if first.versus:
+        print("Differences are from the best simple baseline, episode by episode, with their 95% intervals.")
     if "feasible" in columns:
         print("Gaps are to the optimal cost, over the feasible episodes.")
     if any(each.graded_as_reply for each in reports):

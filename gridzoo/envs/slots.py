@@ -14,6 +14,7 @@ from gridzoo.envs.rendering import Renderer
 from gridzoo.envs.stream import EpisodeStream, Observed, check_batch_fits
 from gridzoo.tasks.base import Instance, Task, Transition
 from gridzoo.tasks.episode import Move
+from gridzoo.tasks.tuning import baseline
 
 
 class Slots:
@@ -72,9 +73,7 @@ class Slots:
         return self.task.describe(self.state[slot : slot + 1])
 
     def baseline_actions(self, name: str) -> np.ndarray:
-        if name not in self.task.baselines:
-            raise unknown_name("baseline", name, self.task.baselines)
-        return self.task.baselines[name](self.state).astype(self.task.action_space.dtype)
+        return baseline(self.task, name)(self.state).astype(self.task.action_space.dtype)
 
     def render(self, slot: int) -> Any:
         return self._renderer.render(slot, self.state) if self._renderer else None

@@ -218,8 +218,14 @@ class Task(ABC, Generic[AnyState]):
 
     @classmethod
     def baseline_names(cls) -> list[str]:
-        names = dict.fromkeys(["random", *cls.reply_baselines, *cls.baselines])
+        names = dict.fromkeys(["random", "constant", *cls.reply_baselines, *cls.baselines])
         return sorted(names, key=lambda name: name == "reference")
+
+    @classmethod
+    def baselines_to_beat(cls) -> list[str]:
+        """A policy is set beside the best of these. None of them peeks."""
+        fair = [name for name in cls.baseline_names() if name not in cls.peeking_baselines]
+        return ["constant", "rule"] if "rule" in fair else fair
 
 
 def _as_choices(array: Floats, counts: Ints) -> Ints:

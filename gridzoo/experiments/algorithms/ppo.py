@@ -9,7 +9,7 @@ from typing import Any, Literal
 from gymnasium import spaces
 from pydantic import Field, PositiveInt
 
-from gridzoo.core.errors import InputError, Schema, check_memory
+from gridzoo.core.errors import InputError, Schema, check_memory, unknown_name
 from gridzoo.experiments.runs.config import RunConfig
 from gridzoo.experiments.runs.folder import RunFolder
 from gridzoo.tasks.base import Task
@@ -44,6 +44,14 @@ class Hyperparameters(Schema):
     ordered_choices: bool = False  # treat the choices of a MultiDiscrete as levels
     reward_knee: float | None = Field(default=None, gt=0)  # past it, the size of a reward grows as its logarithm
     lstm_hidden_size: int = Field(default=64, ge=1)
+    imitation_steps: int = Field(default=0, ge=0)  # of the `teacher`'s play, which it copies before PPO starts
+    imitation_epochs: int = Field(default=4, ge=1)  # how often it sees each, on average
+    imitation_learning_rate: float = Field(default=3e-3, gt=0)  # falls in a straight line to 0
+    teacher: str = "reference"
+
+    def method(self) -> str:
+        """What a table must say beside the algorithm's name."""
+        return f"after imitating {self.teacher}" if self.imitation_steps else ""
 
 
 class Ppo:
@@ -53,6 +61,8 @@ class Ppo:
     def check(cls, config: RunConfig, task: Task[Any]) -> None:
         _check_model(config, task)
         _check_rollout(config, task)
+        if config.hyperparameters.imitation_steps:
+            _check_imitation(config, task)
 
     @classmethod
     def load(cls, run: RunFolder, task: Task[Any]) -> list[Any]:
@@ -111,6 +121,13 @@ def _check_model(config: RunConfig, task: Task[Any]) -> None:
     weights += 8 * _memory_size(config) ** 2  # four gates, in the actor and in the critic
     n_models = prod(task.agent_axis) if config.policies == "separate" else 1
     check_memory(_BYTES_PER_WEIGHT * weights * n_models, f"net_arch: a network of {weights:,} weights")
+
+
+def _check_imitation(config: RunConfig, task: Task[Any]) -> None:
+    if config.algo == "lstm" or task.agent_axis or not isinstance(task.observation_space, spaces.Box):
+        raise InputError("imitation_steps is for one agent with a flat observation and no memory: set it to 0")
+    if config.hyperparameters.teacher not in task.baselines:
+        raise unknown_name("teacher", config.hyperparameters.teacher, task.baselines)
 
 
 def _check_rollout(config: RunConfig, task: Task[Any]) -> None:

@@ -27,6 +27,7 @@ with needs_extra("train"):
     from gridzoo.envs.independent import IndependentLearners
     from gridzoo.envs.sb3 import TaskVecEnv
     from gridzoo.experiments import policies
+    from gridzoo.experiments.algorithms.imitation import imitate
 
 # Each algorithm, and its plain, bounded and ordered policies.
 _ALGORITHMS: dict[str, tuple[Any, str, Any, Any]] = {
@@ -72,6 +73,8 @@ class Models:
         last = partial(self.each[-1].learn, total, callback=callback, reset_num_timesteps=False)
         others = [partial(_learn_in_thread, model, total, self._config.threads) for model in self.each[:-1]]
         try:
+            if self._config.hyperparameters.imitation_steps and self.steps == 0:
+                imitate(self.each[0], self.env.task, self._config, between_updates)
             self._independent.run([*others, last]) if self._independent else last()
         except (ValueError, RuntimeError) as error:
             self._check_is_finite()

@@ -26,17 +26,31 @@ def evaluate(env_id: str, policy: UserPolicy, episodes: int | None = None, seed:
     Episode i is the one that follows `reset(seed=seed + i)`, whatever the policy.
     A run folder brings the options that it was trained with, and `options` overrides them.
     """
-    return compare(env_id, [policy], episodes, seed, options)[0]
+    task = _graded_task(env_id, [policy], options)
+    return _report(task, policy, episodes, seed)
 
 
 def compare(
     env_id: str, policies: Sequence[UserPolicy], episodes: int | None, seed: int, options: dict[str, Any]
 ) -> list[AnyReport]:
-    """`evaluate` for several policies, all on the same episodes."""
+    """`evaluate` for several policies on the same episodes, each beside the best baseline."""
+    task = _graded_task(env_id, policies, options)
+    reports: list[Any] = [_report(task, policy, episodes, seed) for policy in policies]
+    if isinstance(task, Game):
+        return reports
+    played = {policy: report for policy, report in zip(policies, reports, strict=True) if isinstance(policy, str)}
+    baselines = [played.get(name) or _report(task, name, episodes, seed) for name in task.baselines_to_beat()]
+    return [report.beside(baselines) for report in reports]
+
+
+def _graded_task(env_id: str, policies: Sequence[UserPolicy], options: dict[str, Any]) -> Task[Any]:
     options = {"split": "test"} | shared_options(env_id, policies, options)
-    task = make_task(env_id, **task_class(env_id).options_schema.with_score(options))
+    return make_task(env_id, **task_class(env_id).options_schema.with_score(options))
+
+
+def _report(task: Task[Any], policy: UserPolicy, episodes: int | None, seed: int) -> AnyReport:
     count = task.test_episodes if episodes is None else episodes
-    return [report_on(task, loaded(task, policy), _name_of(policy), count, seed) for policy in policies]
+    return report_on(task, loaded(task, policy), _name_of(policy), count, seed)
 
 
 def _name_of(policy: UserPolicy) -> str:

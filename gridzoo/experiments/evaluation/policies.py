@@ -17,6 +17,7 @@ from gridzoo.registry import learner_class
 from gridzoo.tasks.base import Task
 from gridzoo.tasks.observation import Observation
 from gridzoo.tasks.policy import Memoryless, Policy
+from gridzoo.tasks.tuning import baseline
 
 # A baseline's name, a run folder, a model with SB3's `predict` or a list of one for each agent, or a function
 # from a batch of observations to one of actions.
@@ -37,7 +38,8 @@ def as_policy(task: Task[Any], given: UserPolicy, draws: Draws) -> Policy:
     given = loaded(task, given)
     if isinstance(given, str):
         own_draws = draws.branch(2**63)  # an attempt number that no instance reaches
-        return Memoryless(partial(task.random_actions, draws=own_draws) if given == "random" else task.baselines[given])
+        is_random = given == "random"
+        return Memoryless(partial(task.random_actions, draws=own_draws) if is_random else baseline(task, given))
     each = given if isinstance(given, list | tuple) else [given]
     if not (each and all(hasattr(model, "predict") or callable(model) for model in each)):
         raise InputError(f"a policy is a baseline's name, a run folder, an SB3 model or a function, not {given!r}")

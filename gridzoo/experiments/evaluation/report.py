@@ -1,13 +1,27 @@
 """How a policy did over a set of episodes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gridzoo.core.batch import Bools, Floats
 from gridzoo.tasks.base import Info, Metric
+
+
+class Versus(NamedTuple):
+    """A policy beside the best baseline, on the same episodes."""
+
+    baseline: str
+    baseline_mean: float
+    difference: float
+    margin: float | None  # half of the paired difference's 95% interval; None after one episode
+
+
+def _margin(values: Floats) -> float | None:
+    """Half of the 95% interval of their mean, by the normal approximation."""
+    return 1.96 * float(values.std(ddof=1)) / len(values) ** 0.5 if len(values) > 1 else None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -19,6 +33,7 @@ class Report:
     notes: Mapping[str, Any]  # what the task worked out from its options
     graded_as_reply: bool = False  # a baseline that no action can express
     measure_labels: Mapping[str, str] = field(default_factory=dict)
+    versus: Versus | None = None
 
     def __repr__(self) -> str:
         return f"Report({self.summary()})"
@@ -28,6 +43,12 @@ class Report:
             {key: values[is_kept] for key, values in each.items()} for each in (self.results, self.classes)
         )
         return replace(self, results=results, classes=classes)
+
+    def beside(self, baselines: "Sequence[Report]") -> "Report":
+        """With its `versus` the best of `baselines`, which played the same episodes."""
+        best = max(baselines, key=lambda baseline: baseline.merit)
+        differences = self.merits - best.merits
+        return replace(self, versus=Versus(best.policy, best.merit, float(differences.mean()), _margin(differences)))
 
     @property
     def scores(self) -> Floats:
@@ -53,8 +74,8 @@ class Report:
     @property
     def interval(self) -> tuple[float, float]:
         """The 95% interval of the mean score, by the normal approximation."""
-        count = len(self.scores)
-        margin = 1.96 * float(self.scores.std(ddof=1)) / count**0.5 if count > 1 else 1.0
+        margin = _margin(self.scores)
+        margin = 1.0 if margin is None else margin
         return max(self.mean_score - margin, 0.0), min(self.mean_score + margin, 1.0)
 
     @property
@@ -85,9 +106,14 @@ class Report:
         return self.results["gap"][self.results["feasible"] > 0] if "gap" in self.results else np.empty(0)
 
     @property
+    def merits(self) -> Floats:
+        """Each episode's score, or its return if it has none."""
+        return self.results["score" if "score" in self.results else "return"]
+
+    @property
     def merit(self) -> float:
         """What a trainer selects by. More is better."""
-        return self.mean_score if "score" in self.results else float(self.results["return"].mean())
+        return float(self.merits.mean())
 
     def headline(self) -> str:
         return f"{'score' if 'score' in self.results else 'return'} {self.merit:.4f}"
@@ -96,13 +122,17 @@ class Report:
         point = {
             name: float(self.results[name].mean()) if name in self.results else None for name in ("return", "score")
         }
-        return {**point, "feasible_share": self.feasible_share, "mean_gap": self.mean_gap, **self.measures}
+        point |= {"feasible_share": self.feasible_share, "mean_gap": self.mean_gap, **self.measures}
+        if self.versus:
+            _, point["baseline"], point["difference"], point["margin"] = self.versus
+        return point
 
     def summary(self) -> dict[str, Any]:
         """Everything but the episodes, ready for JSON."""
         names = ["mean_score", "median_score", "interval", "feasible_share", "mean_gap", "worst_gap", "parts"]
         names += ["measures", "by_class", "notes", "graded_as_reply"]
-        return {"policy": self.policy, "episodes": len(self.scores)} | {name: getattr(self, name) for name in names}
+        about = {"policy": self.policy, "episodes": len(self.scores), "versus": self.versus and self.versus._asdict()}
+        return about | {name: getattr(self, name) for name in names}
 
 
 @dataclass(frozen=True, eq=False)

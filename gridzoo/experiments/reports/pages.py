@@ -21,7 +21,9 @@ _MOST_FIGURES = 24
 _METHOD = (
     "Every policy of a setting meets the same test episodes. Brackets are 95% percentile bootstrap intervals over "
     "seeds, which are too narrow when seeds are few. IQM is the mean of the middle half of the seeds, and equals the "
-    "mean for fewer than four. Gaps are to the optimal cost, over feasible episodes. Training time is CPU time."
+    "mean for fewer than four. A difference is from the better of constant and rule, episode by episode. Its 95% "
+    "interval counts the spread over both episodes and seeds. "
+    "Gaps are to the optimal cost, over feasible episodes. Training time is CPU time."
 )
 
 
@@ -38,10 +40,16 @@ def _with_interval(name: str) -> Callable[[Row], str]:
     )
 
 
+def _difference(row: Row) -> str:
+    margin = f" ± {row['difference_margin']:.3f}" if "difference_margin" in row else ""
+    return f"{row['difference']:+z.3f}{margin}"
+
+
 _COLUMNS: dict[str, tuple[str, Any]] = {  # a row's key: its header, and its format
     "seeds": ("seeds", "{}"),
     "mean": ("mean", _with_interval("mean")),
     "iqm": ("IQM", _with_interval("iqm")),
+    "difference": ("less the best baseline", _difference),
     "feasible_share": ("feasible", "{:.1%}"),
     "mean_gap": ("mean gap", "{:.2%}"),
     "worst_gap": ("worst gap", "{:.1%}"),
@@ -57,6 +65,10 @@ def _cell(row: Row | None, key: str) -> str:
     return form.format(row[key]) if isinstance(form, str) else form(row)
 
 
+def _cells(row: Row, *keys: str) -> list[str]:
+    return [_cell(row, key) for key in keys]
+
+
 def _results_table(setting: Setting, rows: Sequence[Row]) -> Table:
     measures = setting.measure_labels()
     columns = {key: header for key, (header, _) in _COLUMNS.items()} | {"mean": setting.task.metric.label}
@@ -66,24 +78,30 @@ def _results_table(setting: Setting, rows: Sequence[Row]) -> Table:
     return Table(["policy", *headers], [[row["policy"], *(_cell(row, key) for key in keys)] for row in rows])
 
 
+def _trial_cell(row: Row | None) -> str:
+    difference = _cell(row, "difference") if row and "seeds" in row else ""
+    return f"{_cell(row, 'mean')}, {difference}" if difference else _cell(row, "mean")
+
+
 def _trials_table(rows: Sequence[Row]) -> Table:
     cells = {(row["policy"], row["trial"]): row for row in rows}
     policies, trials = (list(dict.fromkeys(row[key] for row in rows)) for key in ("policy", "trial"))
     return Table(
         ["policy", *trials],
-        [[policy, *(_cell(cells.get((policy, trial)), "mean") for trial in trials)] for policy in policies],
+        [[policy, *(_trial_cell(cells.get((policy, trial))) for trial in trials)] for policy in policies],
     )
 
 
 def _overview(settings: Sequence[Setting], all_rows: Sequence[Sequence[Row]]) -> Table:
-    table = Table(["setting", "policy", "seeds", "mean", "best naive baseline", "training, s"], [], text_columns=2)
+    headers = ["setting", "policy", "seeds", "mean", "best baseline", "difference", "training, s"]
+    table = Table(headers, [], text_columns=2)
     for setting, rows in zip(settings, all_rows, strict=True):
         metric = setting.task.metric
-        best = _best_naive(setting, rows)
+        best = _best_baseline(setting, rows)
         title = setting.title if metric.sign > 0 else f"{setting.title}: {metric.label}, lower is better"
         beside = f"{best['policy']} {best['mean']:.3f}" if best else ""
         table.rows.extend(
-            [title, row["policy"], *(_cell(row, key) for key in ("seeds", "mean")), beside, _cell(row, "train_seconds")]
+            [title, row["policy"], *_cells(row, "seeds", "mean"), beside, *_cells(row, "difference", "train_seconds")]
             for row in rows
             if "seeds" in row
         )
@@ -94,10 +112,10 @@ def _best_first(setting: Setting, rows: Iterable[Row]) -> list[Row]:
     return sorted(rows, key=lambda row: -setting.task.metric.sign * row.get("mean", 0))
 
 
-def _best_naive(setting: Setting, rows: Sequence[Row]) -> Row | None:
+def _best_baseline(setting: Setting, rows: Sequence[Row]) -> Row | None:
     baselines = (row for row in rows if "seeds" not in row and "mean" in row)
-    fair = (row for row in baselines if row["policy"] not in setting.task.peeking_baselines)
-    return next(iter(_best_first(setting, fair)), None)
+    fair = _best_first(setting, (row for row in baselines if row["policy"] not in setting.task.peeking_baselines))
+    return next((row for row in fair if row["policy"] == rows[0].get("baseline", row["policy"])), None)
 
 
 def _curves(setting: Setting, rows: Sequence[Row]) -> tuple[Metric, dict[str, Curve]]:
@@ -137,9 +155,11 @@ def write_report(folder: Path, out: Path | None = None) -> tuple[Path, Table]:
             "trials": _trials_table(trials),
         }
         if number <= _MOST_FIGURES:
-            naive = _best_naive(setting, rows)
+            best = _best_baseline(setting, rows)
             shown = dict(list(curves.items())[:MOST_CURVES])
-            levels = {f"{naive['policy']}, on test": naive["mean"]} if naive and measure == setting.task.metric else {}
+            levels = {f"{best['policy']}, on test": best["mean"]} if best and measure == setting.task.metric else {}
+            if (on_val := setting.runs[0].curve.baseline) is not None:
+                levels = {"best baseline": on_val}
             drawn = learning_curves(setting.title, shown, levels, f"{measure.label} on val", ("svg", "pdf"))
             files |= {f"figures/{number:02}-{setting.env}-curves.{suffix}": each for suffix, each in drawn.items()}
             section |= {"figure": base64.b64encode(drawn["svg"]).decode(), "is_cut": len(curves) > MOST_CURVES}

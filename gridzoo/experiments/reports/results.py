@@ -31,6 +31,7 @@ class Progress(NamedTuple):
     metric: Metric
     steps: Floats
     values: Floats
+    baseline: float | None  # the best one's, on the same episodes
 
     @classmethod
     def read(cls, file: Path, metric: Metric) -> "Progress":
@@ -39,7 +40,9 @@ class Progress(NamedTuple):
         if not points[-1].get(f"val_{metric.name}"):  # a score takes too long to validate by
             metric = Metric("return", "return")
         steps = np.array([float(point["steps"]) for point in points])
-        return cls(metric, steps, np.array([float(point[f"val_{metric.name}"] or "nan") for point in points]))
+        values = np.array([float(point[f"val_{metric.name}"] or "nan") for point in points])
+        baseline = points[-1].get("val_baseline")
+        return cls(metric, steps, values, float(baseline) if baseline else None)
 
 
 @dataclass(frozen=True)
@@ -111,6 +114,8 @@ class Setting:
         if len(values) > 1:
             row["mean_low"], row["mean_high"] = interval_of(np.mean, values).tolist()
             row["iqm_low"], row["iqm_high"] = interval_of(interquartile_mean, values).tolist()
+        if all(each.get("versus") for each in summaries):
+            row |= _versus([each["versus"] for each in summaries])
         over_seeds: dict[str, Any] = {"feasible_share": np.mean, "mean_gap": np.mean, "worst_gap": max}
         over_seeds |= dict.fromkeys(self.measure_labels(), np.mean)
         return row | {key: float(combined(known(key))) for key, combined in over_seeds.items() if known(key)}
@@ -126,6 +131,17 @@ def interval_of(statistic: Callable[..., Any], values: Floats) -> Floats:
     ordered = np.sort(values, axis=0) if values.ndim == 1 else values  # so that the order of the seeds changes nothing
     found = stats.bootstrap([ordered], statistic, n_resamples=_RESAMPLES, method="percentile", rng=0)
     return np.array(found.confidence_interval)
+
+
+def _versus(by_seed: Sequence[dict[str, Any]]) -> Row:
+    """The seeds meet the same episodes, so the variance over those does not shrink. That over seeds adds to it."""
+    differences = np.array([each["difference"] for each in by_seed])
+    row = {"baseline": by_seed[0]["baseline"], "difference": float(differences.mean())}
+    if all(each["margin"] is not None for each in by_seed):
+        of_episodes = np.mean([each["margin"] for each in by_seed])
+        of_seeds = stats.t.ppf(0.975, len(by_seed) - 1) * stats.sem(differences) if len(by_seed) > 1 else 0.0
+        row["difference_margin"] = float(np.hypot(of_episodes, of_seeds))
+    return row
 
 
 def _task_of(config: RunConfig) -> type[Task[Any]]:
@@ -220,7 +236,7 @@ def _by_policy(runs: Sequence[Run], left_out: dict[str, str]) -> dict[str, list[
     policies: dict[str, dict[int, Run]] = {}
     for run, settings in zip(runs, flat, strict=True):
         differing = {key: value for key, value in settings.items() if len(seen[settings["algo"], key]) > 1}
-        by_seed = policies.setdefault(f"{settings['algo']} {_in_words(differing)}".strip(), {})
+        by_seed = policies.setdefault(f"{run.config.label} {_in_words(differing)}".strip(), {})
         if (first := by_seed.setdefault(run.config.seed, run)) is not run:
             left_out[run.folder.path.name] = f"it repeats the config and seed of {first.folder.path.name}"
     return {label: list(by_seed.values()) for label, by_seed in policies.items()}

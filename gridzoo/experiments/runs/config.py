@@ -45,6 +45,11 @@ class RunConfig(Schema):
             return given
         return validated(learner_class(info.data["algo"]).hyperparameters_schema, given, "")
 
+    @property
+    def label(self) -> str:
+        """The algorithm, with anything that its hyperparameters' `method` says of how it was helped."""
+        return f"{self.algo} {getattr(self.hyperparameters, 'method', str)()}".strip()
+
     def with_options(self, options: dict[str, Any]) -> "RunConfig":
         return self.model_copy(update={"options": options})
 

@@ -53,7 +53,9 @@ def _play_trial(job: Job, trial: Trial, run: RunFolder) -> None:
         copies = {key: str(each.copy_to(Path(scratch, key))) for key, each in trial.inputs.items()}
         reports = compare(config.env, policies, config.test_episodes, 0, trial.options | copies)
     *baselines, trained = (report.summary() for report in reports)
-    run.save_trial(trial.key, {"label": trial.label, "test": trained | {"policy": config.algo}, "baselines": baselines})
+    run.save_trial(
+        trial.key, {"label": trial.label, "test": trained | {"policy": config.label}, "baselines": baselines}
+    )
 
 
 def do_job_elsewhere(job: Job, run_files: Files, seconds: float) -> Files:

@@ -1,6 +1,7 @@
 """One training run: learn on `train`, keep the model that is best on `val`, and score it on `test`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -71,15 +72,16 @@ def _train_and_test(config: RunConfig, run: RunFolder, progress: bool, seconds: 
         learner.learn(partial(validator.between_updates, history.seconds + seconds))
         validator.validate()
     policies = [*task_class(config.env).baseline_names(), run.path]
-    *baselines, trained = reports = compare(config.env, policies, config.test_episodes, 0, config.options)
+    *baselines, trained = compare(config.env, policies, config.test_episodes, 0, config.options)
     run.finish(
         {
             "steps": learner.steps,
             "seconds": round(history.seconds, 1),
             "cpu_seconds": round(history.cpu_seconds, 1),
             "best_step": history.best_step,
-            "test": trained.summary() | {"policy": config.algo},
+            "test": trained.summary() | {"policy": config.label},
             "baselines": [report.summary() for report in baselines],
         }
     )
-    return reports
+    method = config.label.removeprefix(config.algo)
+    return [*baselines, replace(trained, policy=f"{trained.policy}{method}")]

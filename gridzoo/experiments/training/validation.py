@@ -46,6 +46,8 @@ class Validator:
         self._bar_task = bar.add_task("training", total=config.steps)
         kind = task_class(config.env)
         self._task = kind(**kind.options_schema.with_score(config.options, not kind.validates_by_return), split="val")
+        names = [] if isinstance(self._task, Game) else kind.baselines_to_beat()
+        self._baselines: list[Any] = [report_on(self._task, name, name, config.val_episodes) for name in names]
         self._clocks = time.perf_counter(), time.process_time()
         self._first_step = learner.steps
         self._next_checkpoint = 0.0
@@ -72,6 +74,7 @@ class Validator:
         history = self._history
         steps = self._learner.steps
         report = report_on(self._task, self._learner.policy, "val", self._config.val_episodes)
+        report = report.beside(self._baselines) if self._baselines else report
         self._count_time()
         point: dict[str, Any] = {
             "steps": steps,

@@ -1,0 +1,80 @@
+"""Before PPO starts, its policy may learn to copy a baseline, such as the reference.
+
+This is DAgger (Ross, Gordon and Bagnell, 2011): after the first batch of episodes the policy itself plays, and the
+teacher says what it would have done, so that the policy also learns to recover from its own mistakes.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import count
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+
+from gridzoo.core.draws import hash_to_seed
+from gridzoo.experiments.runs.config import RunConfig
+from gridzoo.tasks.base import Task
+from gridzoo.tasks.episode import play
+from gridzoo.tasks.tuning import Baseline, baseline
+
+_BATCH_SIZE = 512
+_KEPT_NUMBERS = 100_000_000  # of the latest examples' observations: 400 MB
+_EXAMPLES_AT_ONCE = 8192
+_CLOSE_ENOUGH = 0.02  # of an action. Past it the loss is linear, so that a policy follows a jump and does not blur it
+
+
+def imitate(model: Any, task: Task[Any], config: RunConfig, between_updates: Callable[[], None]) -> None:
+    tuned = config.hyperparameters
+    policy = model.policy
+    optimiser = torch.optim.Adam(policy.parameters(), fused=True)
+    capacity = min(tuned.imitation_steps, _KEPT_NUMBERS // spaces.flatdim(task.observation_space))
+    kept: list[torch.Tensor] = []
+    n_seen = 0
+    for examples in _examples(policy, task, baseline(task, tuned.teacher), hash_to_seed(("imitation", config.seed))):
+        kept = kept or [each.new_empty((capacity, *each.shape[1:])) for each in examples]
+        rows = torch.arange(n_seen, n_seen + len(examples[0])) % capacity
+        for store, new in zip(kept, examples, strict=True):
+            store[rows] = new
+        optimiser.param_groups[0]["lr"] = tuned.imitation_learning_rate * (1 - n_seen / tuned.imitation_steps)
+        n_seen += len(rows)
+        for _ in range(max(1, tuned.imitation_epochs * len(rows) // _BATCH_SIZE)):
+            batch = torch.randint(min(n_seen, capacity), (_BATCH_SIZE,))
+            optimiser.zero_grad()
+            _loss(policy, *(store[batch] for store in kept)).backward()
+            optimiser.step()
+        between_updates()
+        if n_seen >= tuned.imitation_steps:
+            return
+
+
+def _examples(policy: Any, task: Task[Any], teacher: Baseline, first_seed: int) -> Iterator[list[torch.Tensor]]:
+    """Observations, the teacher's actions and any masks, from training episodes, a batch of those at a time."""
+    n_episodes = min(task.block_size, 64)
+    for number in count():
+        is_first = number == 0
+        steps = []
+
+        def student(state: Any, memory: None) -> tuple[np.ndarray, None]:
+            observation = task.observe(state)
+            advice = teacher(state)
+            masks = [task.action_masks(state)] if hasattr(policy.action_dist, "apply_masking") else []
+            steps.append([observation, advice.astype(np.float32), *masks])  # noqa: B023
+            if is_first:  # noqa: B023
+                return advice, None
+            return policy.predict(observation, **dict(zip(["action_masks"], masks, strict=False)))[0], None
+
+        start = task.draw(task.episode_draws(range(first_seed, first_seed + n_episodes), number))
+        has_ended = np.cumsum([move.step.done for move in play(task, student, start)], axis=0) > 0
+        is_running = np.vstack([np.ones(n_episodes, dtype=bool), ~has_ended[:-1]])
+        yield [torch.tensor(np.array(each)[is_running]) for each in zip(*steps, strict=True)]
+        n_episodes = min(task.block_size, max(1, _EXAMPLES_AT_ONCE // len(steps)))
+
+
+def _loss(policy: Any, observation: torch.Tensor, advice: torch.Tensor, *masks: torch.Tensor) -> torch.Tensor:
+    distribution = policy.get_distribution(observation, *masks)
+    if isinstance(policy.action_space, spaces.Box):
+        action = distribution.mode()
+        action = torch.where((advice.abs() == 1) & (action * advice > 1), advice, action)  # it will be clipped to that
+        return torch.nn.functional.smooth_l1_loss(action, advice, beta=_CLOSE_ENOUGH)
+    return -distribution.log_prob(advice).mean()
