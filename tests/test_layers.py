@@ -6,6 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 
 import pytest
 
+from gridzoo.registry import GAMES, TASKS, short_name
 from tests.helpers import ROOT
 
 LAYERS = ["core", "grid", "data", "solvers", "tasks", "envs", "llm", "plots", "experiments", "cli", "gencos_v0"]
@@ -76,3 +77,17 @@ def test_adapters_and_experiments_import_no_particular_task_or_algorithm():
         for imported in IMPORTS[name]:
             assert not imported.startswith("gridzoo.tasks.") or imported.split(".")[2] in SHARED_BY_TASKS, name
             assert ".algorithms" not in imported or ".algorithms" in name, name
+
+
+def test_only_the_tables_and_each_tasks_own_modules_name_a_task_in_llm_and_plots():
+    particular = re.compile(r"gridzoo\.(llm\.sessions\.\w+|plots\.(pictures|commitment|dispatch|emergency|market))$")
+    tables = {"gridzoo.llm.sessions.starting", "gridzoo.plots.pictures"}
+    scenarios = [file.stem for file in ROOT.glob("gridzoo/tasks/*/scenarios/*.yaml")]
+    generic = [name for name in FILES if re.match(r"gridzoo\.(llm|plots)\b", name) and not particular.match(name)]
+    assert "task_easy" in scenarios and "gridzoo.llm.serving.openenv_server" in generic
+    for name in generic:
+        words = set(re.findall(r"\w+", FILES[name].read_text()))
+        assert not words.intersection([*map(short_name, TASKS | GAMES), *scenarios]), name
+        for imported in IMPORTS[name] - tables:
+            assert not imported.startswith("gridzoo.tasks.") or imported.split(".")[2] in SHARED_BY_TASKS, name
+            assert not particular.match(imported), name

@@ -32,7 +32,8 @@ def play(
     """Score a model behind an OpenAI-compatible endpoint, whose key is OPENAI_API_KEY. Exits 1 if that failed."""
     from gridzoo.experiments.evaluation.model_play import Endpoint, play_model
 
-    env_id, options = registry.full_id(env), parsed(settings)
+    env_id = registry.full_id(env)
+    options = parsed(settings)
     given = {"model": model, "offers_tools": tools, "max_tokens": max_tokens, "temperature": temperature}
     request = {key: value for key, value in given.items() if value is not None}
     endpoint = Endpoint(base_url, concurrency, retries, timeout)

@@ -7,7 +7,7 @@ from typing import Any
 
 from gridzoo.core.errors import InputError
 from gridzoo.llm.replies import last_json_object
-from gridzoo.llm.sampler import dealer_for
+from gridzoo.llm.sampler import sampler_for
 from gridzoo.tasks.answerable import AnswerableTask
 from gridzoo.tasks.base import Instance
 
@@ -21,7 +21,8 @@ class Verdict:
 
 class Problem:
     def __init__(self, task: AnswerableTask[Any], state: Any) -> None:
-        self._task, self._state = task, state
+        self._task = task
+        self._state = state
 
     @property
     def instance(self) -> Instance:
@@ -57,23 +58,22 @@ class Problem:
             return self.judge_answer(found)
         except InputError as error:
             parts = dict.fromkeys(self._task.rubric, 0.0)
-            has_feasible = "feasible" in self.judge_answer(self._reference)[1]
-            return Verdict(0.0, parts, f"Not graded: {error}."), {"score": 0.0, **parts} | (
-                {"feasible": False} if has_feasible else {}
-            )
+            result = {"score": 0.0, **parts}
+            if "feasible" in self.judge_answer(self._reference)[1]:
+                result["feasible"] = False
+            return Verdict(0.0, parts, f"Not graded: {error}."), result
 
     def judge_answer(self, answer: dict[str, Any]) -> tuple[Verdict, dict[str, Any]]:
         """Raises `InputError` if the object is malformed."""
         grade = self._task.grade(self._state, self._task.read_reply(self._state, answer))
         result = {key: values.item() for key, values in grade.result.items()}
-        return Verdict(
-            result["score"], {name: result[name] for name in self._task.rubric}, self._task.explain(grade)
-        ), result
+        parts = {name: result[name] for name in self._task.rubric}
+        return Verdict(result["score"], parts, self._task.explain(grade)), result
 
 
 def make_problem(env_id: str, seed: int | None = None, instance: Instance | None = None, **options: Any) -> Problem:
     """The given `instance`, or the one that the environment plays after `reset(seed=seed)`."""
-    dealer = dealer_for(env_id, options)
-    if not (isinstance(dealer.task, AnswerableTask) and dealer.task.takes_one_reply):
+    sampler = sampler_for(env_id, options)
+    if not (isinstance(sampler.task, AnswerableTask) and sampler.task.takes_one_reply):
         raise InputError(f"{env_id}, with these options, cannot be answered in one reply")
-    return Problem(dealer.task, dealer.deal(seed, instance))
+    return Problem(sampler.task, sampler.start(seed, instance))

@@ -23,7 +23,8 @@ def last_json_object(text: str, keys: Collection[str]) -> dict[str, Any] | None:
     for start, stop, inner in reversed(_outermost_objects(text)):
         if could_have_key.search(text, start, stop):  # far quicker than parsing it
             whole = _parsed(text[start:stop])
-            for found in (_parsed(text[first:end]) for first, end in reversed(inner)) if whole is None else [whole]:
+            parts = (_parsed(text[first:end]) for first, end in reversed(inner))
+            for found in parts if whole is None else [whole]:
                 if found and not found.keys().isdisjoint(keys):
                     return found
     return None
@@ -53,7 +54,8 @@ def _outermost_objects(text: str) -> list[_Span]:
             if token[0] == "{":
                 opened.append(token.start())
             elif token[0] == "}":
-                if _OBJECT_START.match(text, start := opened.pop()):
+                start = opened.pop()
+                if _OBJECT_START.match(text, start):
                     inner = []
                     while spans and spans[-1][0] > start:
                         inner.append(spans.pop()[:2])

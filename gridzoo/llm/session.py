@@ -23,10 +23,13 @@ class Tool(NamedTuple):
     required: tuple[str, ...] = ()
 
     def definition(self) -> dict[str, Any]:
-        parameters = {"type": "object", "properties": dict(self.parameters), "required": list(self.required)}
         return {
             "type": "function",
-            "function": {"name": self.name, "description": self.description, "parameters": parameters},
+            "function": {
+                "name": self.name,
+                "description": self.description,
+                "parameters": {"type": "object", "properties": dict(self.parameters), "required": list(self.required)},
+            },
         }
 
 
@@ -44,7 +47,9 @@ class Session(ABC):
     max_turns = 1  # after which the rest is played idle
 
     def __init__(self, task: Any, state: Any) -> None:
-        self._task, self._state, self.turns = task, state, 0
+        self._task = task
+        self._state = state
+        self.turns = 0
         self.prompt = self._opening()
         self.result: dict[str, Any] | None = None  # what Gymnasium's `info` adds at the end
 
@@ -129,6 +134,7 @@ class Session(ABC):
             raise InputError("the episode is over")
 
     def _try(self, action: Action | None, fault: str) -> Turn:
+        """`fault` is what the player is told if there is no action."""
         self._check_is_running()
         try:
             if action is None:
@@ -150,7 +156,8 @@ class Session(ABC):
 
     def _follow(self, step: Transition[Any]) -> tuple[float, dict[str, Any]]:
         """Move on. Returns the reward and the info, as Gymnasium would."""
-        self._state, info = step.state, {key: values.tolist()[0] for key, values in step.info.items()}
+        self._state = step.state
+        info = {key: values.tolist()[0] for key, values in step.info.items()}
         if step.done[0]:
             self.result = {key: values.tolist()[0] for key, values in step.result.items()}
         return step.reward.item(), info | (self.result or {})

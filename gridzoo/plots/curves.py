@@ -31,8 +31,14 @@ def learning_curves(
         figure = Figure((7.5, 3.7))
         axes = figure.add_axes((0.12, 0.15, 0.56, 0.74))
         for number, (label, curve) in enumerate(curves.items()):
-            look = {"color": SERIES[number], "linestyle": _DASHES[number % 4], "marker": "o" * (len(curve.steps) < 3)}
-            axes.plot(curve.steps, curve.mean, label=fill(shortened(label, 70), 26).lstrip("_"), **look)
+            axes.plot(
+                curve.steps,
+                curve.mean,
+                label=fill(shortened(label, 70), 26).lstrip("_"),  # a legend leaves out what starts with _
+                color=SERIES[number],
+                linestyle=_DASHES[number % len(_DASHES)],
+                marker="o" if len(curve.steps) < 3 else "",
+            )
             axes.fill_between(curve.steps, curve.low, curve.high, color=SERIES[number], alpha=0.2, linewidth=0)
         for label, level in levels.items():
             axes.axhline(level, color=GREY, linewidth=1, linestyle=(0, (1, 1)), label=fill(shortened(label, 70), 26))

@@ -15,7 +15,8 @@ from gridzoo.plots.pictures import picture_of
 from gridzoo.plots.style import STYLE
 from gridzoo.tasks.episode import Episode
 
-_INCHES, _DPI = (12.8, 7.2), 100
+_INCHES = (12.8, 7.2)
+_DPI = 100
 _TEXT_LINES = 38
 
 

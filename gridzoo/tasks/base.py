@@ -16,7 +16,7 @@ from gridzoo.core.compiled import compiled
 from gridzoo.core.draws import Draws, as_seeds
 from gridzoo.core.errors import InputError, Schema, validated
 from gridzoo.core.paths import user_path
-from gridzoo.data.profiles.profile import Split
+from gridzoo.data.splits import Split
 from gridzoo.solvers.lp import Solver
 from gridzoo.tasks.observation import Observation
 from gridzoo.tasks.observation import as_observation as as_observation

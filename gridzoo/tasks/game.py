@@ -17,6 +17,7 @@ class Game(Task[AnyState]):
     agents: list[str]
     global_size: int  # of `global_view`
     footnote: ClassVar[str] = ""  # under a table of its metrics
+    text_hint: ClassVar[str] = "it has several agents"  # to whoever tries to play it as text
 
     @abstractmethod
     def global_view(self, state: AnyState) -> Floats:

@@ -12,7 +12,7 @@ import pytest
 
 from gridzoo.core.errors import DataWarning
 from gridzoo.core.yaml_files import parse_yaml
-from gridzoo.data.profiles.profile import load_profile
+from gridzoo.data.profiles.loading import load_profile
 from gridzoo.tasks.unit_commitment.rows import read_rows
 from tests.helpers import ROOT, assert_close, refused
 

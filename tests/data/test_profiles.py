@@ -10,7 +10,7 @@ import pytest
 
 from gridzoo import gencos_v0
 from gridzoo.core.errors import DataWarning
-from gridzoo.data.profiles.profile import load_profile
+from gridzoo.data.profiles.loading import load_profile
 from tests.helpers import OUTSIDE_DATA, assert_close, refused
 
 TIMES = pd.date_range("2024-03-01", periods=20 * 24, freq="h")

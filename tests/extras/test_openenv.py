@@ -36,6 +36,11 @@ def test_the_references_play_scores_the_same(url, env, options, seeds):
             assert last.done and last.reward == score == pytest.approx(1, abs=1e-4)
 
 
+def test_a_reset_that_names_no_task_plays_the_easy_emergency(url):
+    with GenericEnvClient(base_url=url).sync() as client:
+        assert client.reset().observation["text"] == gridzoo.make_session("EmergencyOps", task_id="task_easy").prompt
+
+
 def test_bad_input_is_refused_and_leaves_the_episode_whole(url):
     with GenericEnvClient(base_url=url).sync() as client:
         with pytest.raises(RuntimeError, match="reset first"):

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from gridzoo import load_case
 from gridzoo.core.draws import Draws
-from gridzoo.data.profiles.profile import load_profile
+from gridzoo.data.profiles.loading import load_profile
 from gridzoo.grid.small_grids import random_topologies
 from tests.helpers import CHECKS, assert_close, edited_case, pglib_file, refused
 from tests.referees import read_matpower

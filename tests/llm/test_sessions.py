@@ -193,9 +193,10 @@ def test_problems_follow_their_seeds_in_any_order_and_a_changed_file_is_read_aga
         )
     before = gridzoo.make_problem("DCOPF", 0, case=str(edited_case(tmp_path))).prompt
     assert gridzoo.make_problem("DCOPF", 0, case=str(edited_case(tmp_path, ("150", "140")))).prompt != before
-    for env_id, options in [("GenCoMarket", {}), ("MultiperiodDispatch", {"forecast_noise": 0.1})]:
-        with refused("cannot be played as text"):
-            gridzoo.make_session(env_id, **options)
+    with refused("cannot be played as text: GenCoBidding is one of its firms"):
+        gridzoo.make_session("GenCoMarket")
+    with refused("cannot be played as text, with these options"):
+        gridzoo.make_session("MultiperiodDispatch", forecast_noise=0.1)
 
 
 @pytest.mark.parametrize("env", ["NodalPricing", *WITH_TOOLS])

@@ -16,7 +16,7 @@ from scipy.optimize import linprog
 
 import gridzoo
 from gridzoo import gencos_v0
-from gridzoo.data.profiles.profile import load_profile
+from gridzoo.data.profiles.loading import load_profile
 from gridzoo.experiments.evaluation.evaluate import compare
 from gridzoo.experiments.evaluation.rollouts import moves_of
 from gridzoo.grid.fleet import Fleet

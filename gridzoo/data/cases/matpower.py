@@ -36,7 +36,7 @@ def tables_of(module: Any) -> dict[str, Any]:
 
 def network_from_tables(name: str, tables: Mapping[str, Any]) -> Network:
     """`tables` holds `baseMVA`, `bus`, `gen`, `branch` and `gencost`."""
-    bus, gen, branch = tables["bus"], tables["gen"], tables["branch"]
+    bus, gen, branch = (tables[table] for table in ("bus", "gen", "branch"))
     if len(gen) == 0:
         raise InputError("the case has no generators")
     if "gencost" not in tables:
@@ -47,7 +47,8 @@ def network_from_tables(name: str, tables: Mapping[str, Any]) -> Network:
 
     bus_ids = bus[:, BUS_I].astype(np.int64)
     live = bus[:, BUS_TYPE] != ISOLATED
-    from_bus, to_bus = _positions(bus_ids, branch[:, F_BUS]), _positions(bus_ids, branch[:, T_BUS])
+    from_bus = _positions(bus_ids, branch[:, F_BUS])
+    to_bus = _positions(bus_ids, branch[:, T_BUS])
     closed = (branch[:, BR_STATUS] > 0) & live[from_bus] & live[to_bus]
     tap = np.where(branch[:, TAP] == 0, 1, branch[:, TAP])
     reactance_pu = np.where(closed, branch[:, BR_X] * tap, np.inf)
@@ -88,10 +89,9 @@ def _flow_limits_mw(branch: Floats, closed: Bools, mw_per_degree: Floats) -> tup
     rating_mw = np.where(closed & (branch[:, RATE_A] != 0), branch[:, RATE_A], np.inf)
     angles = branch[:, [ANGMIN, ANGMAX]].clip(-360, 360)
     limited = closed & angles.any(axis=1) & (angles != [-360, 360]).any(axis=1)
-    at_min_mw, at_max_mw = mw_per_degree * (angles.T - branch[:, SHIFT])
-    is_capacitor = mw_per_degree < 0
-    lowest_mw = np.where(limited, np.where(is_capacitor, at_max_mw, at_min_mw), -np.inf)
-    highest_mw = np.where(limited, np.where(is_capacitor, at_min_mw, at_max_mw), np.inf)
+    ends_mw = mw_per_degree * (angles.T - branch[:, SHIFT])
+    ends_mw = np.where(mw_per_degree < 0, ends_mw[::-1], ends_mw)  # a series capacitor's flow falls with the angle
+    lowest_mw, highest_mw = np.where(limited, ends_mw, [[-np.inf], [np.inf]])
     return np.maximum(-rating_mw, lowest_mw), np.minimum(rating_mw, highest_mw)
 
 
@@ -102,20 +102,22 @@ def _fleet(gen: Floats, gencost: Floats, bus: Ints, present: Bools) -> Fleet:
     segment_mw, segment_price = np.zeros((2, len(gen), n_segments))
     cost_at_pmin, quadratic_cost = np.zeros((2, len(gen)))
     for unit in np.flatnonzero(present & np.isfinite(pmin_mw)):
-        model, count, numbers = gencost[unit, MODEL], int(gencost[unit, NCOST]), gencost[unit, COST:]
+        count = int(gencost[unit, NCOST])
         low_mw, high_mw = pmin_mw[unit], pmax_mw[unit]
         try:
-            if model == POLYNOMIAL:
-                c2, c1, c0 = _convex_quadratic(numbers[:count])
-                quadratic_cost[unit], cost_at_pmin[unit] = c2, c2 * low_mw**2 + c1 * low_mw + c0
-                widths_mw, prices = np.array([high_mw - low_mw]), np.array([c1 + 2 * c2 * low_mw])
+            if gencost[unit, MODEL] == POLYNOMIAL:
+                c2, c1, c0 = _convex_quadratic(gencost[unit, COST : COST + count])
+                quadratic_cost[unit] = c2
+                cost_at_pmin[unit] = c2 * low_mw**2 + c1 * low_mw + c0
+                segment_mw[unit, 0] = high_mw - low_mw
+                segment_price[unit] = c1 + 2 * c2 * low_mw
             else:
-                cost_at_pmin[unit], widths_mw, prices = _convex_segments(numbers[: 2 * count], low_mw, high_mw)
+                points = gencost[unit, COST : COST + 2 * count]
+                cost_at_pmin[unit], widths_mw, prices = _convex_segments(points, low_mw, high_mw)
+                segment_mw[unit, : len(prices)] = widths_mw
+                segment_price[unit] = np.pad(prices, (0, n_segments - len(prices)), mode="edge")
         except InputError as error:
             raise InputError(f"unit {unit + 1} of {len(gen)} has {error}") from None
-        segment_mw[unit, : len(prices)] = widths_mw
-        segment_price[unit] = prices[-1]
-        segment_price[unit, : len(prices)] = prices
     return Fleet(bus, present, pmin_mw, pmax_mw, cost_at_pmin, segment_mw, segment_price, quadratic_cost)
 
 
@@ -132,7 +134,8 @@ def _convex_quadratic(coefficients: Floats) -> Floats:
 
 def _convex_segments(points: Floats, pmin_mw: float, pmax_mw: float) -> tuple[float, Floats, Floats]:
     """The cost at pmin, and each segment's width and price. The end segments extend to the unit's limits."""
-    output_mw, cost = points[0::2], points[1::2]
+    output_mw = points[0::2]
+    cost = points[1::2]
     if len(output_mw) < 2 or not (np.diff(output_mw) > 0).all():
         raise InputError("a piecewise cost that lacks two or more points of rising output")
     prices = np.diff(cost) / np.diff(output_mw)

@@ -3,18 +3,7 @@
 import re
 
 from gridzoo.core.errors import InputError
-from gridzoo.data.cases.matpower import (
-    BR_STATUS,
-    BUS_I,
-    BUS_TYPE,
-    COST,
-    F_BUS,
-    GEN_BUS,
-    GEN_STATUS,
-    MODEL,
-    NCOST,
-    T_BUS,
-)
+from gridzoo.data.cases import matpower
 
 # After a value, ' is a transpose and opens no string.
 _STRING = r"""(?<![\w)\]}.'])'[^'\n]*'|"[^"\n]*\""""
@@ -28,10 +17,14 @@ _CONVERSION = re.compile(r"mpc\.(\w+)\s*\(.*=.*", re.DOTALL)
 _HARMLESS = re.compile(r"(?!mpc\b)\w+\s*=[^=].*|\[[^\]]*\]\s*=\s*idx_\w+|define_constants", re.DOTALL)
 # powerio would round or default any other value in these.
 _CODED_COLUMNS = {
-    "bus": {BUS_I: ("number", r"\d+"), BUS_TYPE: ("type", "[1-4]")},
-    "gen": {GEN_BUS: ("bus", r"\d+"), GEN_STATUS: ("status", r"-?\d+")},
-    "branch": {F_BUS: ("from bus", r"\d+"), T_BUS: ("to bus", r"\d+"), BR_STATUS: ("status, not 0 or 1", "[01]")},
-    "gencost": {MODEL: ("cost model", "[12]"), NCOST: ("count of cost terms", r"\d+")},
+    "bus": {matpower.BUS_I: ("number", r"\d+"), matpower.BUS_TYPE: ("type", "[1-4]")},
+    "gen": {matpower.GEN_BUS: ("bus", r"\d+"), matpower.GEN_STATUS: ("status", r"-?\d+")},
+    "branch": {
+        matpower.F_BUS: ("from bus", r"\d+"),
+        matpower.T_BUS: ("to bus", r"\d+"),
+        matpower.BR_STATUS: ("status, not 0 or 1", "[01]"),
+    },
+    "gencost": {matpower.MODEL: ("cost model", "[12]"), matpower.NCOST: ("count of cost terms", r"\d+")},
 }
 _UNMODELLED_FIELDS = {"A": "extra constraints", "N": "extra costs"}
 
@@ -54,7 +47,8 @@ def guarded(text: str) -> str:
 
 
 def _without_comments(text: str) -> str:
-    lines, depth = [], 0
+    lines = []
+    depth = 0  # of block comments
     for line in text.split("\n"):
         if "%" in line and (mark := _BLOCK_MARK.match(line)):
             depth = max(0, depth + (1 if mark[1] == "{" else -1))
@@ -89,11 +83,16 @@ def _table_fault(name: str, table: str) -> str | None:
             if column < len(cells) and not re.fullmatch(pattern, _as_whole(cells[column])):
                 return f"row {number} of mpc.{name} has {cells[column]} as its {meaning}"
         if is_ragged and name == "gencost":  # cost rows may differ in length, if each holds just what it counts
-            if len(cells) <= NCOST or len(cells) != COST + float(cells[NCOST]) * (3 - float(cells[MODEL])):
+            if len(cells) <= matpower.NCOST or len(cells) != _counted_length(cells):
                 return f"row {number} of mpc.gencost has {len(cells)} values, which is not what it counts"
         elif len(cells) != len(rows[0]):
             return f"row {number} of mpc.{name} has {len(cells)} values, and row 1 has {len(rows[0])}"
     return None
+
+
+def _counted_length(cost_row: list[str]) -> float:
+    values_per_term = 2 if float(cost_row[matpower.MODEL]) == matpower.PW_LINEAR else 1
+    return matpower.COST + float(cost_row[matpower.NCOST]) * values_per_term
 
 
 def _as_whole(cell: str) -> str:

@@ -28,16 +28,17 @@ _PYPSA_COLUMNS = {
 def read_other(path: Path) -> dict[str, Any]:
     if path.is_dir():
         _check_pypsa(path)
-    elif path.suffix.lower() == ".json":
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
-        try:
-            content = json.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"not a readable JSON file: {error}") from None
-        if '"pandapowerNet"' in text:
-            return _read_pandapower(content)
-        return _checked_tables(io.StringIO(text), name="case.json")
-    return _checked_tables(path)
+        return _checked_tables(path)
+    if path.suffix.lower() != ".json":
+        return _checked_tables(path)
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    try:
+        content = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"not a readable JSON file: {error}") from None
+    if '"pandapowerNet"' in text:
+        return _read_pandapower(content)
+    return _checked_tables(io.StringIO(text), name="case.json")
 
 
 def _checked_tables(source: Any, **how: Any) -> dict[str, Any]:
@@ -57,17 +58,16 @@ def _checked_tables(source: Any, **how: Any) -> dict[str, Any]:
         "switches": network.switches,
         "three-winding transformers": network.transformers_3w,
     }
-    for name in (
-        name
-        for name, elements in unmodelled.items()
-        if any(each.get("in_service", each.get("closed", True)) for each in elements)
-    ):
-        raise InputError(f"the case has {name}, which gridzoo does not model")
-    tables, row = tables_of(module), {bus["id"]: number for number, bus in enumerate(network.buses)}
+    for name, elements in unmodelled.items():
+        if any(each.get("in_service", each.get("closed", True)) for each in elements):
+            raise InputError(f"the case has {name}, which gridzoo does not model")
+    tables = tables_of(module)
+    row = {bus["id"]: number for number, bus in enumerate(network.buses)}
     for elements, key, column in ((network.loads, "p", PD), (network.shunts, "g", GS)):
         tables["bus"][:, column] = 0  # powerio counts those that are out of service too
-        for each in (each for each in elements if each["in_service"]):
-            tables["bus"][row[each["bus"]], column] += each[key]
+        for each in elements:
+            if each["in_service"]:
+                tables["bus"][row[each["bus"]], column] += each[key]
     return tables
 
 
@@ -80,7 +80,7 @@ def _check_pypsa(folder: Path) -> None:
             known = f"{_PYPSA_COLUMNS.get(file.stem, '')} active carrier".split()
             if file.stem in _PYPSA_COLUMNS and (unread := table.columns.difference(known).tolist()):
                 raise InputError(f"{file.name} has the column {unread[0]}, which is not modelled")
-            if file.stem not in _PYPSA_COLUMNS and len(table) > (file.stem == "snapshots"):
+            if file.stem not in _PYPSA_COLUMNS and len(table) > (1 if file.stem == "snapshots" else 0):
                 raise InputError(f"{file.name} is not modelled: a case is one hour of lines, loads and generators")
 
 
@@ -103,9 +103,9 @@ def _read_pandapower(net: Any) -> dict[str, Any]:
         usable = np.concatenate(
             [_column(each, "max_loading_percent", 100.0) / 100 * _column(each, "df", 1.0) for each in branches]
         )
+    except InputError:
+        raise
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        if isinstance(error, InputError):
-            raise
         raise InputError(f"not a readable pandapower net: {error!r:.200}") from None
     for name, table in tables.items():
         frames[name]["_object"] = table.to_json(orient="split", double_precision=15)
@@ -119,6 +119,10 @@ def _column(table: pd.DataFrame, name: str, default: Any) -> pd.Series:
     return given.where(given.notna(), default).astype(type(default))
 
 
+def _filled(tables: dict[str, pd.DataFrame], *names: str) -> dict[str, pd.DataFrame]:
+    return {name: tables[name] for name in names if len(tables.get(name, ()))}
+
+
 def _apply_switches(tables: dict[str, pd.DataFrame]) -> None:
     switches = tables.get("switch", pd.DataFrame())
     for switch in switches.itertuples():
@@ -126,7 +130,8 @@ def _apply_switches(tables: dict[str, pd.DataFrame]) -> None:
             raise InputError("the case has closed bus-to-bus switches: fuse those buses first")
         if switch.et in ("l", "t") and not switch.closed:
             tables["line" if switch.et == "l" else "trafo"].loc[switch.element, "in_service"] = False
-    tables |= {"switch": switches[:0]} if len(switches) else {}
+    if len(switches):
+        tables["switch"] = switches[:0]  # they are applied, and powerio must find none
 
 
 def _fix_what_is_not_controlled(tables: dict[str, pd.DataFrame]) -> None:
@@ -135,22 +140,20 @@ def _fix_what_is_not_controlled(tables: dict[str, pd.DataFrame]) -> None:
     if (_column(loads, "controllable", False) & _column(loads, "in_service", True)).any():
         raise InputError("the case has controllable loads, which gridzoo does not model")
     is_load = ~_column(tables.get("sgen", pd.DataFrame()), "controllable", False)  # negative, and so with no cost
-    names = [name for name in ("poly_cost", "pwl_cost") if len(tables.get(name, ()))]
-    for name in names:
-        tables[name] = tables[name][
-            (tables[name]["et"] != "sgen") | ~tables[name]["element"].isin(is_load.index[is_load])
-        ]
-    costs = [tables[name] for name in names]
-    priced = {(row.et, row.element) for table in costs for row in table.itertuples()}
+    costs = {
+        name: table[(table["et"] != "sgen") | ~table["element"].isin(is_load.index[is_load])]
+        for name, table in _filled(tables, "poly_cost", "pwl_cost").items()
+    }
+    tables |= costs
+    priced = {(row.et, row.element) for table in costs.values() for row in table.itertuples()}
     free = []
-    for kind in (kind for kind in ("gen", "sgen", "ext_grid") if len(tables.get(kind, ()))):
-        units = tables[kind]
-        is_free = _column(units, "controllable", kind == "gen") | (kind == "ext_grid")
+    for kind, units in _filled(tables, "gen", "sgen", "ext_grid").items():
+        is_controlled = _column(units, "controllable", kind == "gen") | (kind == "ext_grid")
         set_mw = _column(units, "p_mw", 0.0) * _column(units, "scaling", 1.0)
         for name, unlimited_mw in (("min_p_mw", -UNLIMITED_UNIT_MW), ("max_p_mw", UNLIMITED_UNIT_MW)):
             # pandapower's own mark for no limit is 1e9, whose square would leave a cost no digits.
             limit_mw = _column(units, name, unlimited_mw).clip(-UNLIMITED_UNIT_MW, UNLIMITED_UNIT_MW)
-            units[name] = limit_mw.where(is_free, set_mw)
+            units[name] = limit_mw.where(is_controlled, set_mw)
         units["controllable"] = True
         free += [{"et": kind, "element": unit} for unit in units.index if costs and (kind, unit) not in priced]
     if free:

@@ -1,23 +1,15 @@
-"""Real days of demand, and their division into training, validation and test days."""
+"""Real days of demand."""
 
-import os
 import warnings
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, Literal
 
 import numpy as np
 
 from gridzoo.core.batch import Bools, Floats, Ints
-from gridzoo.core.errors import DataWarning, InputError, unknown_name
-from gridzoo.core.paths import user_path
-from gridzoo.data.bundled import DATA_FOLDER
+from gridzoo.core.errors import DataWarning, InputError
+from gridzoo.data.splits import Split, days_in_split
 
-Split = Literal["train", "val", "test"]
-BUNDLED_PROFILES = ("gb", "rts_gmlc")
-
-_SPLIT_CYCLE = np.array(["train"] * 4 + ["val"] + ["train"] * 4 + ["test"])
-_MOST_DAYS_PER_BLOCK = 7
+MINUTES_PER_DAY = 24 * 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,13 +33,19 @@ class Profile:
         if self.period_minutes == 30:
             return self
         halves = np.tile([0, 30], len(self.minute))
-        forecast = None if self.forecast is None else self.forecast.repeat(2)
-        clock = self.minute.repeat(2) + halves, self.date.repeat(2), self.minute_of_day.repeat(2) + halves
-        return Profile(30, *clock, self.demand.repeat(2), forecast)
+        return Profile(
+            period_minutes=30,
+            minute=self.minute.repeat(2) + halves,
+            date=self.date.repeat(2),
+            minute_of_day=self.minute_of_day.repeat(2) + halves,
+            demand=self.demand.repeat(2),
+            forecast=None if self.forecast is None else self.forecast.repeat(2),
+        )
 
     def lifted(self, share: Floats, least_share: float) -> Floats:
         """`share`, squeezed towards the peak just enough that the lightest period is `least_share` or more."""
-        lightest, wanted = self.demand.min(), min(least_share, 1.0)
+        lightest = self.demand.min()
+        wanted = min(least_share, 1.0)
         return share if wanted <= lightest else 1 - (1 - share) * (1 - wanted) / (1 - lightest)
 
     def usable_forecast(self) -> Floats:
@@ -64,46 +62,9 @@ class Profile:
     def run_starts(self, split: Split, length: int) -> Ints:
         """The periods that begin `length` in a row, with no gap and all in `split`."""
         periods = np.flatnonzero(self.in_split(split))
-        first, last = periods[: max(len(periods) - length + 1, 0)], periods[length - 1 :]
+        last = periods[length - 1 :]
+        first = periods[: len(last)]
         starts = first[self.minute[last] - self.minute[first] == (length - 1) * self.period_minutes]
         if len(starts) == 0:
             raise InputError(f"the profile's {split} split has no {length} periods in a row")
         return starts
-
-
-def days_in_split(date: np.ndarray, split: Split, subject: str) -> Bools:
-    """Blocks of up to seven days take turns, so that each split sees every season and weekday."""
-    days, day = np.unique(date, return_inverse=True)
-    if len(days) >= len(_SPLIT_CYCLE):
-        block = day // min(_MOST_DAYS_PER_BLOCK, len(days) // len(_SPLIT_CYCLE))
-        return _SPLIT_CYCLE[block % len(_SPLIT_CYCLE)] == split
-    if len(days) < 3 and split != "train":
-        raise InputError(f"{subject} has {len(days)} whole days, and needs 3 to have a {split} split")
-    held_out = ["val", "test"] if len(days) >= 3 else []
-    return np.array(["train"] * (len(days) - len(held_out)) + held_out)[day] == split
-
-
-def load_profile(profile: Any, area: str | None = None, timezone: str | None = None) -> Profile:
-    """A bundled name, the path of a CSV file, or a data frame. A `Profile` passes through."""
-    is_bundled = isinstance(profile, str) and profile in BUNDLED_PROFILES
-    if is_bundled or isinstance(profile, Profile):
-        if area is not None or timezone is not None:
-            raise InputError("area and timezone apply only to a profile of your own")
-        return _bundled(profile) if is_bundled else profile
-    if isinstance(profile, str | os.PathLike):
-        path = user_path(profile)
-        if not path.suffix and len(path.parts) == 1 and not path.exists():
-            raise unknown_name("profile", str(profile), BUNDLED_PROFILES)
-    from gridzoo.data.profiles.reader import read_profile  # pandas is slow to import
-
-    return read_profile(profile, area, timezone)
-
-
-@cache
-def _bundled(name: str) -> Profile:
-    with np.load(DATA_FOLDER / f"{name}.npz") as arrays:
-        date, demand = arrays["date"], arrays["demand_share"].astype(np.float64)
-    n_days, n_periods = demand.shape
-    minute_of_day = np.tile(np.arange(0, 1440, 1440 // n_periods), n_days)
-    minute = 1440 * date.astype(np.int64).repeat(n_periods) + minute_of_day
-    return Profile(1440 // n_periods, minute, date.repeat(n_periods), minute_of_day, demand.ravel())

@@ -15,7 +15,7 @@ import pandas as pd
 from gridzoo.core.errors import DataWarning, InputError, unknown_name
 from gridzoo.core.paths import user_path
 from gridzoo.data.profiles import table as profile_table
-from gridzoo.data.profiles.profile import Profile
+from gridzoo.data.profiles.profile import MINUTES_PER_DAY, Profile
 from gridzoo.data.profiles.times import parse_times
 
 MAX_YEARS = 100
@@ -25,37 +25,33 @@ _JUMP = np.log(1.3)
 
 
 def read_profile(source: Any, area: str | None, timezone: str | None) -> Profile:
-    if isinstance(source, pd.DataFrame):
-        return _from_table(source, area, timezone, "profile")
-    if not isinstance(source, str | os.PathLike):
+    if not isinstance(source, pd.DataFrame | str | os.PathLike):
         raise InputError(f"a profile is a bundled name, a CSV file or a data frame, not {type(source).__name__}")
-    path = user_path(source)
+    path = None if isinstance(source, pd.DataFrame) else user_path(source)
+    subject = path.resolve().name if path else "profile"
     try:
-        return _from_file(path.resolve(), path.stat().st_mtime_ns, path.stat().st_size, area, timezone)
+        if path:
+            return _from_file(path.resolve(), path.stat().st_mtime_ns, path.stat().st_size, area, timezone)
+        return _from_table(source, area, timezone, subject)
     except (OSError, EOFError, zlib.error, csv.Error) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+    except InputError as error:
+        raise InputError(f"{subject}: {error}") from None
 
 
 @lru_cache(maxsize=4)
 def _from_file(path: Path, changed_ns: int, size: int, area: str | None, timezone: str | None) -> Profile:
     """Cached for as long as the file is unchanged, since one run makes several environments."""
-    try:
-        table = profile_table.read_csv(path)
-    except InputError as error:
-        raise InputError(f"{path.name}: {error}") from None
-    return _from_table(table, area, timezone, path.name)
+    return _from_table(profile_table.read_csv(path), area, timezone, path.name)
 
 
 def _from_table(table: pd.DataFrame, area: str | None, timezone: str | None, subject: str) -> Profile:
-    try:
-        table = profile_table.of_area(profile_table.named_columns(table), area)
-        if len(table) < 2:
-            raise InputError("it has no whole day")
-        times = _localised(parse_times(table["time"]), timezone)
-        power = _on_whole_days(profile_table.parse_numbers(table).set_axis(pd.DatetimeIndex(times)))
-        return _of_clean_days(power, subject)
-    except InputError as error:
-        raise InputError(f"{subject}: {error}") from None
+    table = profile_table.of_area(profile_table.named_columns(table), area)
+    if len(table) < 2:
+        raise InputError("it has no whole day")
+    times = _localised(parse_times(table["time"]), timezone)
+    power = profile_table.parse_numbers(table).set_axis(pd.DatetimeIndex(times))
+    return _of_clean_days(_on_whole_days(power), subject)
 
 
 def _localised(times: pd.Series, timezone: str | None) -> pd.Series:
@@ -64,12 +60,11 @@ def _localised(times: pd.Series, timezone: str | None) -> pd.Series:
         return times if times.dt.tz else times.dt.tz_localize("UTC")
     if timezone not in available_timezones():
         raise unknown_name("timezone", timezone, sorted(available_timezones()))
-    zone = ZoneInfo(timezone)
     if times.dt.tz:
-        return times.dt.tz_convert(zone)
+        return times.dt.tz_convert(ZoneInfo(timezone))
     # Where the clock goes back, a time comes twice, in the order that the file runs.
     is_earlier = ~times.duplicated(keep="first" if times.iloc[0] < times.iloc[-1] else "last")
-    return times.dt.tz_localize(zone, ambiguous=is_earlier.to_numpy(), nonexistent="NaT")
+    return times.dt.tz_localize(ZoneInfo(timezone), ambiguous=is_earlier.to_numpy(), nonexistent="NaT")
 
 
 def _on_whole_days(power: pd.DataFrame) -> pd.DataFrame:
@@ -83,11 +78,9 @@ def _on_whole_days(power: pd.DataFrame) -> pd.DataFrame:
     minutes = step // pd.Timedelta(minutes=1)
     if minutes != 60 and 30 % minutes:
         raise InputError(f"its rows are {minutes} minutes apart, and must be 60, 30 or a whole part of 30")
-    if power.index[-1].year - power.index[0].year > MAX_YEARS:
-        raise InputError(
-            f"its times run from {power.index[0]:%Y} to {power.index[-1]:%Y}, past the limit of {MAX_YEARS} years"
-        )
-    first, last = power.index[0], power.index[-1]
+    first, last = power.index[[0, -1]]
+    if last.year - first.year > MAX_YEARS:
+        raise InputError(f"its times run from {first:%Y} to {last:%Y}, past the limit of {MAX_YEARS} years")
     is_off_step = (power.index - first) % step != pd.Timedelta(0)
     if is_off_step.any():
         raise InputError(f"{power.index[is_off_step][0]} is off the step of {minutes} minutes that most rows keep")
@@ -113,32 +106,34 @@ def _periods_of_days(first: pd.Timestamp, last: pd.Timestamp, step: pd.Timedelta
 
 
 def _of_clean_days(power: pd.DataFrame, subject: str) -> Profile:
-    clock, demand = power.index.tz_localize(None), power["demand_mw"]
-    minutes, date = (power.index[1] - power.index[0]) // pd.Timedelta(minutes=1), clock.normalize()
+    clock = power.index.tz_localize(None)
+    date = clock.normalize()
+    demand = power["demand_mw"]
+    minutes = (power.index[1] - power.index[0]) // pd.Timedelta(minutes=1)
     faults = {
         "gaps": ~np.isfinite(demand),
         "spikes": _is_spike(demand, minutes),
         "stuck values": _is_stuck(demand, minutes),
     }
-    kept, counts = np.ones(len(power), dtype=bool), []
-    for name, is_faulty in faults.items():
-        left_out = kept & date.isin(date[is_faulty.to_numpy()])
-        counts += [f"{date[left_out].nunique()} with {name}"] * bool(left_out.any())
-        kept &= ~left_out
+    is_in_faulty_day = [date.isin(date[is_faulty.to_numpy()]) for is_faulty in faults.values()]
+    fault = np.select(is_in_faulty_day, list(faults), "")  # a day counts under its first
+    kept = fault == ""
+    counts = ", ".join(f"{date[fault == name].nunique()} with {name}" for name in faults if name in fault)
     if not kept.any():
-        raise InputError(f"it has no whole, clean day: {', '.join(counts)}")
+        raise InputError(f"it has no whole, clean day: {counts}")
     if counts:
         days = date[~kept].unique().strftime("%Y-%m-%d")
-        message = f"{subject}: left out {len(days)} of {date.nunique()} days: {', '.join(counts)}"
-        warnings.warn(f"{message} ({', '.join(days[:3])}{', ...' * (len(days) > 3)})", DataWarning, stacklevel=2)
+        shown = ", ".join([*days[:3], "..."] if len(days) > 3 else days)
+        warnings.warn(
+            f"{subject}: left out {len(days)} of {date.nunique()} days: {counts} ({shown})", DataWarning, stacklevel=2
+        )
     shares = power[kept].replace([np.inf, -np.inf], np.nan) / demand[kept].max()
     return Profile(
-        int(minutes),
-        power.index[kept].as_unit("s").asi8 // 60,
-        date[kept].to_numpy().astype("datetime64[D]"),
-        (60 * clock.hour + clock.minute)[kept].to_numpy(dtype=np.int64),
-        shares["demand_mw"].to_numpy(),
-        *(shares[name].to_numpy() if name in shares else None for name in profile_table.NUMBERS[1:]),
+        period_minutes=int(minutes),
+        minute=power.index[kept].as_unit("s").asi8 // 60,
+        date=date[kept].to_numpy().astype("datetime64[D]"),
+        minute_of_day=(60 * clock.hour + clock.minute)[kept].to_numpy(dtype=np.int64),
+        **{profile_table.NUMBERS[name]: column.to_numpy() for name, column in shares.items()},
     )
 
 
@@ -148,7 +143,7 @@ def _is_spike(demand: pd.Series, minutes: int) -> pd.Series:
     jump = level.diff().abs()
     is_jump = jump > max(_JUMP, 2 * jump.quantile(0.95))
     # Oddness is against the same time of day over a month, which a fault of some days hardly moves.
-    by_time_of_day = level.groupby(np.arange(len(level)) % (1440 // minutes))
+    by_time_of_day = level.groupby(np.arange(len(level)) % (MINUTES_PER_DAY // minutes))
     oddness = level - by_time_of_day.transform(lambda days: days.rolling(29, center=True, min_periods=1).median())
     is_odder = oddness.abs() >= oddness.abs().shift()
     at_jump = (is_jump & is_odder) | (is_jump & ~is_odder).shift(-1, fill_value=False)

@@ -11,12 +11,14 @@ from gridzoo.core.errors import InputError, unknown_name
 from gridzoo.core.text_files import read_text
 
 REQUIRED = ("time", "demand_mw")
-NUMBERS = ("demand_mw", "demand_forecast_mw", "wind_mw", "solar_mw")
+# Each column of power, and the field of a `Profile` that it fills.
+NUMBERS = {"demand_mw": "demand", "demand_forecast_mw": "forecast", "wind_mw": "wind", "solar_mw": "solar"}
 MAX_TEXT_MB = 200
 MAX_COLUMNS = 10_000
 _READ = ("time", "area", *NUMBERS)
 _HEADER_LINES = 50
 _MISSING = ("", "-", "na", "n/a", "nan", "null", "none", "#n/a")
+_OTHER_MARK = {".": ",", ",": "."}
 
 
 def column_name(cell: object) -> str:
@@ -27,13 +29,14 @@ def column_name(cell: object) -> str:
 def read_csv(path: Path) -> pd.DataFrame:
     """The cells of the columns that a profile may have, as text, indexed by line number."""
     lines = read_text(path, MAX_TEXT_MB, errors="replace").split("\n")
-    first, separator, header = _find_header(lines[:_HEADER_LINES])
+    header_line, separator, header = _find_header(lines[:_HEADER_LINES])
     places = _places_of_columns(header)
     columns: dict[str, list[str]] = {name: [] for name in places}
     numbers = []
-    reader = csv.reader(lines[first + 1 :], delimiter=separator, skipinitialspace=separator != "\t")
+    reader = csv.reader(lines[header_line:], delimiter=separator, skipinitialspace=separator != "\t")
     for cells in reader:
-        number, filled = first + 1 + reader.line_num, "".join(cells).strip()
+        number = header_line + reader.line_num
+        filled = "".join(cells).strip()
         if "".join(cells[len(header) :]).strip():
             raise InputError(f"line {number} has {len(cells)} values, and the header has {len(header)}")
         if filled and cells != header and not filled.startswith("#"):
@@ -50,19 +53,22 @@ def _places_of_columns(header: list[str]) -> dict[str, int]:
     places: dict[str, int] = {}
     for place in named:
         name = column_name(header[place])
-        if name in _READ and places.setdefault(name, place) != place:
+        if name in places:
             raise InputError(f"the column {name} is given twice")
+        if name in _READ:
+            places[name] = place
     return places
 
 
 def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
+    """Its line number, its separator and its cells."""
     seen = set()
-    for index, line in enumerate(lines):
+    for number, line in enumerate(lines, start=1):
         for separator in ",;\t|":
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=separator != "\t"), [])
             names = set(map(column_name, set(cells)))
             if names.issuperset(REQUIRED):
-                return index, separator, cells
+                return number, separator, cells
             seen |= names & set(REQUIRED)
     missing = " and ".join(name for name in REQUIRED if name not in seen) or " and ".join(REQUIRED)
     raise InputError(f"no header names {missing}: a profile is UTF-8 text with the columns time and demand_mw")
@@ -90,7 +96,8 @@ def of_area(table: pd.DataFrame, area: str | None) -> pd.DataFrame:
             raise InputError(f"there is no column area to choose {area!r} from")
         return table
     labels = table["area"].fillna("").astype(str).str.normalize("NFKC").str.strip()
-    keys, names = labels.str.lower(), sorted(set(labels) - {""})
+    keys = labels.str.lower()
+    names = sorted(set(labels) - {""})
     if names:
         refuse_first(labels == "", table["area"], "the name of an area, as the others are")
     if area is None:
@@ -104,19 +111,18 @@ def of_area(table: pd.DataFrame, area: str | None) -> pd.DataFrame:
 
 def parse_numbers(table: pd.DataFrame) -> pd.DataFrame:
     """The columns of power as floats, with NaN where a cell is empty."""
-    names = [name for name in NUMBERS if name in table]
+    numbers = table[[name for name in NUMBERS if name in table]].copy()
     texts = {
-        name: table[name]
-        .fillna("")
+        name: cells.fillna("")
         .astype(str)
         .str.replace(r"(?i)[\s'\u2019\u00a0\u202f]|mw$", "", regex=True)
         .str.replace("\u2212", "-")
-        for name in names
-        if not pd.api.types.is_numeric_dtype(table[name])
+        for name, cells in numbers.items()
+        if not pd.api.types.is_numeric_dtype(cells)
     }
-    decimal_mark, numbers = _decimal_mark(list(texts.values())), table[names].copy()
+    decimal_mark = _decimal_mark(list(texts.values()))
+    group_mark = _OTHER_MARK[decimal_mark]
     for name, text in texts.items():
-        group_mark = "." if decimal_mark == "," else ","
         is_grouped = text.str.fullmatch(rf"[-+]?\d{{1,3}}(\{group_mark}\d{{3}})+(\{decimal_mark}\d*)?")
         plain = text.mask(is_grouped, text.str.replace(group_mark, "")).str.replace(group_mark, "?")
         numbers[name] = pd.to_numeric(plain.str.replace(decimal_mark, "."), errors="coerce")
@@ -127,18 +133,18 @@ def parse_numbers(table: pd.DataFrame) -> pd.DataFrame:
 def _decimal_mark(columns: list[pd.Series]) -> str:
     """A mark before exactly three digits may group thousands. The other cells, or the sizes, show which it does."""
     cells = pd.concat(columns) if columns else pd.Series([], dtype=str)
-    is_unclear = cells.str.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-    for mark, other in (".,", ",."):
-        clear = cells[~is_unclear]
+    clear = cells[~cells.str.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")]
+    for mark, other in _OTHER_MARK.items():
         if clear.str.contains(rf"^[^{mark}]*\{mark}\d+(?:[eE][-+]?\d+)?$|\{other}\d{{3}}\{other}").any():
             return mark
     for column in columns:
         marked = column[column.str.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}")]
         whole = column[column.str.fullmatch(r"[1-9]\d*")].astype(float)
         if len(marked) and len(whole):
-            mark, as_thousands = marked.iloc[0][-4], marked.str.replace(r"[.,]", "", regex=True).astype(float)
-            groups = as_thousands.min() / whole.max() < np.sqrt(1000)
-            return {".": ",", ",": "."}[mark] if groups else mark
+            mark = marked.iloc[0][-4]
+            as_thousands = marked.str.replace(r"[.,]", "", regex=True).astype(float)
+            # Read rightly, the two kinds are of one size. Read wrongly, they are a thousand times apart.
+            return _OTHER_MARK[mark] if as_thousands.min() / whole.max() < np.sqrt(1000) else mark
     return "."  # every value has the same mark, and either reading gives the same shares of the peak
 
 

@@ -44,14 +44,15 @@ def _with_year_first(text: pd.Series) -> pd.Series:
     first, second, year = (part for _, part in text.str.extract(_DAY_AND_MONTH).astype(float).items())
     if first.isna().all():
         return text
-    day_first, month_first = (first > 12).any(), (second > 12).any()
+    day_first = (first > 12).any()
+    month_first = (second > 12).any()
     if year.max() < 100 and year.nunique() > max(first.nunique(), second.nunique()):
         refuse_first(year.notna(), text, "a date with its year last: write dates as 2024-01-31")
     if day_first == month_first:
         refuse_first(abs(first - second) > 0, text, "clearly day first or month first: write dates as 2024-01-31")
 
     def year_first(date: re.Match[str]) -> str:
-        day, month = (date[1], date[2]) if day_first else (date[2], date[1])
+        day, month = date.group(1, 2) if day_first else date.group(2, 1)
         century = "" if len(date[3]) == 4 else "19" if date[3] >= "70" else "20"
         return f"{century}{date[3]}-{month:0>2}-{day:0>2}"
 

@@ -22,12 +22,12 @@ from gridzoo.core.errors import InputError, needs_extra
 from gridzoo.core.paths import replacing
 from gridzoo.core.progress import progress_bar
 from gridzoo.core.version import __version__
-from gridzoo.data.profiles.profile import Split
+from gridzoo.data.splits import Split
 from gridzoo.experiments.evaluation.evaluate import shared_options
 from gridzoo.experiments.evaluation.policies import UserPolicy
 from gridzoo.experiments.evaluation.rollouts import moves_of, task_and_policy
 from gridzoo.experiments.runs.inputs import with_absolute_paths
-from gridzoo.llm.sessions.starting import session_of, text_dealer
+from gridzoo.llm.sessions.starting import session_of, text_sampler
 from gridzoo.registry import make_task
 from gridzoo.tasks.answerable import AnswerableTask
 from gridzoo.tasks.base import Task
@@ -169,7 +169,7 @@ def export_prompts(env_id: str, out: Path, count: int, seed: int, options: dict[
 
 
 def _prompt_rows(env_id: str, count: int, first_seed: int, options: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    task = text_dealer(env_id, options, is_scored=False).task
+    task = text_sampler(env_id, options, is_scored=False).task
     for seeds in _seed_blocks(first_seed, min(count, task.most_episodes), min(task.block_size, _EPISODES_AT_ONCE)):
         for seed, state in zip(seeds.tolist(), task.draw(task.episode_draws(seeds)).split(), strict=True):
             session = session_of(task, state)

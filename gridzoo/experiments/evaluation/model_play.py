@@ -20,8 +20,8 @@ from gridzoo.experiments.evaluation.evaluate import report_on
 from gridzoo.experiments.evaluation.report import Report
 from gridzoo.experiments.runs.inputs import digests_of, read_inputs, with_absolute_paths
 from gridzoo.llm.client.chat import ChatModel, EndpointError
-from gridzoo.llm.sampler import Dealer
-from gridzoo.llm.sessions.starting import deal_session, text_dealer
+from gridzoo.llm.sampler import EpisodeSampler
+from gridzoo.llm.sessions.starting import start_session, text_sampler
 from gridzoo.registry import short_name
 
 with needs_extra("llm"):
@@ -35,6 +35,15 @@ _KINDS = ("full marks", "lower marks", "unreadable", "truncated", "endpoint fail
 _HUGGING_FACE = re.compile(r"(.+\.)?(huggingface\.co|endpoints\.huggingface\.cloud)")
 
 
+def _is_plain_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        has_address = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        return False
+    return bool(has_address) and not (parts.username or parts.query)
+
+
 @dataclass(frozen=True)
 class Endpoint:
     base_url: str
@@ -43,17 +52,7 @@ class Endpoint:
     timeout_seconds: float = 600
 
     def __post_init__(self) -> None:
-        try:
-            parts = urlsplit(self.base_url)
-            is_plain = (
-                parts.scheme in ("http", "https")
-                and parts.hostname
-                and parts.port != 0
-                and not (parts.username or parts.query)
-            )
-        except ValueError:
-            is_plain = False
-        if not is_plain:
+        if not _is_plain_url(self.base_url):
             raise InputError(
                 "the base URL must look like https://HOST/v1, with no key in it: that goes in OPENAI_API_KEY"
             )
@@ -91,28 +90,30 @@ def play_model(
 ) -> Outcome:
     """`request` holds the `model`, `offers_tools`, and the sampling settings. Saved episodes are not replayed."""
     options = {"split": "test"} | with_absolute_paths(env_id, options)
-    dealer = text_dealer(env_id, options)
-    task = dealer.task
+    sampler = text_sampler(env_id, options)
+    task = sampler.task
     folder = _folder(env_id, task.revision, options, endpoint, request, out)
-    seeds = range(seed, seed + min(episodes or min(DEFAULT_EPISODES, task.test_episodes), task.most_episodes))
-    files = {each: folder / "episodes" / f"{each}.json" for each in seeds}
+    count = min(episodes or min(DEFAULT_EPISODES, task.test_episodes), task.most_episodes)
+    files = {each: folder / "episodes" / f"{each}.json" for each in range(seed, seed + count)}
     missing = {each: file for each, file in files.items() if not _is_settled(read_json(file), endpoint)}
-    asyncio.run(_play_all(dealer, missing, endpoint, request))
+    asyncio.run(_play_all(sampler, missing, endpoint, request))
 
     records = [read_json(file) for file in files.values()]
-    kinds, results = np.array(list(map(_kind, records))), [each["result"] for each in records if "result" in each]
+    kinds = np.array([_kind(record) for record in records])
+    results = [record["result"] for record in records if "result" in record]
     failure = next((record["error"] for record in reversed(records) if "error" in record), "")
     outcome = Outcome(folder, [], [], {kind: int((kinds == kind).sum()) for kind in _KINDS}, failure)
     if not results:
         return outcome
     is_scored = kinds != "endpoint failures"
-    played: list[Any] = [report_on(task, name, name, len(seeds), seed) for name in task.baseline_names()]
+    played: list[Any] = [report_on(task, name, name, count, seed) for name in task.baseline_names()]
     baselines = [report.of_episodes(is_scored) for report in played]
     columns = {
         key: np.array([each.get(key, 0) for each in results]) for key in baselines[0].results.keys() - {"return"}
     }
     reports = [replace(baselines[0], policy=request["model"], results=columns)]
-    if 0 < (is_whole := kinds[is_scored] != "truncated").sum() < len(results):
+    is_whole = kinds[is_scored] != "truncated"
+    if is_whole.any() and not is_whole.all():
         name = f"{request['model']}, the {is_whole.sum()} not truncated"
         reports.append(replace(reports[0].of_episodes(is_whole), policy=name))
     return replace(outcome, baselines=baselines, reports=reports)
@@ -143,21 +144,28 @@ def _folder(
     folder = user_path(out or Path("plays", re.sub(r"[^\w.-]", "_", name)))
     settings = json.loads(text) | {"revision": revision}
     if folder.exists() and any(folder.iterdir()):
-        if not (saved := read_json(folder / "settings.json")):
-            raise InputError(f"{folder} exists and holds no play: choose another --out")
-        if saved.setdefault("revision", 1) != revision and saved.get("env") == env_id:
-            raise InputError(
-                f"{folder} was played on revision {saved['revision']} of {short_name(env_id)}, "
-                f"whose scores do not compare with those of revision {revision}: choose another --out"
-            )
-        for key in (key for key in saved | settings if saved.get(key) != settings.get(key)):
-            raise InputError(f"{folder} was played with another value of {key}: choose another --out")
+        _check_is_same_play(folder, settings)
     write_whole(folder / "settings.json", json.dumps(settings, indent=2, sort_keys=True))
     return folder
 
 
-async def _play_one(model: ChatModel, dealer: Dealer, seed: int, timeout_seconds: float) -> dict[str, Any]:
-    session = deal_session(dealer, seed)
+def _check_is_same_play(folder: Path, settings: dict[str, Any]) -> None:
+    saved = read_json(folder / "settings.json")
+    if not saved:
+        raise InputError(f"{folder} exists and holds no play: choose another --out")
+    saved.setdefault("revision", 1)
+    changed = [key for key in saved | settings if saved.get(key) != settings.get(key)]
+    if "revision" in changed and "env" not in changed:
+        raise InputError(
+            f"{folder} was played on revision {saved['revision']} of {short_name(settings['env'])}, "
+            f"whose scores do not compare with those of revision {settings['revision']}: choose another --out"
+        )
+    if changed:
+        raise InputError(f"{folder} was played with another value of {changed[0]}: choose another --out")
+
+
+async def _play_one(model: ChatModel, sampler: EpisodeSampler, seed: int, timeout_seconds: float) -> dict[str, Any]:
+    session = start_session(sampler, seed)
     messages = [{"role": "user", "content": session.prompt}]
     try:
         limit = await model.converse(session, messages)
@@ -170,18 +178,25 @@ async def _play_one(model: ChatModel, dealer: Dealer, seed: int, timeout_seconds
     return record | {"messages": messages}
 
 
-async def _play_all(dealer: Dealer, files: dict[int, Path], endpoint: Endpoint, request: dict[str, Any]) -> None:
-    key, waiting, failures = endpoint.key, iter(files), 0
+async def _play_all(
+    sampler: EpisodeSampler, files: dict[int, Path], endpoint: Endpoint, request: dict[str, Any]
+) -> None:
+    key = endpoint.key
+    waiting = iter(files)  # shared by the workers
+    failures = 0
 
     async def work() -> None:
         nonlocal failures
-        while failures < _FAILURES_IN_A_ROW and (seed := next(waiting, None)) is not None:
-            record = await _play_one(model, dealer, seed, endpoint.timeout_seconds)
-            failures, text = (failures + 1) * ("error" in record), json.dumps(record, indent=1)
+        for seed in waiting:
+            record = await _play_one(model, sampler, seed, endpoint.timeout_seconds)
+            text = json.dumps(record, indent=1)
             if len(key) >= _SHORTEST_SECRET:  # a server may echo it
                 text = text.replace(json.dumps(key)[1:-1], "[key]")
             write_whole(files[seed], text)
             bar.advance(counter)
+            failures = failures + 1 if "error" in record else 0
+            if failures >= _FAILURES_IN_A_ROW:
+                return
 
     settings: dict[str, Any] = {"max_retries": endpoint.retries, "timeout": endpoint.timeout_seconds}
     with progress_bar() as bar:

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from typing import Any, get_args
 
 from gridzoo.core.errors import InputError, needs_extra
-from gridzoo.data.profiles.profile import Split
+from gridzoo.data.splits import Split
 from gridzoo.envs.stream import check_batch_fits
 from gridzoo.experiments.runs.config import RunConfig
 from gridzoo.registry import learner_class, make_task

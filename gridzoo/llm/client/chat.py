@@ -29,7 +29,7 @@ _REFUSALS = (400, 413, 422)  # statuses that blame the request
 _STOPPED = "rollout stopped"  # by verifiers, at one of its own limits
 _GATEWAY_TIMEOUTS = (504, 524)
 _SPARE_TOKENS = 16  # a server that decodes several at a time may pass a limit by a few
-_LONGEST_WAIT_SECONDS = 8
+_FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 0.25, 8
 
 
 class EndpointError(Exception):
@@ -104,7 +104,8 @@ class ChatModel:
         if self._max_tokens is None:
             return (await _ask(client, request)).choices[0]
         refusals = []
-        for field in (fields := self._limit_fields):
+        fields = self._limit_fields  # as they are now: another episode may reorder them
+        for field in fields:
             try:
                 completion = await _ask(client, request | {field: self._max_tokens})
             except EndpointError as error:
@@ -138,10 +139,11 @@ async def _ask(client: Any, request: dict[str, Any]) -> Completion:
 async def _complete(client: Any, request: dict[str, Any]) -> Completion:
     """The client retries a failure that has an HTTP status. Routers also report them under a status of 200."""
     for attempt in range(client.max_retries + 1):
-        await asyncio.sleep(min(0.25 * (2**attempt - 1), _LONGEST_WAIT_SECONDS))
+        await asyncio.sleep(min(_FIRST_WAIT_SECONDS * (2**attempt - 1), _LONGEST_WAIT_SECONDS))
         try:
             body = json.loads((await client.chat.completions.with_raw_response.create(**request)).text)
-            if not (fault := isinstance(body, dict) and body.get("error")):
+            fault = isinstance(body, dict) and body.get("error")
+            if not fault:
                 completion = validated(Completion, body, "it is no chat completion")
                 if completion.choices[0].finish_reason != "error":
                     return completion

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from gridzoo.core.errors import InputError, needs_extra
 from gridzoo.llm.session import Session
-from gridzoo.llm.sessions.starting import deal_session, make_session, text_dealer
+from gridzoo.llm.sessions.starting import DEFAULT_ENV, make_session, start_session, text_sampler
 from gridzoo.registry import full_id, short_name
 
 with needs_extra("verifiers"):
@@ -62,8 +62,8 @@ class GridTask(vf.Task[GridData]):
 
 
 class GridConfig(vf.TasksetConfig):
-    env: str = "DCOPF"
-    """An id, or a short name. UnitCommitment, EmergencyOps and GenCoBidding use tools."""
+    env: str = DEFAULT_ENV
+    """An id, or a short name. A task of several turns uses tools."""
     split: str = "test"
     difficulty: str = "medium"
     options: dict[str, Any] = Field(default={})
@@ -75,14 +75,14 @@ class GridConfig(vf.TasksetConfig):
 
 class GridTaskset(vf.Taskset[GridTask, GridConfig]):
     def load(self) -> Iterator[GridTask]:
-        config, env_id = self.config, full_id(self.config.env)
+        config = self.config
+        env_id = full_id(config.env)
         options = {"split": config.split, "difficulty": config.difficulty} | config.options
-        dealer = text_dealer(env_id, options)
-        for seed in range(
-            config.seed, config.seed + min(config.episodes or dealer.task.test_episodes, dealer.task.most_episodes)
-        ):
+        sampler = text_sampler(env_id, options)
+        count = min(config.episodes or sampler.task.test_episodes, sampler.task.most_episodes)
+        for seed in range(config.seed, config.seed + count):
             about = {"name": f"{short_name(env_id)}#{seed}", "env": env_id, "seed": seed, "options": options}
-            yield GridTask(GridData(prompt=deal_session(dealer, seed).prompt, **about), config.task)
+            yield GridTask(GridData(prompt=start_session(sampler, seed).prompt, **about), config.task)
 
 
 def check_endpoint_was_chosen(config: Any) -> None:
@@ -95,7 +95,8 @@ def check_endpoint_was_chosen(config: Any) -> None:
 class GridHarness(vf.Harness[vf.HarnessConfig]):
     """A chat loop whose only tools are the task's own."""
 
-    APPENDS_SYSTEM_PROMPT, EXECUTES_CODE, NEEDS_CONTAINER = True, False, False
+    APPENDS_SYSTEM_PROMPT = True
+    EXECUTES_CODE = NEEDS_CONTAINER = False
 
     async def launch(
         self, ctx: Any, trace: Any, runtime: Any, endpoint: str, secret: str, mcp_urls: dict[str, str], data: Any

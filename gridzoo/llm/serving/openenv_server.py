@@ -13,6 +13,7 @@ from gridzoo.core.errors import InputError, needs_extra, validated
 from gridzoo.core.version import __version__
 from gridzoo.llm.serving.catalogue import Catalogue, Reset
 from gridzoo.llm.session import Session
+from gridzoo.llm.sessions.starting import DEFAULT_TASK_ID
 
 with needs_extra("openenv"):
     from fastapi.responses import JSONResponse
@@ -38,6 +39,14 @@ class GridObservation(Observation):
     info: dict[str, Any]
 
 
+def _observation(session: Session, text: str, info: dict[str, Any]) -> GridObservation:
+    if not session.done:
+        return GridObservation(text=text, snapshot=session.snapshot(), info=info, reward=0.0)
+    verdict = session.grade()
+    info = info | {"breakdown": verdict.parts, "reason": verdict.reason}
+    return GridObservation(text=text, snapshot=session.snapshot(), info=info, done=True, reward=verdict.score)
+
+
 class GridEnvironment(Environment):
     SUPPORTS_CONCURRENT_SESSIONS = True
 
@@ -50,36 +59,20 @@ class GridEnvironment(Environment):
         self._preparation: Future[None] | None = None  # of a slow grade
 
     def reset(self, seed: int | None = None, episode_id: str | None = None, **given: Any) -> GridObservation:
-        session = self._catalogue.start(validated(Reset, {"task_id": "task_easy", "seed": seed} | given, "reset"))
+        session = self._catalogue.start(validated(Reset, {"task_id": DEFAULT_TASK_ID, "seed": seed} | given, "reset"))
         self.close()
         self._session = session
         self._episode_id = episode_id or secrets.token_hex(8)
-        tools = [tool.definition() for tool in self._session.tools]
-        return GridObservation(
-            text=self._session.prompt, snapshot=self._session.snapshot(), info={"tools": tools}, reward=0.0
-        )
+        return _observation(session, session.prompt, {"tools": [tool.definition() for tool in session.tools]})
 
     def step(self, action: GridAction, timeout_s: float | None = None, **_: Any) -> GridObservation:
         session = self._session
         if session is None:
             raise InputError("no episode is running: reset first, on the same /ws connection. An idle one expires")
         if not self._wait_for_grade(session) and session.may_end_next_turn:
-            unplayed = {"step_reward": 0.0, "played": False}
-            return GridObservation(text=_NOT_READY, snapshot=session.snapshot(), info=unplayed, reward=0.0)
+            return _observation(session, _NOT_READY, {"step_reward": 0.0, "played": False})
         turn = session.act(action.model_extra) if action.reply is None else session.send(action.reply)
-        verdict = session.grade() if turn.done else None
-        info = (
-            turn.info
-            | {"step_reward": turn.reward.score}
-            | ({"breakdown": verdict.parts, "reason": verdict.reason} if verdict else {})
-        )
-        return GridObservation(
-            text=turn.text,
-            snapshot=session.snapshot(),
-            info=info,
-            done=turn.done,
-            reward=verdict.score if verdict else 0.0,
-        )
+        return _observation(session, turn.text, turn.info | {"step_reward": turn.reward.score})
 
     def _wait_for_grade(self, session: Session) -> bool:
         """Whether the last step would be quick. A slow grade begins at the first step, and each one waits a while."""
@@ -120,8 +113,7 @@ def _closing_idle_sockets(app: Any, idle_seconds: float) -> Any:
 
 def make_app(options: dict[str, Any] | None = None, max_episodes: int = 1000, idle_seconds: float = 1800) -> Any:
     limits = ConcurrencyConfig(max_concurrent_envs=max_episodes, session_timeout=idle_seconds)
-    planners = ThreadPoolExecutor(os.cpu_count())
-    factory = partial(GridEnvironment, Catalogue(options or {}), planners)
+    factory = partial(GridEnvironment, Catalogue(options or {}), ThreadPoolExecutor(os.cpu_count()))
     app = create_fastapi_app(factory, GridAction, GridObservation, concurrency_config=limits, env_name="gridzoo")
     app.add_middleware(_closing_idle_sockets, idle_seconds=idle_seconds)
     app.add_exception_handler(InputError, lambda _, error: JSONResponse({"detail": ascii(str(error))[1:-1]}, 422))

@@ -29,6 +29,7 @@ with needs_extra("serve"):
 
 MAX_BODY_BYTES = 2_000_000
 _MOST_KEPT_CHARACTERS = 20_000  # of an action in the history
+_MOST_KEPT_BRACKETS = 500  # deeper nesting could not be written out again
 _LOOPBACK = ["127.0.0.1", "localhost", "::1", "[::1]"]
 
 
@@ -56,7 +57,8 @@ class _Episode:
 
 class _Episodes:
     def __init__(self, most: int, idle_seconds: float) -> None:
-        self._most, self._idle_seconds = most, idle_seconds
+        self._most = most
+        self._idle_seconds = idle_seconds
         self._by_id: dict[str, _Episode] = {}
         self._lock = threading.RLock()
         self._threads = ThreadPoolExecutor(most)  # made as needed, so that no episode waits for another's
@@ -71,9 +73,10 @@ class _Episodes:
             raise HTTPException(429, f"the server holds its limit of {self._most} episodes: POST /close one, or wait")
 
     def add(self, episode: _Episode) -> str:
+        session_id = secrets.token_urlsafe(16)
         with self._lock:
             self.check_has_room()
-            self._by_id[session_id := secrets.token_urlsafe(16)] = episode
+            self._by_id[session_id] = episode
         return session_id
 
     async def remove(self, session_id: str) -> None:
@@ -81,12 +84,14 @@ class _Episodes:
             with self._lock:
                 self._by_id.pop(session_id, None)
 
-    async def run(self, session_id: str, job: Callable[[_Episode], _AsciiJson]) -> _AsciiJson:
+    async def run(self, session_id: str, job: Callable[[_Episode], dict[str, Any]]) -> _AsciiJson:
         """An episode's requests take turns, and hold no thread while they wait: a grade may take a minute."""
         episode = self._find(session_id)
         async with episode.lock:
             try:
-                return await asyncio.get_running_loop().run_in_executor(self._threads, job, episode)
+                return await asyncio.get_running_loop().run_in_executor(
+                    self._threads, lambda: _AsciiJson({"session_id": session_id} | job(episode))
+                )
             finally:
                 episode.used_at = time.monotonic()
 
@@ -109,32 +114,33 @@ def _graded(verdict: Verdict) -> dict[str, Any]:
 
 
 def _step_result(session: Session, turn: Turn) -> dict[str, Any]:
-    observation = session.snapshot() | {"text": turn.text}
-    return {"observation": observation, "reward": _graded(turn.reward), "done": turn.done, "info": turn.info}
+    return {
+        "observation": session.snapshot() | {"text": turn.text},
+        "reward": _graded(turn.reward),
+        "done": turn.done,
+        "info": turn.info,
+    }
 
 
-def _step(body: _Step, episode: _Episode) -> _AsciiJson:
+def _step(action: Any, episode: _Episode) -> dict[str, Any]:
     session = episode.session
     if session.done:
         raise HTTPException(409, "the episode is over, by its last step or by /grade: POST /grade for its score")
-    kept = _kept(body.action)
-    turn = session.send(body.action) if isinstance(body.action, str) else session.act(body.action)
+    kept = _kept(action)
+    turn = session.send(action) if isinstance(action, str) else session.act(action)
     result = _step_result(session, turn)
     episode.history.append({"action": kept, **result})
-    return _AsciiJson({"session_id": body.session_id, "step_result": result})
+    return {"step_result": result}
 
 
-def _grade(session_id: str, episode: _Episode) -> _AsciiJson:
-    return _AsciiJson({"session_id": session_id, "grader_result": _graded(episode.session.grade())})
-
-
-def _state(session_id: str, episode: _Episode) -> _AsciiJson:
-    about = {"session_id": session_id, "task_id": episode.task_id, "done": episode.session.done}
-    return _AsciiJson(about | episode.session.snapshot() | {"history": episode.history})
+def _state(episode: _Episode) -> dict[str, Any]:
+    session = episode.session
+    return {"task_id": episode.task_id, "done": session.done, **session.snapshot(), "history": episode.history}
 
 
 def make_app(options: dict[str, Any] | None = None, max_episodes: int = 1000, idle_seconds: float = 1800) -> FastAPI:
-    catalogue, episodes = Catalogue(options or {}), _Episodes(max_episodes, idle_seconds)
+    catalogue = Catalogue(options or {})
+    episodes = _Episodes(max_episodes, idle_seconds)
     # The usual pages of API docs load their scripts from the internet.
     app = FastAPI(title="gridzoo", version=__version__, docs_url=None, redoc_url=None)
 
@@ -147,9 +153,8 @@ def make_app(options: dict[str, Any] | None = None, max_episodes: int = 1000, id
         fault = error.errors()[0]
         if isinstance(fault.get("input"), bytes):
             return refuse(request, InputError("the body must be JSON, sent with Content-Type: application/json"))
-        return refuse(
-            request, InputError(f"{'.'.join(map(str, fault['loc']))}: {fault['msg'].removeprefix('Value error, ')}")
-        )
+        place = ".".join(map(str, fault["loc"]))
+        return refuse(request, InputError(f"{place}: {fault['msg'].removeprefix('Value error, ')}"))
 
     @app.get("/health")
     async def health() -> dict[str, Any]:
@@ -170,15 +175,15 @@ def make_app(options: dict[str, Any] | None = None, max_episodes: int = 1000, id
 
     @app.post("/step")
     async def step(body: _Step) -> _AsciiJson:
-        return await episodes.run(body.session_id, partial(_step, body))
+        return await episodes.run(body.session_id, partial(_step, body.action))
 
     @app.post("/grade")
     async def grade(body: _Named) -> _AsciiJson:
-        return await episodes.run(body.session_id, partial(_grade, body.session_id))
+        return await episodes.run(body.session_id, lambda episode: {"grader_result": _graded(episode.session.grade())})
 
     @app.get("/state")
     async def state(session_id: str) -> _AsciiJson:
-        return await episodes.run(session_id, partial(_state, session_id))
+        return await episodes.run(session_id, _state)
 
     @app.post("/close")
     async def close(body: _Named) -> dict[str, Any]:
@@ -194,7 +199,7 @@ def _kept(action: Any) -> Any:
         text = json.dumps(action, allow_nan=False)
     except (ValueError, RecursionError):
         raise InputError("an action must be plain JSON, with no NaN or infinity") from None
-    is_small = len(text) <= _MOST_KEPT_CHARACTERS and text.count("[") + text.count("{") < 500
+    is_small = len(text) <= _MOST_KEPT_CHARACTERS and text.count("[") + text.count("{") < _MOST_KEPT_BRACKETS
     return action if is_small else f"{text[:200]}... ({len(text):,} characters)"
 
 
@@ -209,9 +214,6 @@ def serve(app: Any, host: str, port: int) -> None:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     with socket.create_server((host, port), family=family) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or else each reply waits 40 ms for an ACK
-        print(
-            f"Serving on http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}",
-            file=sys.stderr,
-            flush=True,
-        )
+        shown_host = f"[{host}]" if family == socket.AF_INET6 else host
+        print(f"Serving on http://{shown_host}:{listener.getsockname()[1]}", file=sys.stderr, flush=True)
         uvicorn.Server(config).run([listener])

@@ -1,10 +1,10 @@
-"""Which session each task has, and how one begins."""
+"""Which session each task has, which is played by default, and how one begins."""
 
 from pkgutil import resolve_name
 from typing import Any
 
 from gridzoo.core.errors import InputError
-from gridzoo.llm.sampler import Dealer, dealer_for
+from gridzoo.llm.sampler import EpisodeSampler, sampler_for
 from gridzoo.llm.session import AnswerSession, Session
 from gridzoo.llm.sessions.bidding import BiddingSession
 from gridzoo.llm.sessions.emergency_ops import EmergencySession
@@ -13,9 +13,12 @@ from gridzoo.registry import task_class
 from gridzoo.tasks.answerable import AnswerableTask
 from gridzoo.tasks.base import Instance, Task
 from gridzoo.tasks.emergency_ops import EmergencyOps
+from gridzoo.tasks.game import Game
 from gridzoo.tasks.market.bidding import GenCoBidding
 from gridzoo.tasks.unit_commitment import UnitCommitment
 
+DEFAULT_ENV = "DCOPF"  # of a `verifiers` run that names none
+DEFAULT_TASK_ID = "task_easy"  # of an OpenEnv reset that names none
 _SESSIONS: dict[type, type[Session]] = {
     AnswerableTask: AnswerSession,
     UnitCommitment: CommitmentSession,
@@ -31,28 +34,29 @@ def session_class(task: type[Task[Any]]) -> type[Session] | None:
     return next((session for kind, session in _SESSIONS.items() if issubclass(task, kind)), None)
 
 
-def text_dealer(env_id: str, options: dict[str, Any], is_scored: bool = True) -> Dealer:
+def text_sampler(env_id: str, options: dict[str, Any], is_scored: bool = True) -> EpisodeSampler:
     """For a task that can be played as text."""
-    dealer = dealer_for(env_id, task_class(env_id).options_schema.with_score(options) if is_scored else options)
-    task: Task[Any] = dealer.task
-    if not (task.takes_one_reply if isinstance(task, AnswerableTask) else session_class(type(task))):
-        hint = ", with these options" if isinstance(task, AnswerableTask) else ": its task names no `session`"
-        hint = ": GenCoBidding is one of its firms" if task.agent_axis else hint
-        raise InputError(f"{env_id} cannot be played as text{hint}")
-    return dealer
+    sampler = sampler_for(env_id, task_class(env_id).options_schema.with_score(options) if is_scored else options)
+    task = sampler.task
+    if isinstance(task, AnswerableTask) and not task.takes_one_reply:
+        raise InputError(f"{env_id} cannot be played as text, with these options")
+    if session_class(type(task)) is None:
+        hint = task.text_hint if isinstance(task, Game) else "its task names no `session`"
+        raise InputError(f"{env_id} cannot be played as text: {hint}")
+    return sampler
 
 
 def session_of(task: Task[Any], start: Any) -> Session:
     return (session_class(type(task)) or AnswerSession)(task, start)
 
 
-def deal_session(dealer: Dealer, seed: int | None, instance: Instance | None = None) -> Session:
-    return session_of(dealer.task, dealer.deal(seed, instance))
+def start_session(sampler: EpisodeSampler, seed: int | None, instance: Instance | None = None) -> Session:
+    return session_of(sampler.task, sampler.start(seed, instance))
 
 
 def make_session(
     env_id: str, seed: int | None = None, instance: Instance | None = None, task_id: str | None = None, **options: Any
 ) -> Session:
     """The episode that the environment plays after `reset(seed=seed)`, or with that `instance` or `task_id`."""
-    dealer = text_dealer(env_id, options)
-    return deal_session(dealer, seed, instance if task_id is None else dealer.task.instance_named(task_id))
+    sampler = text_sampler(env_id, options)
+    return start_session(sampler, seed, instance if task_id is None else sampler.task.instance_named(task_id))

@@ -13,7 +13,7 @@ from gridzoo.core.compiled import compiled
 from gridzoo.core.draws import Draws, Keys
 from gridzoo.core.errors import InputError, Schema, validated
 from gridzoo.core.rows import total
-from gridzoo.data.profiles.profile import load_profile
+from gridzoo.data.profiles.loading import load_profile
 from gridzoo.solvers.lp import Solver
 from gridzoo.solvers.problems.auction import Auction, Cleared
 from gridzoo.tasks.base import Instance, State, Task, Transition, action_box

@@ -11,7 +11,7 @@ from gridzoo.core.batch import Floats
 from gridzoo.core.draws import Draws
 from gridzoo.core.errors import InputError
 from gridzoo.data.cases.loading import BUNDLED_CASES, Case, load_case
-from gridzoo.data.profiles.profile import BUNDLED_PROFILES, load_profile
+from gridzoo.data.profiles.loading import BUNDLED_PROFILES, load_profile
 from gridzoo.grid.fleet import Fleet
 from gridzoo.grid.network import Network
 from gridzoo.grid.reach import LOAD_HEADROOM, within_reach

@@ -15,7 +15,8 @@ from gridzoo.core.batch import Floats, Ints, concatenate
 from gridzoo.core.draws import Draws, as_seeds
 from gridzoo.core.errors import InputError, unknown_name, validated
 from gridzoo.core.paths import user_path
-from gridzoo.data.profiles.profile import BUNDLED_PROFILES, days_in_split
+from gridzoo.data.profiles.loading import BUNDLED_PROFILES
+from gridzoo.data.splits import days_in_split
 from gridzoo.tasks.base import Info, Instance, NamesFile, Options, State, Task, Transition
 from gridzoo.tasks.observation import observation_box
 from gridzoo.tasks.unit_commitment import text

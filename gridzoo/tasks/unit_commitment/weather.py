@@ -8,7 +8,9 @@ import numpy as np
 from gridzoo.core.batch import Floats
 from gridzoo.core.errors import DataWarning, InputError
 from gridzoo.data.bundled import DATA_FOLDER
-from gridzoo.data.profiles.profile import Profile, Split, load_profile
+from gridzoo.data.profiles.loading import load_profile
+from gridzoo.data.profiles.profile import Profile
+from gridzoo.data.splits import Split
 from gridzoo.tasks.unit_commitment.day import DEMAND, HOURS, RENEWABLES
 
 _LEAST_NET_SHARE = 0.2  # of the peak demand; the fleet is sized by the net load, so there must be one
