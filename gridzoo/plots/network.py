@@ -1,7 +1,9 @@
 """A grid with its flows, its loading and a value at each bus."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import count
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -24,7 +26,10 @@ _LINE_STYLES = {  # colour, width and dashes
     "worst outage": (BLACK, 2.0, "-."),
     "line": (GREY, 1.5, "-"),
 }
-_SMALL_BUSES, _MOST_LABELLED_LINES, _LABELS_IF_LARGE = 16, 18, 5
+SMALL_BUSES = 16  # up to which a grid is labelled in full
+_MOST_LABELLED_LINES = 18
+_LABELS_IF_LARGE = 5
+_BUSY_LOADING = 0.7
 _AROUND = np.array([(0, 1), (0, -1), (1, 0), (-1, 0), (0.7, 0.7), (-0.7, 0.7), (0.7, -0.7), (-0.7, -0.7)])
 
 
@@ -38,11 +43,25 @@ class GridView:
     flow_mw: Floats | None = None
     line_states: Mapping[int, str] = field(default_factory=dict)  # in place of the style that its loading gives
     line_names: tuple[str, ...] | None = None
-    bus_marks: tuple[str, ...] | None = None  # inside each bus of a small grid
+    bus_marks: tuple[str, ...] = ()  # inside each bus of a small grid
     bus_notes: Mapping[int, str] = field(default_factory=dict)  # beside them, most important first
     bus_values: Floats | None = None
     value_label: str = ""
     value_range: tuple[float, float] | None = None
+
+    @property
+    def is_small(self) -> bool:
+        return self.n_buses <= SMALL_BUSES
+
+    @property
+    def bus_radius_pixels(self) -> float:
+        return 14.0 if self.is_small else max(1.5, 55 / np.sqrt(self.n_buses))
+
+    @property
+    def loading(self) -> Floats:
+        if self.flow_mw is None:
+            return np.zeros(len(self.limit_mw))
+        return np.abs(self.flow_mw) / np.maximum(self.limit_mw, 1e-9)
 
 
 def draw_grid(figure: Figure, view: GridView) -> None:
@@ -50,61 +69,54 @@ def draw_grid(figure: Figure, view: GridView) -> None:
     axes = figure.add_axes((0.01, 0.1, 0.53, 0.82), xlim=(-0.13, 1.13), ylim=(-0.11, 1.11))
     axes.set_axis_off()
     points = bus_positions(view.n_buses, tuple(zip(view.from_bus.tolist(), view.to_bus.tolist(), strict=True)))
-    is_small, paths = view.n_buses <= _SMALL_BUSES, _paths(points, view)
-    loading = np.zeros(len(paths)) if view.flow_mw is None else np.abs(view.flow_mw) / np.maximum(view.limit_mw, 1e-9)
-    states = _states(view, loading)
+    paths = _paths(points, view)
+    states = _states(view)
     for rank, (state, (colour, width, dashes)) in enumerate(_LINE_STYLES.items()):
-        widths = width * (1 if is_small else 0.7)
-        axes.add_collection(
-            LineCollection(
-                list(paths[states == state]), colors=colour, linewidths=widths, linestyles=dashes, zorder=1 + rank / 10
-            )
-        )
+        look = {"colors": colour, "linewidths": width if view.is_small else 0.7 * width, "linestyles": dashes}
+        axes.add_collection(LineCollection(list(paths[states == state]), zorder=1 + rank / 10, **look))
     if view.flow_mw is not None:
-        _draw_arrows(axes, paths, view.flow_mw, (np.abs(view.flow_mw) > 0.05) & (is_small | (loading >= 0.7)))
-    radius = 14.0 if is_small else max(1.5, 55 / np.sqrt(view.n_buses))
-    _draw_buses(figure, axes, points, view, radius)
-    handles = [
-        Line2D([], [], c=c, lw=w, ls=d, label=state) for state, (c, w, d) in _LINE_STYLES.items() if state in states
+        is_shown = (np.abs(view.flow_mw) > 0.05) & (view.is_small | (view.loading >= _BUSY_LOADING))
+        _draw_arrows(axes, np.where(view.flow_mw[:, None, None] > 0, paths, paths[:, ::-1])[is_shown])
+    _draw_buses(figure, axes, points, view)
+    line_keys = [
+        Line2D([], [], color=colour, linewidth=width, linestyle=dashes, label=state)
+        for state, (colour, width, dashes) in _LINE_STYLES.items()
+        if state in states
     ]
-    handles += [
-        Line2D([], [], c=GREY, mfc=PALE, marker=m, ms=9, ls="", label=name)
-        for m, name in (("s", "bus with a unit"), ("o", "other bus"))
+    bus_keys = [
+        Line2D([], [], color=GREY, markerfacecolor=PALE, marker=marker, markersize=9, linestyle="", label=name)
+        for marker, name in (("s", "bus with a unit"), ("o", "other bus"))
     ]
-    figure.legend(handles=handles, loc="lower left", bbox_to_anchor=(0.01, 0.0), ncols=5, columnspacing=1)
+    figure.legend(handles=line_keys + bus_keys, loc="lower left", bbox_to_anchor=(0.01, 0.0), ncols=5, columnspacing=1)
+    _draw_labels(Labels(axes), view, points, paths, states)
 
-    _draw_labels(Labels(axes), view, points, paths, states, loading, radius)
 
-
-def _draw_labels(
-    labels: Labels, view: GridView, points: Floats, paths: Floats, states: np.ndarray, loading: Floats, radius: float
-) -> None:
+def _draw_labels(labels: Labels, view: GridView, points: Floats, paths: Floats, states: np.ndarray) -> None:
     """A large grid has only a few, in whatever space is free, and a crowded one none for its quiet lines."""
-    is_small, is_marked = view.n_buses <= _SMALL_BUSES, np.isin(np.arange(len(paths)), list(view.line_states))
-    labels.keep_clear(points[:: 1 + len(points) // 2000], radius)
-    ways = (
-        (radius + 1) * np.sign(_AROUND)
-        if is_small
-        else np.concatenate([reach * _AROUND for reach in range(25, 200, 15)])
-    )
-    most, is_busy = None if is_small else _LABELS_IF_LARGE, is_marked | (loading >= 0.7)
+    labels.keep_clear(points[:: 1 + len(points) // 2000], view.bus_radius_pixels)
+    if view.is_small:
+        offsets = (view.bus_radius_pixels + 1) * np.sign(_AROUND)
+    else:
+        offsets = np.concatenate([reach * _AROUND for reach in range(25, 200, 15)])
+    most = None if view.is_small else _LABELS_IF_LARGE
     for bus, note in list(view.bus_notes.items())[:most]:
-        labels.put(note, ((points[bus], way) for way in ways))
-    lines = (-loading - is_marked).argsort(kind="stable")
-    for line in (lines if len(lines) <= _MOST_LABELLED_LINES else lines[is_busy[lines]])[:most]:
-        spots = [(_along(paths[line], share), np.zeros(2)) for share in (0.5, 0.4, 0.6, 0.3, 0.2) if is_small]
-        beside = [(_along(paths[line], 0.5), way) for way in (6 * _AROUND if is_small else ways)]
+        labels.put(note, ((points[bus], offset) for offset in offsets))
+    is_marked = np.isin(np.arange(len(paths)), list(view.line_states))
+    lines = (-view.loading - is_marked).argsort(kind="stable")
+    if len(lines) > _MOST_LABELLED_LINES:
+        lines = lines[(is_marked | (view.loading >= _BUSY_LOADING))[lines]]
+    for line in lines[:most]:
+        on_line = [(_along(paths[line], share), np.zeros(2)) for share in (0.5, 0.4, 0.6, 0.3, 0.2) if view.is_small]
+        beside = [(_along(paths[line], 0.5), offset) for offset in (6 * _AROUND if view.is_small else offsets)]
         if words := _line_label(view, line, states[line]):
-            labels.put(words, spots + beside, color="#333333", style="italic")
+            labels.put(words, on_line + beside, color="#333333", style="italic")
 
 
 def _paths(points: Floats, view: GridView) -> Floats:
     """(lines, 3, 2): each one's ends and middle. A line bends away from those that join the same buses before it."""
-    low, high = np.minimum(view.from_bus, view.to_bus), np.maximum(view.from_bus, view.to_bus)
-    seen: dict[tuple[int, int], int] = {}
-    twins = np.zeros(len(low))
-    for line, pair in enumerate(zip(low.tolist(), high.tolist(), strict=True)):
-        twins[line] = seen[pair] = seen.get(pair, -1) + 1
+    low, high = np.sort([view.from_bus, view.to_bus], axis=0)
+    counters: dict[tuple[int, int], count[int]] = defaultdict(count)
+    twins = np.array([next(counters[pair]) for pair in zip(low, high, strict=True)])
     bend = 0.2 * np.ceil(twins / 2) * (-1) ** twins
     middle = (points[low] + points[high]) / 2 + bend[:, None] * (points[high] - points[low])[:, ::-1] * [1, -1]
     return np.stack([points[view.from_bus], middle, points[view.to_bus]], axis=1)
@@ -112,30 +124,31 @@ def _paths(points: Floats, view: GridView) -> Floats:
 
 def _along(path: Floats, share: float) -> Floats:
     """The point at a share of the way, on one path or on each."""
-    start, end = path[..., int(share > 0.5), :], path[..., 1 + int(share > 0.5), :]
-    return start + (end - start) * (2 * share - (share > 0.5))
+    leg = int(share > 0.5)
+    return path[..., leg, :] + (path[..., leg + 1, :] - path[..., leg, :]) * (2 * share - leg)
 
 
-def _states(view: GridView, loading: Floats) -> np.ndarray:
-    states = np.full(len(loading), "line", dtype=object)
+def _states(view: GridView) -> np.ndarray:
+    states = np.full(len(view.limit_mw), "line", dtype=object)
     if view.flow_mw is not None:
-        is_over = np.abs(view.flow_mw) > view.limit_mw + 0.5
-        states[:] = np.array(list(_LINE_STYLES))[np.where(is_over, 3, np.digitize(loading, [0.7, 0.98]))]
+        states[:] = np.array(list(_LINE_STYLES))[np.digitize(view.loading, [_BUSY_LOADING, 0.98])]
+        states[np.abs(view.flow_mw) > view.limit_mw + 0.5] = "overloaded"
     states[list(view.line_states)] = list(view.line_states.values())
     return states
 
 
-def _draw_arrows(axes: Axes, paths: Floats, flow_mw: Floats, is_shown: np.ndarray) -> None:
-    if is_shown.any():
-        downstream = np.where(flow_mw[:, None, None] > 0, paths, paths[:, ::-1])[is_shown]
+def _draw_arrows(axes: Axes, downstream: Floats) -> None:
+    """One on each of these paths, which run with their flows."""
+    if len(downstream):
         way = axes.transData.transform(downstream[:, 2]) - axes.transData.transform(downstream[:, 1])
         way /= np.maximum(np.hypot(*way.T), 1e-9)[:, None]
         head = {"width": 3, "headwidth": 3.5, "headlength": 4, "headaxislength": 3.5, "pivot": "mid"}
         axes.quiver(*_along(downstream, 0.72).T, *way.T, units="dots", scale=1 / 12, color="#444444", zorder=3, **head)
 
 
-def _draw_buses(figure: Figure, axes: Axes, points: Floats, view: GridView, radius_pixels: float) -> None:
-    has_unit, size = np.isin(np.arange(view.n_buses), view.unit_buses), (1.44 * radius_pixels) ** 2
+def _draw_buses(figure: Figure, axes: Axes, points: Floats, view: GridView) -> None:
+    has_unit = np.isin(np.arange(view.n_buses), view.unit_buses)
+    size = (1.44 * view.bus_radius_pixels) ** 2  # the diameter in points, of which a pixel is 0.72, squared
     values = np.full(view.n_buses, np.nan) if view.bus_values is None else view.bus_values
     is_known = np.isfinite(values)
     low, high = view.value_range or (
@@ -148,7 +161,7 @@ def _draw_buses(figure: Figure, axes: Axes, points: Floats, view: GridView, radi
         dots = axes.scatter(*points[shown].T, c=values[shown], cmap="cividis", norm=Normalize(low, high), **look)
     if is_known.any():
         figure.colorbar(dots, figure.add_axes((0.545, 0.3, 0.01, 0.45)), label=view.value_label)
-    for bus, mark in enumerate(view.bus_marks or () if view.n_buses <= _SMALL_BUSES else ()):
+    for bus, mark in enumerate(view.bus_marks if view.is_small else ()):
         colour = "white" if values[bus] < (low + high) / 2 else "black"
         axes.text(*points[bus], mark, ha="center", va="center", color=colour, fontsize=10, zorder=5)
 
@@ -158,7 +171,7 @@ def _line_label(view: GridView, line: int, state: str) -> str:
     if state in ("open", "out"):
         words = state
     elif view.flow_mw is None:
-        words = f"≤ {limit} MW" * bool(limit)
+        words = f"≤ {limit} MW" if limit else ""
     else:
-        words = f"{abs(view.flow_mw[line]):.0f}{'/' * bool(limit)}{limit} MW"
+        words = f"{abs(view.flow_mw[line]):.0f}{f'/{limit}' if limit else ''} MW"
     return f"{view.line_names[line]}: {words}" if view.line_names else words
