@@ -30,9 +30,9 @@ class Fleet(Batch):
     @classmethod
     def at_flat_prices(cls, bus: Ints, present: Bools, pmin_mw: Floats, pmax_mw: Floats, price: Floats) -> "Fleet":
         """Units that charge one price for all of their output."""
-        pmin_mw, pmax_mw, price = pmin_mw * present, pmax_mw * present, price * present
-        range_mw = pmax_mw - pmin_mw
-        return cls(bus, present, pmin_mw, pmax_mw, price * pmin_mw, range_mw[..., None], price[..., None])
+        pmin_mw, pmax_mw = pmin_mw * present, pmax_mw * present
+        price = price * present
+        return cls(bus, present, pmin_mw, pmax_mw, price * pmin_mw, (pmax_mw - pmin_mw)[..., None], price[..., None])
 
     @property
     def range_mw(self) -> Floats:
@@ -78,8 +78,8 @@ class Fleet(Batch):
         """Each unit's cost in $/h. Outside its range, the nearest segment's curve goes on."""
         above_mw = output_mw - self.pmin_mw
         by_row = -1, *self.segment_mw.shape[-2:]
-        widths_mw, prices = self.segment_mw.reshape(by_row), self.segment_price.reshape(by_row)
-        cost = _segment_costs(above_mw.reshape(by_row[:2]), widths_mw, prices).reshape(above_mw.shape)
+        rows = above_mw.reshape(by_row[:2]), self.segment_mw.reshape(by_row), self.segment_price.reshape(by_row)
+        cost = _segment_costs(*rows).reshape(above_mw.shape)
         cost += self.cost_at_pmin
         return cost if self.curvature is None else cost + self.curvature * above_mw**2
 
@@ -89,11 +89,10 @@ class Fleet(Batch):
 
     def output_mw(self, segment_output_mw: Floats) -> Floats:
         """Each unit's output, from (batch, units * segments) outputs of its segments."""
-        if self.segment_mw.shape[-1] == 1:
+        n_segments = self.segment_mw.shape[-1]
+        if n_segments == 1:
             return self.pmin_mw + segment_output_mw
-        return self.pmin_mw + total(segment_output_mw.reshape(-1, self.segment_mw.shape[-1])).reshape(
-            len(segment_output_mw), -1
-        )
+        return self.pmin_mw + total(segment_output_mw.reshape(-1, n_segments)).reshape(len(segment_output_mw), -1)
 
     def in_chords(self, count: int) -> "Fleet":
         """With each segment cut into `count` equal and flat ones, at their mean marginal costs."""
@@ -110,11 +109,18 @@ class Fleet(Batch):
         if n_segments == 1:
             return self
         is_first = np.arange(self.segment_mw[0].size) % n_segments == 0
-        width_mw, price = self.segment_mw.reshape(len(self), -1, 1), self.segment_price.reshape(len(self), -1, 1)
+        width_mw = self.segment_mw.reshape(len(self), -1)
         owner = self.map_arrays(lambda array: array.repeat(n_segments, axis=1))
-        present, pmin_mw = owner.present & (is_first | (width_mw[..., 0] > 0)), owner.pmin_mw * is_first
-        cost = owner.cost_at_pmin * is_first
-        fleet = Fleet(owner.bus, present, pmin_mw, pmin_mw + width_mw[..., 0], cost, width_mw, price)
+        present = owner.present & (is_first | (width_mw > 0))
+        fleet = Fleet(
+            bus=owner.bus,
+            present=present,
+            pmin_mw=owner.pmin_mw * is_first,
+            pmax_mw=owner.pmin_mw * is_first + width_mw,
+            cost_at_pmin=owner.cost_at_pmin * is_first,
+            segment_mw=width_mw[..., None],
+            segment_price=self.segment_price.reshape(len(self), -1, 1),
+        )
         kept = (~present[0]).argsort(kind="stable")[: max(min_units, int(present[0].sum()))]
         return fleet.map_arrays(lambda array: array.take(kept, axis=1))
 

@@ -12,11 +12,11 @@ from gridzoo.core.compiled import compiled
 from gridzoo.core.errors import InputError
 from gridzoo.core.rows import pick
 from gridzoo.grid.interface import Grid, per_row
-from gridzoo.grid.network import Network
 from gridzoo.grid.outages import RANK_RATIO
 
 Rows = Ints | slice
 _FAR_MW = 1e7  # stands for no limit on one side
+_TIE_MW = 1e-7
 
 
 class LineLimits:
@@ -78,23 +78,22 @@ class OutageLimits(LineLimits):
         self.outages = grid.outages if outages is None else outages
         lodf = grid.lodf if lodf is None else lodf
         self._lodf = lodf if lodf.ndim == 3 else lodf[None]
-        if isinstance(grid, Network) and outages is None:
-            self._search_order = grid.ranked_outages
-        else:
-            self._search_order = self.outages[None].astype(np.uint16)
+        self._search_order = grid.ranked_outages if outages is None else outages[None].astype(np.uint16)
 
     @property
     def n_rows(self) -> int:
         return self.n_lines + len(self.outages) * (self.n_lines - 1)
 
     def all_rows(self) -> Ints:
-        lines, lost = np.arange(self.n_lines), np.append(-1, self.outages)[:, None]
+        lines = np.arange(self.n_lines)
+        lost = np.append(-1, self.outages)[:, None]
         return ((lost + 1) * self.n_lines + lines)[lines != lost]
 
     def of_instances(self, instances: Ints) -> "OutageLimits":
         """The limits of some of a batch of small grids."""
         part = copy(self)
-        part.grid, part._lodf = self.grid[instances], self._lodf[instances]  # type: ignore[index]
+        part.grid = self.grid[instances]  # type: ignore[index]
+        part._lodf = self._lodf[instances]
         return part
 
     def bounds(self, rows: Rows) -> tuple[Floats, Floats]:
@@ -111,13 +110,12 @@ class OutageLimits(LineLimits):
         return np.asarray(rows) // self.n_lines - 1
 
     def values(self, rows: Rows, flow_mw: Floats) -> Floats:
-        return self._apply(_per_instance(rows), flow_mw[:, None])[:, 0]
+        return self._apply(rows, flow_mw[:, None])[:, 0]
 
     def shift_factors(self, rows: Rows, buses: Ints) -> Floats:
-        return self.row_factors(_per_instance(rows), buses)
-
-    def row_factors(self, rows: Ints, buses: Ints) -> Floats:
         return self._apply(rows, self.grid.shift_factors(slice(None), buses))
+
+    row_factors = shift_factors
 
     def tightest(self, flow_mw: Floats, with_intact: bool = True) -> tuple[Floats, Ints]:
         low_mw, high_mw = per_row(self.grid.flow_min_mw), per_row(self.grid.flow_max_mw)
@@ -125,16 +123,15 @@ class OutageLimits(LineLimits):
         return _tightest(flow_mw, low_mw, high_mw, self._lodf, self._search_order, self.emergency_factor, with_intact)
 
     def line_prices(self, rows: Rows, row_prices: Floats) -> Floats:
-        rows = _per_instance(rows)
-        return _spread(row_prices, self.line_of(rows), self.outage_of(rows), self._lodf, self.emergency_factor)
+        return _spread(row_prices, *self._lines_and_outages(rows), self._lodf, self.emergency_factor)
 
-    def _apply(self, rows: Ints, per_line: Floats) -> Floats:
-        lines, outages = self.line_of(rows), self.outage_of(rows)
-        return _combine(np.ascontiguousarray(per_line), lines, outages, self._lodf, self.emergency_factor)
+    def _apply(self, rows: Rows, per_line: Floats) -> Floats:
+        per_line = np.ascontiguousarray(per_line)
+        return _combine(per_line, *self._lines_and_outages(rows), self._lodf, self.emergency_factor)
 
-
-def _per_instance(rows: Rows) -> Ints:
-    return np.atleast_2d(np.asarray(rows))
+    def _lines_and_outages(self, rows: Rows) -> tuple[Ints, Ints]:
+        """(batch or 1, rows) each."""
+        return per_row(self.line_of(rows)), per_row(self.outage_of(rows))
 
 
 def checked_factor(emergency_factor: float) -> float:
@@ -147,12 +144,13 @@ def checked_factor(emergency_factor: float) -> float:
 def _combine(per_line: Floats, lines: Ints, outages: Ints, lodf: Floats, factor: float) -> Floats:
     """(batch, k, rows) from (batch, k, lines), for (batch or 1, rows) lines and outages."""
     count, depth, _ = per_line.shape
-    values, scale = np.empty((count, depth, lines.shape[1])), 1 / factor
+    values = np.empty((count, depth, lines.shape[1]))
     for row in range(count):
         own, grid = min(row, len(lines) - 1), min(row, len(lodf) - 1)
         for index in range(lines.shape[1]):
             line, lost = np.uint64(lines[own, index]), np.uint64(max(outages[own, index], 0))  # no wraparound
-            weight, share = (1.0, 0.0) if outages[own, index] < 0 else (scale, lodf[grid, lost, line])
+            weight = 1.0 if outages[own, index] < 0 else 1 / factor
+            share = 0.0 if outages[own, index] < 0 else lodf[grid, lost, line]
             for layer in range(depth):
                 values[row, layer, index] = weight * (per_line[row, layer, line] + share * per_line[row, layer, lost])
     return values
@@ -165,11 +163,11 @@ def _spread(row_prices: Floats, lines: Ints, outages: Ints, lodf: Floats, factor
     for row in range(len(mu)):
         own = min(row, len(lines) - 1)
         for index in range(lines.shape[1]):
-            price, line, lost = row_prices[row, index], lines[own, index], outages[own, index]
-            if price != 0:
-                mu[row, line] += price if lost < 0 else price / factor
-                if lost >= 0:
-                    mu[row, lost] += price / factor * lodf[min(row, len(lodf) - 1), lost, line]
+            price = row_prices[row, index]
+            line, lost = lines[own, index], outages[own, index]
+            mu[row, line] += price if lost < 0 else price / factor
+            if lost >= 0 and price != 0:
+                mu[row, lost] += price / factor * lodf[min(row, len(lodf) - 1), lost, line]
     return mu
 
 
@@ -177,34 +175,41 @@ def _spread(row_prices: Floats, lines: Ints, outages: Ints, lodf: Floats, factor
 def _tightest(
     flow_mw: Floats, low_mw: Floats, high_mw: Floats, lodf: Floats, outages: Ints, factor: float, with_intact: bool
 ) -> tuple[Floats, Ints]:
-    """Keeps, for each line, the value farthest from the middle of its range. Within 1e-7 MW, the first wins.
+    """Keeps, for each line, the value farthest from the middle of its range. Within `_TIE_MW`, the first wins.
 
     `outages` is one row for all lines, or a ranked row for each, whose search ends once no later outage can matter.
     """
-    (count, n_lines), is_ranked = flow_mw.shape, len(outages) > 1
-    values, rows, scale = np.empty((count, n_lines)), np.empty((count, n_lines), dtype=np.int64), 1 / factor
+    count, n_lines = flow_mw.shape
+    is_ranked = len(outages) > 1
+    scale = 1 / factor
+    values = np.empty((count, n_lines))
+    rows = np.empty((count, n_lines), dtype=np.int64)
     for row in range(count):
-        limits, grid, largest_mw = min(row, len(low_mw) - 1), min(row, len(lodf) - 1), 0.0
+        limits, grid = min(row, len(low_mw) - 1), min(row, len(lodf) - 1)
+        largest_mw = 0.0
         for line in range(n_lines):
             largest_mw = max(largest_mw, abs(flow_mw[row, line]))
         reach_mw = RANK_RATIO * largest_mw * scale  # no later outage moves a value by more than |LODF| times this
         for line in range(n_lines):
-            flow, own = flow_mw[row, line], min(line, len(outages) - 1)
+            flow = flow_mw[row, line]
             middle = (max(low_mw[limits, line], -_FAR_MW) + min(high_mw[limits, line], _FAR_MW)) / 2
-            value, to_beat = (flow, abs(flow - middle) + 1e-7) if with_intact else (middle, -1.0)
-            worst, unmoved = -1, abs(flow * scale - middle)
+            to_beat = abs(flow - middle) + _TIE_MW if with_intact else -1.0
+            unmoved = abs(flow * scale - middle)
+            worst = -1
             for index in range(outages.shape[1]):
-                lost = outages[own, index]
+                lost = outages[min(line, len(outages) - 1), index]
                 share = lodf[grid, lost, line]
                 if is_ranked and not unmoved + abs(share) * reach_mw > to_beat:  # NaN flows end it too
                     break
                 after = (flow + share * flow_mw[row, lost]) * scale
                 is_tighter = (abs(after - middle) > to_beat) & (lost != line)  # a lost line has no limit
                 worst = lost if is_tighter else worst
-                to_beat = abs(after - middle) + 1e-7 if is_tighter else to_beat
+                to_beat = abs(after - middle) + _TIE_MW if is_tighter else to_beat
             if worst >= 0:
-                value = (flow + lodf[grid, worst, line] * flow_mw[row, worst]) * scale
-            values[row, line], rows[row, line] = value, (worst + 1) * n_lines + line
+                values[row, line] = (flow + lodf[grid, worst, line] * flow_mw[row, worst]) * scale
+            else:
+                values[row, line] = flow if with_intact else middle
+            rows[row, line] = (worst + 1) * n_lines + line
     return values, rows
 
 
@@ -217,5 +222,6 @@ def worst_pair(loading: Floats, rows: Ints) -> tuple[Ints, Ints]:
         highest = -1.0
         for column in range(n_lines):
             if rows[row, column] >= n_lines and abs(loading[row, column]) > highest + 1e-9:
-                highest, outage[row], line[row] = abs(loading[row, column]), rows[row, column] // n_lines - 1, column
+                highest = abs(loading[row, column])
+                outage[row], line[row] = rows[row, column] // n_lines - 1, column
     return outage, line

@@ -7,16 +7,18 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gridzoo.core.batch import Bools, Floats, Ints
+from gridzoo.core.batch import Bools, Floats, Ints, map_arrays
 from gridzoo.core.errors import InputError
 from gridzoo.core.rows import used_columns
 from gridzoo.grid.fleet import Fleet
+from gridzoo.grid.interface import PLAIN_FACTOR_BOUND, line_arrays
 from gridzoo.grid.outages import find_bridges, outage_factors, rank_outages
 
 if TYPE_CHECKING:
     from gridzoo.grid.power_flow import PowerFlow
 
 MAX_N1_LINES = 10_000  # the LODFs of that many take 0.8 GB
+_MAX_PTDF_ENTRIES = 5_000_000  # at once: 40 MB
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,11 +52,9 @@ class Network:
         object.__setattr__(self, "shift_mw", np.where(is_open, 0.0, self.shift_mw))
         object.__setattr__(self, "flow_min_mw", np.where(is_open & (self.flow_min_mw > 0), -np.inf, self.flow_min_mw))
         object.__setattr__(self, "flow_max_mw", np.where(is_open & (self.flow_max_mw < 0), np.inf, self.flow_max_mw))
-        for field in fields(self):
-            value = getattr(self, field.name)
+        for name, value in vars(self).items():
             if isinstance(value, np.ndarray | Fleet):
-                frozen = value.map_arrays(_read_only) if isinstance(value, Fleet) else _read_only(value)
-                object.__setattr__(self, field.name, frozen)
+                object.__setattr__(self, name, map_arrays(_read_only, value))
         self._check_numbers()
 
     def __repr__(self) -> str:
@@ -79,6 +79,14 @@ class Network:
     def n_units(self) -> int:
         return len(self.fleet.bus)
 
+    @property
+    def real_size(self) -> tuple[int, int]:
+        return self.n_buses, self.n_lines
+
+    @property
+    def is_large(self) -> bool:
+        return self.n_lines * self.n_buses > _MAX_PTDF_ENTRIES
+
     @cached_property
     def power_flow(self) -> "PowerFlow":
         from gridzoo.grid.power_flow import PowerFlow  # scipy.sparse is slow to import
@@ -94,6 +102,21 @@ class Network:
     def ptdf(self) -> Floats:
         """(lines, buses): the flow per MW injected at a bus and taken out at its island's reference."""
         return self.power_flow.ptdf
+
+    @property
+    def bus_factors(self) -> Floats:
+        return self.ptdf.T[None]
+
+    @cached_property
+    def factor_bound(self) -> float:
+        """No shift factor is larger than this.
+
+        Lines of positive reactance carry no loop flow, and so no more than is put into them: the MW that is injected,
+        and what the lines of negative reactance bring.
+        """
+        blocks = self.line_blocks(np.flatnonzero(self.reactance_pu < 0))
+        brought = sum(np.abs(self.power_flow.ptdf_rows(lines)).sum(axis=0) for lines in blocks)
+        return PLAIN_FACTOR_BOUND + float(np.max(brought))
 
     @cached_property
     def bridges(self) -> Ints:
@@ -138,7 +161,13 @@ class Network:
         return flow_mw
 
     def shift_factors(self, lines: Ints | slice, buses: Ints) -> Floats:
-        return self.power_flow.ptdf_rows(lines).T[buses]
+        if not self.is_large:
+            return self.power_flow.ptdf_rows(lines).T[buses]
+        blocks = self.line_blocks(np.arange(self.n_lines)[lines])
+        return np.concatenate([self.power_flow.ptdf_rows(block).T[buses] for block in blocks], axis=-1)
+
+    def line_blocks(self, lines: Ints) -> list[Ints]:
+        return np.array_split(lines, 1 + len(lines) * self.n_buses // _MAX_PTDF_ENTRIES)
 
     def line_factors(self, lines: Ints, buses: Ints) -> Floats:
         distinct, position = np.unique(lines, return_inverse=True)
@@ -146,28 +175,15 @@ class Network:
 
     def congestion_price(self, mu: Floats) -> Floats:
         binding = used_columns(mu)
+        if self.is_large and len(binding) > len(mu):  # a solve for each row of the batch, or for each priced line
+            return -self.power_flow.weighted_ptdf(mu)
         return mu[:, binding] @ -self.power_flow.ptdf_rows(binding)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return line_arrays(self) | {"line_shift_mw": self.shift_mw}
 
     def with_limits_scaled(self, factor: float) -> "Network":
         return replace(self, flow_min_mw=factor * self.flow_min_mw, flow_max_mw=factor * self.flow_max_mw)
-
-    @cached_property
-    def _loop_flow_mw(self) -> Floats | None:
-        """What phase shifters drive around the network when nothing is injected, if there are any."""
-        if not self.shift_mw.any():
-            return None
-        return self.shift_mw - self.power_flow.flow_mw(self.power_flow.incidence.T @ self.shift_mw)
-
-    def _check_shapes(self) -> None:
-        lengths = {
-            "load_mw bus_in_service": self.n_buses,
-            "to_bus reactance_pu shift_mw flow_min_mw flow_max_mw": self.n_lines,
-            "quadratic_cost": self.n_units,
-        }
-        for names, length in lengths.items():
-            for name in names.split():
-                if not isinstance(getattr(self, name), np.ndarray) or getattr(self, name).shape != (length,):
-                    raise InputError(f"{name} must be a NumPy array of shape ({length},)")
 
     def with_unit_limits(self, pmin_mw: ArrayLike | None = None, pmax_mw: ArrayLike | None = None) -> "Network":
         """The same cost curves between new limits. Limits of 0 and 0 take a unit out of service."""
@@ -178,34 +194,60 @@ class Network:
         )
         inner_mw = old.pmin_mw[:, None] + old.segment_mw.cumsum(axis=1)[:, :-1]
         edges_mw = np.column_stack([low_mw, inner_mw.clip(low_mw[:, None], high_mw[:, None]), high_mw])
-        present, moved_mw = old.present & ((low_mw != 0) | (high_mw != 0) | (old.pmax_mw == 0)), low_mw - old.pmin_mw
+        present = old.present & ((low_mw != 0) | (high_mw != 0) | (old.pmax_mw == 0))
         cost = old.unit_cost(low_mw) * present
-        price = old.segment_price + (2 * self.quadratic_cost * moved_mw)[:, None]
+        price = old.segment_price + (2 * self.quadratic_cost * (low_mw - old.pmin_mw))[:, None]
         return replace(self, fleet=Fleet(old.bus, present, low_mw, high_mw, cost, np.diff(edges_mw), price))
+
+    @cached_property
+    def _loop_flow_mw(self) -> Floats | None:
+        """What phase shifters drive around the network when nothing is injected, if there are any."""
+        if not self.shift_mw.any():
+            return None
+        return self.shift_mw - self.power_flow.flow_mw(self.power_flow.incidence.T @ self.shift_mw)
+
+    def _check_shapes(self) -> None:
+        lengths = {
+            **dict.fromkeys(["load_mw", "bus_in_service"], self.n_buses),
+            **dict.fromkeys(["to_bus", "reactance_pu", "shift_mw", "flow_min_mw", "flow_max_mw"], self.n_lines),
+            "quadratic_cost": self.n_units,
+        }
+        for name, length in lengths.items():
+            if not isinstance(getattr(self, name), np.ndarray) or getattr(self, name).shape != (length,):
+                raise InputError(f"{name} must be a NumPy array of shape ({length},)")
 
     def _check_numbers(self) -> None:
         fleet = self.fleet
         costs = np.column_stack([fleet.cost_at_pmin, fleet.segment_price, self.quadratic_cost])
-        faults = {
-            "bus {} has a load that is not a finite number": ~np.isfinite(self.load_mw),
-            "branch {} has zero reactance, which a DC model cannot hold": self.reactance_pu == 0,
-            "branch {} has a value that is not a number": np.isnan(self.reactance_pu)
-            | ~np.isfinite(self.shift_mw)
-            | np.isnan(self.flow_min_mw)
-            | np.isnan(self.flow_max_mw),
-            "unit {} has a limit that is not a finite number": ~np.isfinite(fleet.range_mw),
-            "unit {} has a minimum output above its maximum": fleet.range_mw < 0,
-            "unit {} has a cost that is not a finite number": ~np.isfinite(costs).all(axis=1),
-            "unit {} has a concave cost": (self.quadratic_cost < 0) | (np.diff(fleet.segment_price) < 0).any(axis=1),
-            "unit {} has segments that do not span its range: use `with_unit_limits`": ~np.isclose(
-                fleet.segment_mw.sum(axis=1), fleet.range_mw
-            ),
-            "unit {} is not present, yet has a range: use `with_unit_limits`": ~fleet.present
-            & ((fleet.pmin_mw != 0) | (fleet.pmax_mw != 0)),
-        }
-        for message, found in faults.items():
-            if found.any():
-                raise InputError(message.format(f"{found.argmax() + 1} of {len(found)}"))
+        line_values = np.stack([self.reactance_pu, self.flow_min_mw, self.flow_max_mw])
+        _refuse_any(~np.isfinite(self.load_mw), "bus", "has a load that is not a finite number")
+        _refuse_any(self.reactance_pu == 0, "branch", "has zero reactance, which a DC model cannot hold")
+        _refuse_any(
+            np.isnan(line_values).any(axis=0) | ~np.isfinite(self.shift_mw),
+            "branch",
+            "has a value that is not a number",
+        )
+        _refuse_any(~np.isfinite(fleet.range_mw), "unit", "has a limit that is not a finite number")
+        _refuse_any(fleet.range_mw < 0, "unit", "has a minimum output above its maximum")
+        _refuse_any(~np.isfinite(costs).all(axis=1), "unit", "has a cost that is not a finite number")
+        _refuse_any(
+            (self.quadratic_cost < 0) | (np.diff(fleet.segment_price) < 0).any(axis=1), "unit", "has a concave cost"
+        )
+        _refuse_any(
+            ~np.isclose(fleet.segment_mw.sum(axis=1), fleet.range_mw),
+            "unit",
+            "has segments that do not span its range: use `with_unit_limits`",
+        )
+        _refuse_any(
+            ~fleet.present & ((fleet.pmin_mw != 0) | (fleet.pmax_mw != 0)),
+            "unit",
+            "is not present, yet has a range: use `with_unit_limits`",
+        )
+
+
+def _refuse_any(is_faulty: Bools, kind: str, fault: str) -> None:
+    if is_faulty.any():
+        raise InputError(f"{kind} {is_faulty.argmax() + 1} of {len(is_faulty)} {fault}")
 
 
 def checked_vectors(name: str, values: ArrayLike, length: int) -> Floats:

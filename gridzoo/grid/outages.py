@@ -19,18 +19,20 @@ def find_bridges(n_buses: int, from_bus: Ints, to_bus: Ints, closed: Bools) -> B
     far_bus, next_end = np.empty((2, 2 * n_lines), dtype=np.int64)
     first_end, found_at, low_link, came_by = np.empty((4, n_buses), dtype=np.int64)
     for row in range(count):
-        for bus in range(n_buses):
-            first_end[bus], found_at[bus] = -1, -1
-        for line in range(n_lines):
-            if closed[row, line]:
-                start, stop = from_bus[row, line], to_bus[row, line]
-                far_bus[2 * line], next_end[2 * line], first_end[start] = stop, first_end[start], 2 * line
-                far_bus[2 * line + 1], next_end[2 * line + 1], first_end[stop] = start, first_end[stop], 2 * line + 1
+        first_end[:] = found_at[:] = -1
+        for end in range(2 * n_lines):
+            if closed[row, end // 2]:
+                ends = from_bus[row, end // 2], to_bus[row, end // 2]
+                far_bus[end] = ends[1 - end % 2]
+                next_end[end] = first_end[ends[end % 2]]
+                first_end[ends[end % 2]] = end
         clock = 0
         for root in range(n_buses):
             if found_at[root] >= 0:
                 continue
-            bus, found_at[root], low_link[root], came_by[root] = root, clock, clock, -2
+            bus = root
+            found_at[root] = low_link[root] = clock
+            came_by[root] = -2  # an end of no line
             while bus != root or first_end[bus] >= 0:
                 end = first_end[bus]
                 if end < 0:  # this bus is finished, so go back along the line that led here
@@ -39,10 +41,13 @@ def find_bridges(n_buses: int, from_bus: Ints, to_bus: Ints, closed: Bools) -> B
                     low_link[parent] = min(low_link[parent], low_link[bus])
                     bus = parent
                     continue
-                first_end[bus], neighbour = next_end[end], far_bus[end]
+                first_end[bus] = next_end[end]
+                neighbour = far_bus[end]
                 if found_at[neighbour] < 0:
                     clock += 1
-                    bus, found_at[neighbour], low_link[neighbour], came_by[neighbour] = neighbour, clock, clock, end
+                    bus = neighbour
+                    found_at[bus] = low_link[bus] = clock
+                    came_by[bus] = end
                 elif end // 2 != came_by[bus] // 2:
                     low_link[bus] = min(low_link[bus], found_at[neighbour])
     return is_bridge

@@ -38,18 +38,16 @@ class PowerFlow:
         self.reference_buses[self.island[reference_bus]] = reference_bus
 
         # A reference bus's row and column are replaced by the equation "its angle is 0".
-        self._is_free = np.ones(n_buses)
-        self._is_free[self.reference_buses] = 0
-        grounded = self.flow_per_angle @ sparse.diags_array(self._is_free)
-        laplacian = sparse.diags_array(self._is_free) @ self.incidence.T @ grounded
-        self._flow_per_free_angle = grounded.tocsr()
+        is_reference = np.isin(np.arange(n_buses), self.reference_buses)
+        free = sparse.diags_array(1.0 - is_reference)
+        self._flow_per_free_angle = (self.flow_per_angle @ free).tocsr()
+        laplacian = free @ self.incidence.T @ self._flow_per_free_angle + sparse.diags_array(1.0 * is_reference)
         try:
-            self._factors = splu(
-                (laplacian + sparse.diags_array(1 - self._is_free)).tocsc(), permc_spec="MMD_AT_PLUS_A"
-            )
+            self._factors = splu(laplacian.tocsc(), permc_spec="MMD_AT_PLUS_A")
         except RuntimeError:
             raise InputError("the network has no DC power flow: its reactances cancel each other") from None
-        self._is_small, self._rows_solved = n_buses <= _MAX_DENSE_BUSES, 0
+        self._is_small = n_buses <= _MAX_DENSE_BUSES
+        self._rows_solved = 0
 
     @cached_property
     def ptdf(self) -> Floats:

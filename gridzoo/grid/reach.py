@@ -6,7 +6,7 @@ from gridzoo.core.batch import Floats, Ints
 from gridzoo.grid.fleet import UNLIMITED_UNIT_MW
 from gridzoo.grid.network import Network
 
-LOAD_HEADROOM = 1.3  # over a case's own load, which no drawn hour passes
+LOAD_HEADROOM = 1.3  # over a case's own load, which no drawn load passes
 _LINE_HEADROOM = 1.05  # so that a line binds before the limit that was cut to it
 _LEAST_MW = 1.0  # that is left of any segment, and on either side of 0
 

@@ -9,6 +9,7 @@ from gridzoo.core.batch import Batch, Bools, Floats, Ints
 from gridzoo.core.compiled import compiled
 from gridzoo.core.draws import Draws
 from gridzoo.core.rows import pick
+from gridzoo.grid.interface import PLAIN_FACTOR_BOUND, line_arrays
 from gridzoo.grid.outages import find_bridges, outage_factors
 
 
@@ -20,6 +21,8 @@ class SmallGrids(Batch):
     """
 
     is_shared: ClassVar[bool] = False
+    is_large: ClassVar[bool] = False
+    factor_bound: ClassVar[float] = PLAIN_FACTOR_BOUND
     n_buses: Ints  # (batch,)
     from_bus: Ints  # (batch, lines)
     to_bus: Ints
@@ -27,6 +30,14 @@ class SmallGrids(Batch):
     flow_min_mw: Floats
     flow_max_mw: Floats
     bus_factors: Floats  # (batch, buses, lines): the PTDF, transposed
+
+    @property
+    def shift_mw(self) -> Floats:
+        return np.zeros(self.from_bus.shape)
+
+    @property
+    def real_size(self) -> tuple[int, int]:
+        return int(self.n_buses[0]), int(np.isfinite(self.reactance_pu[0]).sum())
 
     @property
     def island(self) -> Ints:
@@ -38,10 +49,27 @@ class SmallGrids(Batch):
         return np.arange(self.from_bus.shape[1])
 
     @property
+    def ranked_outages(self) -> Ints:
+        return self.outages[None].astype(np.uint16)
+
+    @property
+    def bridges(self) -> Ints:
+        """Those of any grid of the batch."""
+        return np.flatnonzero(self._is_bridge().any(axis=0))
+
+    @property
     def lodf(self) -> Floats:
-        closed = self.reactance_pu < np.inf
-        can_fail = closed ^ find_bridges(self.bus_factors.shape[1], self.from_bus, self.to_bus, closed)
+        can_fail = (self.reactance_pu < np.inf) & ~self._is_bridge()
         return outage_factors(self.bus_factors, self.from_bus, self.to_bus, can_fail)
+
+    def _is_bridge(self) -> Bools:
+        return find_bridges(self.bus_factors.shape[1], self.from_bus, self.to_bus, self.reactance_pu < np.inf)
+
+    def line_blocks(self, lines: Ints) -> list[Ints]:
+        return [lines]
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"n_buses": self.n_buses, **line_arrays(self)}
 
     def flow_mw(self, injection_mw: Floats) -> Floats:
         return _flows(injection_mw, self.bus_factors)
@@ -89,7 +117,8 @@ def random_topologies(
     """
     first: Ints
     if has_bridges:
-        first, second = np.arange(max_buses)[None], draws.integers(0, np.arange(max_buses) - 1, max_buses)
+        first = np.arange(max_buses)[None]
+        second = draws.integers(0, np.arange(max_buses) - 1, max_buses)
     else:
         first = random_buses(draws, n_buses, max_buses)
         second = pick(first, (np.arange(max_buses) + 1) % n_buses[:, None])
@@ -108,19 +137,22 @@ def _join(
     is_fixed = np.empty((first.shape[1], first.shape[1]), dtype=np.bool_)
     for row, size in enumerate(n_buses):
         is_fixed[:] = False
-        wanted, unseen = n_lines[row], size * (size - 1) // 2
+        wanted = n_lines[row]
+        unseen = size * (size - 1) // 2
         for index in range(size):
             start, stop = first[min(row, len(first) - 1), index], second[row, index]
             if start != stop:
                 is_fixed[min(start, stop), max(start, stop)] = True
-                wanted, unseen = wanted - 1, unseen - 1
+                wanted -= 1
+                unseen -= 1
         line = 0
         for start in range(size):
             for stop in range(start + 1, size):
                 is_joined = is_fixed[start, stop]
                 if not is_joined:  # selection sampling: take a pair with chance wanted / unseen
                     is_joined = chances[row, unseen - 1] * unseen < wanted
-                    wanted, unseen = wanted - is_joined, unseen - 1
+                    wanted -= is_joined
+                    unseen -= 1
                 if is_joined:
                     from_bus[row, line], to_bus[row, line] = start, stop
                     line += 1
@@ -154,24 +186,27 @@ def _bus_factors(n_buses: Ints, from_bus: Ints, to_bus: Ints, reactance_pu: Floa
         size = n_buses[row]
         angles[:] = 0
         for line in range(n_lines):
-            start, end, susceptance = from_bus[row, line], to_bus[row, line], 1 / reactance_pu[row, line]
+            start, end = from_bus[row, line], to_bus[row, line]
+            susceptance = 1 / reactance_pu[row, line]
             angles[start, start] += susceptance
             angles[end, end] += susceptance
             angles[start, end] -= susceptance
             angles[end, start] -= susceptance
         for pivot in range(1, size):
-            scale, angles[pivot, pivot] = 1 / angles[pivot, pivot], 1.0
+            scale = 1 / angles[pivot, pivot]
+            angles[pivot, pivot] = 1.0
             for column in range(1, size):
                 angles[pivot, column] *= scale
             for other in range(1, size):
-                if other != pivot and angles[other, pivot] != 0:
-                    multiple, angles[other, pivot] = angles[other, pivot], 0.0
+                multiple = angles[other, pivot]
+                if other != pivot and multiple != 0:
+                    angles[other, pivot] = 0.0
                     for column in range(1, size):
                         angles[other, column] -= multiple * angles[pivot, column]
-        for bus in range(size):
-            angles[bus, 0] = 0
+        angles[:, 0] = 0
         for line in range(n_lines):
-            start, end, susceptance = from_bus[row, line], to_bus[row, line], 1 / reactance_pu[row, line]
+            start, end = from_bus[row, line], to_bus[row, line]
+            susceptance = 1 / reactance_pu[row, line]
             if susceptance != 0:
                 for bus in range(1, size):
                     factors[row, bus, line] = susceptance * (angles[bus, start] - angles[bus, end])

@@ -14,8 +14,7 @@ from gridzoo.plots.network import GridView, draw_grid
 from gridzoo.plots.style import BLACK, BLUE, GREY, ORANGE, PALE, SERIES, legend_above, shortened
 from gridzoo.solvers.problems.dispatch import optimal_dispatch
 from gridzoo.tasks.episode import Episode
-from gridzoo.tasks.single_period.scenario import Scenario
-from gridzoo.tasks.single_period.text import real_sizes
+from gridzoo.tasks.single_period.snapshot import Snapshot
 
 _RIGHT = (0.76, 0.1, 0.22, 0.77)
 _MOST_NAMED_UNITS = 30
@@ -43,8 +42,8 @@ def _draw_units(axes: Axes, fleet: Fleet, names: list[str], played_mw: Floats | 
 
 
 def economic_dispatch(figure: Figure, episode: Episode) -> None:
-    hour, names = episode.now.hour, [shortened(name, 6) for name in episode.now.names]
-    fleet, axes = hour.fleet, figure.add_axes((0.07, 0.1, 0.5, 0.77))
+    state, names = episode.now, [shortened(name, 6) for name in episode.now.names]
+    fleet, axes = state.snapshot.fleet, figure.add_axes((0.07, 0.1, 0.5, 0.77))
     offers = fleet.in_chords(_CHORDS_DRAWN if fleet.is_curved else 1)
     width_mw, price = offers.segment_mw[fleet.present].ravel(), offers.segment_price[fleet.present].ravel()
     order = price.argsort(kind="stable")
@@ -58,14 +57,14 @@ def economic_dispatch(figure: Figure, episode: Episode) -> None:
         linewidth=1.5,
         label="offers above the units' minimums",
     )
-    axes.axvline(hour.load_mw[0], color=BLACK, linestyle="--", label=f"load, {hour.load_mw[0]:,.0f} MW")
+    axes.axvline(state.load_mw[0], color=BLACK, linestyle="--", label=f"load, {state.load_mw[0]:,.0f} MW")
     axes.set(xlabel="supply, MW", ylabel="price, $/MWh")
     legend_above(axes)
-    _draw_units(figure.add_axes(_RIGHT), fleet, names, _played(episode), hour.optimal_mw)
+    _draw_units(figure.add_axes(_RIGHT), fleet, names, _played(episode), state.optimal_mw)
 
 
-def _view(scenario: Scenario, flow_mw: Floats | None, price: Floats | None, states: dict[int, str]) -> GridView:
-    (n_buses, n_lines), grid, fleet = real_sizes(scenario), scenario.grid, scenario.fleet
+def _view(scenario: Snapshot, flow_mw: Floats | None, price: Floats | None, states: dict[int, str]) -> GridView:
+    (n_buses, n_lines), grid, fleet = scenario.grid.real_size, scenario.grid, scenario.fleet
     columns: list[Any] = [grid.from_bus, grid.to_bus, grid.reactance_pu, grid.flow_min_mw, grid.flow_max_mw]
     from_bus, to_bus, reactance_pu, min_mw, max_mw = (np.atleast_2d(each)[0, :n_lines] for each in columns)
     flows_mw, load_mw = None if flow_mw is None else flow_mw[0, :n_lines], scenario.load_mw[0, :n_buses]
@@ -86,17 +85,17 @@ def _view(scenario: Scenario, flow_mw: Floats | None, price: Floats | None, stat
 
 
 def grid_dispatch(figure: Figure, episode: Episode) -> None:
-    hour, played_mw, result = episode.now.hour, _played(episode), episode.result or {}
-    scenario, flow_mw, price, states = hour.scenario, None, None, {}
+    state, played_mw, result = episode.now, _played(episode), episode.result or {}
+    scenario, flow_mw, price, states = state.snapshot, None, None, {}
     if played_mw is not None:
         flow_mw = scenario.flow_mw(played_mw)
-        price = optimal_dispatch(hour.limits(), scenario.fleet, scenario.load_mw, "auto").lmp(scenario.grid)
+        price = optimal_dispatch(state.limits(), scenario.fleet, scenario.load_mw, "auto").lmp(scenario.grid)
     if result.get("worst_outage", -1) >= 0:
         lost, line, lodf = result["worst_outage"], result["worst_line"], scenario.grid.lodf
         after_mw = flow_mw[0, line] + lodf.reshape(lodf.shape[-2:])[lost, line] * flow_mw[0, lost]  # type: ignore[index]
         view, states = _view(scenario, flow_mw, None, {}), {lost: "worst outage"}
         words = f"{view.from_bus[line]}-{view.to_bus[line]} then carries {abs(after_mw):.0f} MW"
-        allowed_mw = hour.emergency_factor * view.limit_mw[line]
+        allowed_mw = state.emergency_factor * view.limit_mw[line]
         figure.text(
             0.015,
             0.915,
@@ -104,13 +103,13 @@ def grid_dispatch(figure: Figure, episode: Episode) -> None:
         )
     draw_grid(figure, _view(scenario, flow_mw, price, states))
     names = [f"bus {bus}" for bus in scenario.fleet.bus[0]]
-    _draw_units(figure.add_axes(_RIGHT), scenario.fleet, names, played_mw, hour.optimal_mw)
+    _draw_units(figure.add_axes(_RIGHT), scenario.fleet, names, played_mw, state.optimal_mw)
 
 
 def nodal_pricing(figure: Figure, episode: Episode) -> None:
-    hour, answer = episode.now.hour, _played(episode)
-    scenario, axes = hour.scenario, figure.add_axes((0.68, 0.1, 0.3, 0.77))
-    fleet, buses = scenario.fleet, np.arange(real_sizes(scenario)[0])
+    priced, answer = episode.now.priced, _played(episode)
+    scenario, axes = priced.snapshot, figure.add_axes((0.68, 0.1, 0.3, 0.77))
+    fleet, buses = scenario.fleet, np.arange(scenario.grid.real_size[0])
     size = 70 if len(buses) <= 30 else 14
     axes.scatter(
         fleet.bus[fleet.present], fleet.segment_price[fleet.present][:, 0], 2 * size, GREY, marker="_", label="offers"
@@ -119,9 +118,9 @@ def nodal_pricing(figure: Figure, episode: Episode) -> None:
         draw_grid(figure, _view(scenario, None, None, {}))
     else:
         flow_mw = optimal_dispatch(LineLimits(scenario.grid), fleet, scenario.load_mw, "auto").flow_mw
-        draw_grid(figure, _view(scenario, flow_mw, hour.truth.lmp, {}))
+        draw_grid(figure, _view(scenario, flow_mw, priced.truth.lmp, {}))
         axes.scatter(
-            buses, hour.truth.lmp[0, buses], 1.5 * size, "none", edgecolors=ORANGE, linewidths=1.5, label="true price"
+            buses, priced.truth.lmp[0, buses], 1.5 * size, "none", edgecolors=ORANGE, linewidths=1.5, label="true price"
         )
         axes.scatter(buses, answer.lmp[0, buses], size / 2, BLUE, marker="x", label="answer")
     axes.set(xlabel="bus", ylabel="price, $/MWh", xlim=(-0.5, len(buses) - 0.5))

@@ -2,7 +2,7 @@
 
 import json
 from abc import abstractmethod
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -12,15 +12,15 @@ from gridzoo.tasks.base import AnyState, Info, Instance, Task, Transition
 
 TOLERANCE_MW = 0.5 + 1e-9  # on every constraint, inclusive whatever the rounding
 CLEAR_OVERPAYMENT = 0.03  # the gap of a naive baseline that is feasible on `hard`
-IMBALANCE = "Output misses the load by {:.2f} MW."
-OUT_OF_RANGE = "Units are outside their ranges by {:.2f} MW in all."
+VIOLATION_PRICE = 2.0  # of a MW that is missing or out of range, in units of the dearest offer
+GAP_DECAY = 5.0  # optimality is exp(-GAP_DECAY * gap)
 
 
 class Grade(NamedTuple):
     """A batch of well-formed answers, judged."""
 
     result: Info  # "score", each part of the rubric, and measures such as "feasible" and "gap"
-    faults: Info  # a sentence with {} for its size, and that size; 0 where it does not apply
+    faults: Info  # the size of each, by its name in `fault_sentences`; 0 where it does not apply
     violation: Floats  # the faults together
 
 
@@ -28,6 +28,10 @@ class AnswerableTask(Task[AnyState]):
     """An answer is a batch, in whatever form `grade` wants."""
 
     takes_one_reply = True  # False where the options hide something that the answer needs
+    fault_sentences: ClassVar[dict[str, str]] = {  # with {} for the fault's size
+        "imbalance": "Output misses the load by {:.2f} MW.",
+        "out_of_range": "Units are outside their ranges by {:.2f} MW in all.",
+    }
 
     @abstractmethod
     def grade(self, state: AnyState, answer: Any) -> Grade: ...
@@ -72,7 +76,7 @@ class AnswerableTask(Task[AnyState]):
 
     def explain(self, grade: Grade) -> str:
         """Why the first answer of a batch scored as it did."""
-        faults = [sentence.format(size[0]) for sentence, size in grade.faults.items() if size[0]]
+        faults = [self.fault_sentences[name].format(size[0]) for name, size in grade.faults.items() if size[0]]
         return " ".join(faults) or f"Feasible, and {grade.result['gap'][0]:.2%} from the optimal cost."
 
     def final_step(self, state: AnyState, reward: Floats, grade: Grade) -> Transition[AnyState]:
@@ -83,12 +87,12 @@ class AnswerableTask(Task[AnyState]):
 @compiled
 def _weigh(parts: Floats, weights: tuple[float, ...]) -> tuple[Floats, Floats]:
     """All parts, and the score. Rounding crumbs are dropped, so that full marks are exactly 1."""
-    table, score = np.ones((len(weights), parts.shape[1])), np.ones(parts.shape[1])
-    for part in range(1, len(weights)):
-        for row in range(len(score)):
+    table = np.ones((len(weights), parts.shape[1]))
+    score = np.ones(parts.shape[1])
+    for row in range(len(score)):
+        for part in range(1, len(weights)):
             table[part, row] = parts[part - 1, row]
             score[row] -= weights[part] * (1 - table[part, row])
-    for row in range(len(score)):
         score[row] = 1.0 if score[row] > 1 - 1e-8 else np.rint(score[row] * 1e12) / 1e12
     return table, score
 

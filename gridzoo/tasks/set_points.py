@@ -26,7 +26,9 @@ def balanced_output(
     the one shift that meets its demand, or that comes closest.
     """
     count, n_units = order.shape
-    output_mw, share, free_mw = np.empty((count, n_units)), np.empty(n_units), np.empty(n_units)
+    output_mw = np.empty((count, n_units))
+    share = np.empty(n_units)
+    free_mw = np.empty(n_units)
     for row in range(count):
         for entry in range(n_units):
             share[order[row, entry]] = 0.5 + _REACH * action[row, entry]
@@ -47,11 +49,12 @@ def balanced_output(
 def _shift_shares(share: Floats, free_mw: Floats, missing_mw: float) -> None:
     """Shift the free units alike. Those past the more exceeded limit stay at it, and the rest make up for them."""
     while True:
-        all_free_mw, above_mw, below_mw = 0.0, 0.0, 0.0
+        all_free_mw = 0.0
         for unit in range(len(share)):
             all_free_mw += free_mw[unit]
         if all_free_mw == 0:
             return
+        above_mw = below_mw = 0.0
         for unit in range(len(share)):
             share[unit] += (free_mw[unit] > 0) * (missing_mw / all_free_mw)
             above_mw += free_mw[unit] * max(share[unit] - 1, 0.0)
@@ -93,7 +96,9 @@ def fill_in_order(
 ) -> tuple[Floats, Ints]:
     """`merit_order`, for segments that `order` has already sorted."""
     count, n_units, n_segments = segment_mw.shape
-    output_mw, missing_mw, last_unit = pmin_mw.copy(), demand_mw.copy(), np.zeros(count, dtype=np.int64)
+    output_mw = pmin_mw.copy()
+    missing_mw = demand_mw.copy()
+    last_unit = np.zeros(count, dtype=np.int64)
     for row in range(count):
         for unit in range(n_units):
             missing_mw[row, unit_island[row, unit]] -= pmin_mw[row, unit]

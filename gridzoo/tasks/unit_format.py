@@ -38,36 +38,43 @@ class Unit(NamedTuple):
 
 
 OFFER_RULE = (
-    "A unit with segments prices each MW above its minimum by the segment that it falls in: a segment runs "
+    " A unit with segments prices each MW above its minimum by the segment that it falls in: a segment runs "
     "from the end of the one before, or from the minimum, to its up_to_mw. A fixed_cost, in $/h, is always paid."
 )
-CURVE_RULE = "A unit with a quadratic_cost also costs that times the square of its output, in $/h."
+CURVE_RULE = " A unit with a quadratic_cost also costs that times the square of its output, in $/h."
 
 
 def read_fleet(units: Sequence[Unit], min_units: int, min_segments: int) -> Fleet:
     """A batch of one, padded to at least the given sizes."""
-    n_units = max(min_units, len(units))
     n_segments = max(min_segments, *(len(unit.offer.segments) for unit in units))
-    bus, (pmin_mw, pmax_mw, cost_at_pmin) = np.zeros(n_units, dtype=np.int64), np.zeros((3, n_units))
-    segment_mw, segment_price = np.zeros((2, n_units, n_segments))
-    for index, unit in enumerate(units):
-        steps = [(step.up_to_mw, step.cost) for step in unit.offer.segments] or [(unit.pmax_mw, unit.price)]
-        ends_mw, prices = np.array(steps + steps[-1:] * (n_segments - len(steps))).T
-        bus[index], pmin_mw[index], pmax_mw[index] = unit.bus, unit.pmin_mw, unit.pmax_mw
-        cost_at_pmin[index] = unit.offer.fixed_cost + unit.price * unit.pmin_mw
-        segment_mw[index], segment_price[index] = np.diff(ends_mw, prepend=unit.pmin_mw), prices
-        if unit.pmin_mw > unit.pmax_mw:
-            raise InputError(f"instance: unit {index + 1} has a minimum output above its maximum")
-        if ends_mw[-1] != unit.pmax_mw or segment_mw[index].min() < 0 or (np.diff(prices) < 0).any():
-            raise InputError(f"instance: unit {index + 1}'s segments must rise in MW and price, to its maximum")
+    n_padding = max(min_units - len(units), 0)
+    padded = [*units, *[Unit(0, 0.0, 0.0, 0.0, Offer())] * n_padding]
+    steps = np.array([_steps(unit, number, n_segments) for number, unit in enumerate(padded, start=1)])
+    pmin_mw = np.array([unit.pmin_mw for unit in padded], dtype=float)
+    cost_at_pmin = np.array([unit.offer.fixed_cost + unit.price * unit.pmin_mw for unit in padded])
     # A fleet measures from the minimum: q p^2 = q pmin^2 + 2 q pmin (p - pmin) + q (p - pmin)^2.
-    quadratic_cost = np.zeros(n_units)
-    quadratic_cost[: len(units)] = [unit.offer.quadratic_cost for unit in units]
-    cost_at_pmin += quadratic_cost * pmin_mw**2
-    segment_price += (2 * quadratic_cost * pmin_mw)[:, None]
-    present = np.arange(n_units) < len(units)
-    fleet = Fleet(bus, present, pmin_mw, pmax_mw, cost_at_pmin, segment_mw, segment_price)
-    return fleet.with_quadratic_cost(quadratic_cost)[None]
+    quadratic_cost = np.array([unit.offer.quadratic_cost for unit in padded])
+    return Fleet(
+        bus=np.array([unit.bus for unit in padded], dtype=np.int64),
+        present=np.arange(len(padded)) < len(units),
+        pmin_mw=pmin_mw,
+        pmax_mw=np.array([unit.pmax_mw for unit in padded], dtype=float),
+        cost_at_pmin=cost_at_pmin + quadratic_cost * pmin_mw**2,
+        segment_mw=steps[:, 0].copy(),
+        segment_price=steps[:, 1] + (2 * quadratic_cost * pmin_mw)[:, None],
+    ).with_quadratic_cost(quadratic_cost)[None]
+
+
+def _steps(unit: Unit, number: int, n_segments: int) -> tuple[Floats, Floats]:
+    """The widths and the prices of its segments, and then of empty ones."""
+    if unit.pmin_mw > unit.pmax_mw:
+        raise InputError(f"instance: unit {number} has a minimum output above its maximum")
+    steps = [(step.up_to_mw, step.cost) for step in unit.offer.segments] or [(unit.pmax_mw, unit.price)]
+    ends_mw, prices = np.array(steps + steps[-1:] * (n_segments - len(steps)), dtype=float).T
+    widths_mw = np.diff(ends_mw, prepend=unit.pmin_mw)
+    if ends_mw[-1] != unit.pmax_mw or widths_mw.min() < 0 or (np.diff(prices) < 0).any():
+        raise InputError(f"instance: unit {number}'s segments must rise in MW and price, to its maximum")
+    return widths_mw, prices
 
 
 def describe_fleet(fleet: Fleet, price_key: str, pmin_key: str, pmax_key: str) -> list[dict[str, Any]]:
@@ -84,12 +91,11 @@ def describe_fleet(fleet: Fleet, price_key: str, pmin_key: str, pmax_key: str) -
     for pmin_mw, pmax_mw, cost_at_pmin, widths_mw, prices, quadratic_cost in zip(
         *(array[0][fleet.present[0]].tolist() for array in arrays), strict=True
     ):
+        unit = {price_key: prices[0], pmin_key: pmin_mw, pmax_key: pmax_mw}
         if quadratic_cost:
             cost_at_pmin -= quadratic_cost * pmin_mw**2
             prices = [round(price - 2 * quadratic_cost * pmin_mw, 10) + 0.0 for price in prices]
-        unit = {price_key: prices[0], pmin_key: pmin_mw, pmax_key: pmax_mw}
-        if quadratic_cost:
-            unit["quadratic_cost"] = quadratic_cost
+            unit |= {price_key: prices[0], "quadratic_cost": quadratic_cost}
         if any(widths_mw[1:]):
             ends_mw = (pmin_mw + np.cumsum(widths_mw)).round(9).clip(pmin_mw, pmax_mw).tolist()
             unit["segments"] = [
@@ -107,8 +113,7 @@ def describe_fleet(fleet: Fleet, price_key: str, pmin_key: str, pmax_key: str) -
 def offer_rule(units: Sequence[dict[str, Any]]) -> str:
     """The sentences that a statement needs if any of these units has more than one price."""
     keys = {key for unit in units for key in unit}
-    rules = {OFFER_RULE: keys & {"segments", "fixed_cost"}, CURVE_RULE: "quadratic_cost" in keys}
-    return "".join(f" {rule}" for rule, applies in rules.items() if applies)
+    return (OFFER_RULE if keys & {"segments", "fixed_cost"} else "") + (CURVE_RULE if "quadratic_cost" in keys else "")
 
 
 def read_numbers(values: object, count: int, name: str, padded_to: int) -> Floats:

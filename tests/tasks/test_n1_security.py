@@ -114,9 +114,9 @@ def test_the_search_that_stops_early_finds_each_lines_worst_outage_of_the_full_s
 def test_lodf_flows_and_the_worst_outage_equal_solving_again(medium):
     envs = gymnasium.make_vec(ENV, 1000, split="test")
     envs.reset(seed=0)
-    scenario = envs._slots.state.hour.scenario
-    outputs_mw, lodf = scenario.proportional_mw(), scenario.grid.lodf
-    flow_mw, info = scenario.flow_mw(outputs_mw), envs.step(np.zeros((1000, 4)))[4]
+    snapshot = envs._slots.state.snapshot
+    outputs_mw, lodf = snapshot.proportional_mw(), snapshot.grid.lodf
+    flow_mw, info = snapshot.flow_mw(outputs_mw), envs.step(np.zeros((1000, 4)))[4]
     for row, instance in enumerate(medium[:1000]):
         size, limit_mw, dispatch_mw = (
             len(instance["lines"]),

@@ -12,7 +12,7 @@ from scipy.optimize import linprog
 import gridzoo
 from gridzoo.registry import make_task
 from gridzoo.tasks.nodal_pricing.text import BINDING, CONGESTION, LMP, MU
-from gridzoo.tasks.single_period.scenario import Scenario
+from gridzoo.tasks.single_period.snapshot import Snapshot
 from tests.helpers import CHECKS, assert_close, instances, pglib_file, refused
 from tests.referees import instance_costs, instance_matrices, instance_opf
 
@@ -49,7 +49,7 @@ def solved():
     """2,000 instances, each with gridzoo's prices and shadow prices before any rounding."""
     envs = gymnasium.make_vec(ENV, 2000, split="test")
     envs.reset(seed=0)
-    truth = envs._slots.state.hour.truth
+    truth = envs._slots.state.priced.truth
     return [
         (each, truth.lmp[row, : each["n_buses"]], truth.mu[row, : len(each["lines"])])
         for row, each in enumerate(envs.instance)
@@ -200,14 +200,14 @@ def test_an_instance_without_one_right_answer_is_refused():
 def test_a_large_networks_few_rows_of_factors_give_what_the_whole_ptdf_gives(case, monkeypatch):
     def outcomes():
         task = make_task(ENV, case=case)
-        hour, filters = task._propose(task.episode_draws(range(150)))
-        state = task._start(hour[np.flatnonzero(filters["a feasible dispatch exists"])])
-        votes = np.random.default_rng(0).uniform(-1, 1, (len(state.observation), *task.action_space.shape))
+        priced, filters = task._propose(task.episode_draws(range(150)))
+        state = task._start(priced[np.flatnonzero(filters["a feasible dispatch exists"])])
+        votes = np.random.default_rng(0).uniform(-1, 1, (len(state), *task.action_space.shape))
         actions = votes.round(1), -np.abs(votes), task.baselines["reference"](state)
         return filters, [task.answer_for(state, action) for action in actions]
 
     filters, answers = outcomes()
-    monkeypatch.setattr("gridzoo.tasks.nodal_pricing.factors._MAX_ENTRIES", 500)
+    monkeypatch.setattr("gridzoo.grid.network._MAX_PTDF_ENTRIES", 500)
     filters_by_rows, answers_by_rows = outcomes()
     np.testing.assert_equal(filters_by_rows, filters)
     assert 0 < filters["each price holds for 0.5 MW more or less load"].sum() < 150
@@ -219,14 +219,14 @@ def test_a_large_networks_few_rows_of_factors_give_what_the_whole_ptdf_gives(cas
 @pytest.mark.parametrize("max_entries", [1, 10**6])
 @pytest.mark.parametrize(("limit_mw", "passes"), [(30.1, False), (31, True)])
 def test_a_line_that_half_a_mw_would_fill_is_seen_on_any_network(limit_mw, passes, max_entries, monkeypatch):
-    monkeypatch.setattr("gridzoo.tasks.nodal_pricing.factors._MAX_ENTRIES", max_entries)
+    monkeypatch.setattr("gridzoo.grid.network._MAX_PTDF_ENTRIES", max_entries)
     network = gridzoo.load_case(CHECKS / "cases" / "plain.m").with_unit_limits([0, 0], [200, 0])
     network = replace(
         network, reactance_pu=np.ones(3), flow_min_mw=np.full(3, -limit_mw), flow_max_mw=np.full(3, limit_mw)
     )
     # Two thirds of 45 MW take the direct line.
-    scenario = Scenario.on(network, network.fleet[None], np.array([[0, 0, 45.0]]))
-    filters = make_task(ENV)._solved(scenario)[1]
+    snapshot = Snapshot.on(network, network.fleet[None], np.array([[0, 0, 45.0]]))
+    filters = make_task(ENV)._solved(snapshot)[1]
     assert filters["each price holds for 0.5 MW more or less load"].tolist() == [passes]
 
 

@@ -16,8 +16,6 @@ from gridzoo.solvers.problems.ramping import optimal_schedule
 from gridzoo.tasks import sampling, unit_format
 from gridzoo.tasks.answerable import (
     CLEAR_OVERPAYMENT,
-    IMBALANCE,
-    OUT_OF_RANGE,
     TOLERANCE_MW,
     AnswerableTask,
     Grade,
@@ -88,6 +86,7 @@ class MultiperiodDispatch(AnswerableTask[DayState]):
     options_schema = RampOptions
     options: RampOptions
     draw_operations = 5_000
+    fault_sentences: ClassVar = AnswerableTask.fault_sentences | {"ramp": "Ramp limits are broken by {:.2f} MW in all."}
     rubric: ClassVar = {"format": 0.10, "feasibility": 0.35, "optimality": 0.55}
     baselines: ClassVar = {
         "myopic": lambda state: state.action_for(state.myopic_mw),
@@ -179,11 +178,11 @@ class MultiperiodDispatch(AnswerableTask[DayState]):
 
     def _grade_day(self, day: Day, schedule_mw: Floats) -> Grade:
         cost, faults_mw = day.audit(schedule_mw)
-        sentences = IMBALANCE, OUT_OF_RANGE, "Ramp limits are broken by {:.2f} MW in all."
+        names = "imbalance", "out_of_range", "ramp"
         violation_mw = faults_mw[0] + faults_mw[1] + faults_mw[2]
         feasible, gap = violation_mw == 0.0, cost_gap(cost, day.optimal_cost)
         result = self.scored(feasible, feasible * np.exp(-5.0 * gap), feasible=feasible, gap=gap, total_cost=cost)
-        return Grade(result, dict(zip(sentences, faults_mw, strict=True)), violation_mw)
+        return Grade(result, dict(zip(names, faults_mw, strict=True)), violation_mw)
 
     def reference_answer(self, state: DayState) -> Floats:
         return state.day.optimal_mw

@@ -6,12 +6,12 @@ import numpy as np
 
 from gridzoo.core.batch import Batch, Bools, Floats, Ints
 from gridzoo.core.compiled import compiled, inlined
+from gridzoo.core.rows import Ranking, clear_ranking, rank
 from gridzoo.grid.fleet import Fleet
-from gridzoo.grid.network import Network
-from gridzoo.tasks.nodal_pricing.factors import congestion_price, in_blocks, is_large
-from gridzoo.tasks.single_period.scenario import Scenario
+from gridzoo.tasks.single_period.snapshot import Snapshot
 
 ROUNDING = 0.005 + 1e-9  # $/MWh that two decimals may be off
+_LIFT = 2.0  # makes every unit's vote positive, since any unit with a range may be marginal
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,47 +24,43 @@ class Prices(Batch):
     mu: Floats
 
     @classmethod
-    def consistent(cls, scenario: Scenario, energy_price: Floats, mu: Floats) -> "Prices":
+    def consistent(cls, snapshot: Snapshot, energy_price: Floats, mu: Floats) -> "Prices":
         """The story that keeps all four identities, for (batch, 1) prices at bus 0."""
         binding = np.abs(mu) > ROUNDING
         mu = mu * binding
-        congestion = congestion_price(scenario.grid, mu)
+        congestion = snapshot.grid.congestion_price(mu)
         return cls(energy_price + congestion, congestion, binding, mu)
 
 
-def prices_from_choice(scenario: Scenario, line_votes: Floats, unit_votes: Floats) -> Prices:
+def prices_from_choice(snapshot: Snapshot, line_votes: Floats, unit_votes: Floats) -> Prices:
     """Lines with votes above 0 bind, and for k of them the k + 1 units with most votes are marginal.
 
     Each marginal unit's bus has that unit's price. If that leaves the prices undetermined, or there are too few
     units, the line with fewest votes is dropped.
     """
-    grid, fleet = scenario.grid, scenario.fleet
+    grid = snapshot.grid
+    fleet = snapshot.fleet
     line_votes = line_votes * (grid.flow_max_mw < np.inf)  # padding, and lines with no limit, cannot bind
-    if is_large(grid):
-        return Prices.consistent(scenario, *_choose_on_voted_lines(grid, fleet, line_votes, unit_votes))
-    factors = grid.shift_factors(slice(None), fleet.bus if isinstance(grid, Batch) else fleet.bus[:1])
-    return Prices.consistent(scenario, *_choose(fleet, line_votes, unit_votes, factors))
+    if not grid.is_large:
+        factors = grid.shift_factors(slice(None), fleet.bus[:1] if grid.is_shared else fleet.bus)
+        return Prices.consistent(snapshot, *_choose(fleet, line_votes, unit_votes, factors))
 
-
-def _choose(fleet: Fleet, line_votes: Floats, unit_votes: Floats, factors: Floats) -> tuple[Floats, Floats]:
-    price = np.ascontiguousarray(fleet.segment_price[..., 0])
-    return _solve_choice(line_votes, unit_votes, fleet.range_mw, price, fleet.bus, np.ascontiguousarray(factors))
-
-
-def _choose_on_voted_lines(
-    network: Network, fleet: Fleet, line_votes: Floats, unit_votes: Floats
-) -> tuple[Floats, Floats]:
-    """`_choose`, with factors only for the lines that can bind: there are fewer than buses with a unit."""
+    # Only the lines that can bind need factors, and there are fewer of those than buses with a unit.
     energy_price = np.zeros((len(line_votes), 1))
     mu = np.zeros(line_votes.shape)
     most_lines = len(np.unique(fleet.bus[0]))
     for row, votes in enumerate(line_votes):
         only = slice(row, row + 1)
         lines = (-votes).argsort(kind="stable")[: min(most_lines, int(np.count_nonzero(votes > 0)))]
-        blocks = [network.shift_factors(block, fleet.bus[only]) for block in in_blocks(network, lines)]
-        factors = np.concatenate(blocks, axis=2)
+        factors = grid.shift_factors(lines, fleet.bus[only])
         energy_price[only], mu[only, lines] = _choose(fleet[only], votes[lines][None], unit_votes[only], factors)
-    return energy_price, mu
+    return Prices.consistent(snapshot, energy_price, mu)
+
+
+def _choose(fleet: Fleet, line_votes: Floats, unit_votes: Floats, factors: Floats) -> tuple[Floats, Floats]:
+    """The (batch, 1) price at bus 0, and mu."""
+    price = np.ascontiguousarray(fleet.segment_price[..., 0])
+    return _solve_choice(line_votes, unit_votes, fleet.range_mw, price, fleet.bus, np.ascontiguousarray(factors))
 
 
 @compiled
@@ -72,30 +68,29 @@ def _solve_choice(
     line_votes: Floats, unit_votes: Floats, range_mw: Floats, price: Floats, bus: Ints, factors: Floats
 ) -> tuple[Floats, Floats]:
     count, n_units = price.shape
-    energy_price, mu = np.zeros((count, 1)), np.zeros(line_votes.shape)
+    energy_price = np.zeros((count, 1))
+    mu = np.zeros(line_votes.shape)
     lines, units = np.empty((2, n_units), dtype=np.int64)
-    system, votes = np.empty((n_units, n_units + 1)), np.empty(max(n_units, line_votes.shape[1]))
+    votes, keys = np.empty((2, n_units))
+    system = np.empty((n_units, n_units + 1))
     for row in range(count):
         for unit in range(n_units):
-            votes[unit] = unit_votes[row, unit] + 2 if range_mw[row, unit] > 0 else 0.0
-        n_marginal = _most_voted(votes[:n_units], units)
-        for line in range(line_votes.shape[1]):
-            votes[line] = line_votes[row, line]
-        size = min(
-            _most_voted(votes[: line_votes.shape[1]], lines) + 1, _at_distinct_buses(units[:n_marginal], bus[row])
-        )
+            votes[unit] = unit_votes[row, unit] + _LIFT if range_mw[row, unit] > 0 else 0.0
+        n_marginal = _at_distinct_buses(units[: _rank_votes(votes, (units, keys))], bus[row])
+        size = min(_rank_votes(line_votes[row], (lines, keys)) + 1, n_marginal)
         while size:
             for index in range(size):  # energy price - sum of PTDF x mu = the unit's price
-                system[index, 0], system[index, size] = 1.0, price[row, units[index]]
+                system[index, 0] = 1.0
+                system[index, size] = price[row, units[index]]
                 for other in range(1, size):
                     system[index, other] = -factors[min(row, len(factors) - 1), units[index], lines[other - 1]]
-            rank = eliminate(system, size, size + 1)
-            if rank == size:
+            cleared = eliminate(system, size, size + 1)
+            if cleared == size:
                 energy_price[row, 0] = system[0, size]
                 for other in range(1, size):
                     mu[row, lines[other - 1]] = system[other, size]
                 break
-            size = rank  # every larger system holds the column that failed
+            size = cleared  # every larger system holds the column that failed
     return energy_price, mu
 
 
@@ -110,17 +105,15 @@ def _at_distinct_buses(units: Ints, bus: Ints) -> int:
 
 
 @inlined
-def _most_voted(votes: Floats, chosen: Ints) -> int:
-    """Fill `chosen` with those whose votes are above 0, most first, and use up those votes. Returns how many."""
-    for place in range(len(chosen)):
-        best, most = -1, 0.0
-        for index in range(len(votes)):
-            if votes[index] > most:
-                best, most = index, votes[index]
-        if best < 0:
-            return place
-        chosen[place], votes[best] = best, 0.0
-    return len(chosen)
+def _rank_votes(votes: Floats, ranking: Ranking) -> int:
+    """Rank the votes above 0, and count the places that they fill."""
+    clear_ranking(ranking)
+    count = 0
+    for index in range(len(votes)):
+        if votes[index] > 0:
+            rank(ranking, index, votes[index], 0.0)
+            count += 1
+    return min(count, len(ranking[0]))
 
 
 @inlined
@@ -137,9 +130,7 @@ def eliminate(system: Floats, size: int, width: int) -> int:
             return pivot
         scale = 1 / system[best, pivot]
         for column in range(pivot, width):
-            scaled = system[best, column] * scale
-            system[best, column] = system[pivot, column]
-            system[pivot, column] = scaled
+            system[best, column], system[pivot, column] = system[pivot, column], system[best, column] * scale
         for other in range(size):
             multiple = system[other, pivot] * (other != pivot)
             for column in range(pivot, width):
@@ -147,5 +138,5 @@ def eliminate(system: Floats, size: int, width: int) -> int:
     return size
 
 
-def marginal_units(scenario: Scenario, output_mw: Floats) -> Bools:
-    return (output_mw > scenario.fleet.pmin_mw + 1e-6) & (output_mw < scenario.fleet.pmax_mw - 1e-6)
+def marginal_units(snapshot: Snapshot, output_mw: Floats) -> Bools:
+    return (output_mw > snapshot.fleet.pmin_mw + 1e-6) & (output_mw < snapshot.fleet.pmax_mw - 1e-6)

@@ -1,152 +1,104 @@
-"""What makes an instance's prices, binding lines and shadow prices the only true ones."""
+"""NodalPricing's instances: the grids that it draws, their true prices, and which of them each difficulty keeps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gridzoo.core.batch import Batch, Bools, Floats, Ints
-from gridzoo.core.compiled import compiled
-from gridzoo.core.rows import total
-from gridzoo.grid.interface import overload_mw, per_row
-from gridzoo.grid.network import Network
-from gridzoo.grid.small_grids import SmallGrids
+from gridzoo.core.draws import Draws
+from gridzoo.core.errors import InputError
+from gridzoo.core.rows import pick, total
 from gridzoo.solvers.problems.dispatch import Dispatch
-from gridzoo.tasks.nodal_pricing.dynamics import eliminate, marginal_units
-from gridzoo.tasks.nodal_pricing.factors import factor_bound, in_blocks, is_large
+from gridzoo.tasks.nodal_pricing.dynamics import Prices, marginal_units
 from gridzoo.tasks.sampling import Filters
-from gridzoo.tasks.single_period.scenario import Scenario
+from gridzoo.tasks.single_period.case_instances import CHORDS
+from gridzoo.tasks.single_period.instances import RandomSnapshots
+from gridzoo.tasks.single_period.snapshot import Snapshot
 
-_NUDGE_MW = 0.5
-_CLEAR_MU = 0.5
-_MAX_PRICE = 2000.0
+_MEDIUM = RandomSnapshots(
+    buses=(4, 10),
+    units=(3, 5),
+    max_lines=14,
+    tight_chance=0.5,
+    tight_limit=(0.07, 0.27),
+    mesh=(1, 0),
+    has_bridges=False,
+    directed=True,
+    max_units=5,
+    capacity=(1.8, 2.8),
+    most_pmin=0.0,
+    mw_decimals=0,
+)
+GENERATED = {
+    "easy": replace(_MEDIUM, buses=(4, 5), units=(3, 3), tight_chance=0.25, tight_limit=(0.15, 0.40)),
+    "medium": _MEDIUM,
+    "hard": replace(_MEDIUM, buses=(7, 10), units=(5, 5), mesh=(3, 0), tight_chance=0.8),
+}
+_KEPT_IN_RANGE = np.array([0.72, 0.66, 0.7])  # on `medium`, the chance for 0, 1 and more binding lines
+_CENT = 0.01
 
 
 @dataclass(frozen=True, eq=False)
-class _Basis(Batch):
-    """Which limits hold at the optimum, and how far off the others are."""
-
-    binding: Bools  # (batch, lines)
-    room_mw: Floats
+class PricedSnapshot(Batch):
+    snapshot: Snapshot
+    is_bus: Bools  # (batch, buses): False for padding
+    truth: Prices
     marginal: Bools  # (batch, units)
-    unit_room_mw: Floats
-    unit_bus: Ints
+    binding_count: Floats
+    out_of_range: Bools  # some price lies outside the range of offers
 
-
-def one_right_answer(scenario: Scenario, best: Dispatch, lmp: Floats) -> Filters:
-    grid, fleet = scenario.grid, scenario.fleet
-    room_mw = -overload_mw(grid, best.flow_mw)
-    binding, marginal = room_mw < 1e-6, marginal_units(scenario, best.dispatch_mw)
-    unit_room_mw = np.minimum(best.dispatch_mw - fleet.pmin_mw, fleet.pmax_mw - best.dispatch_mw)
-    basis = _Basis(binding, room_mw, marginal, unit_room_mw, fleet.bus)
-    ends = np.atleast_2d(grid.from_bus), np.atleast_2d(grid.to_bus)
-    return {
-        "a feasible dispatch exists": best.feasible,
-        "each binding line has a clear shadow price": total(binding & (np.abs(best.mu) < _CLEAR_MU)) == 0,
-        "no other set of lines explains the prices": _no_other_lines(
-            binding, *ends, per_row(grid.reactance_pu), lmp.shape[1]
-        ),
-        "each price holds for 0.5 MW more or less load": _basis_holds(grid, basis),
-        "no price exceeds 2,000 $/MWh in size": total(np.abs(lmp) > _MAX_PRICE) == 0,
-    }
-
-
-@compiled
-def _no_other_lines(binding: Bools, from_bus: Ints, to_bus: Ints, reactance_pu: Floats, n_buses: int) -> Bools:
-    """Shadow prices can be moved around a loop without changing any bus price.
-
-    So another set, no larger, explains the prices just when some line closes a loop of binding ones.
-    """
-    passes, group = np.ones(len(binding), dtype=np.bool_), np.empty(n_buses, dtype=np.int64)
-    for row in range(len(binding)):
-        grid = min(row, len(from_bus) - 1)
-        for bus in range(n_buses):
-            group[bus] = bus
-        for binds in (True, False):
-            for line in range(binding.shape[1]):
-                if binding[row, line] == binds and reactance_pu[grid, line] < np.inf:
-                    start, stop = group[from_bus[grid, line]], group[to_bus[grid, line]]
-                    passes[row] &= start != stop or from_bus[grid, line] == to_bus[grid, line]
-                    for bus in range(n_buses if binds else 0):
-                        group[bus] = start if group[bus] == stop else group[bus]
-    return passes
-
-
-def _basis_holds(grid: Network | SmallGrids, basis: _Basis) -> Bools:
-    """Whether the marginal units can follow any one bus's load by 0.5 MW, with no other limit reached.
-
-    Cost is linear for as long as they can, so it then changes by exactly that bus's price.
-    """
-    if is_large(grid):
-        return np.array([_holds_on_near_lines(grid, basis[row : row + 1]) for row in range(len(basis))])
-    bus_factors = grid.bus_factors if isinstance(grid, SmallGrids) else grid.ptdf.T[None]
-    # With positive reactances, no line carries more than is injected.
-    largest_factor = 1.001 if (grid.reactance_pu > 0).all() else float(np.abs(bus_factors).max())
-    units = basis.marginal, basis.unit_room_mw, basis.unit_bus
-    return _nudge_loads(basis.binding, basis.room_mw, *units, bus_factors, largest_factor)[0]
-
-
-def _holds_on_near_lines(network: Network, basis: _Basis) -> bool:
-    """`_basis_holds` for a batch of one, with factors only for the lines that bind or that a nudge could fill."""
-    binding = np.flatnonzero(basis.binding[0])
-    units = basis.marginal, basis.unit_room_mw, basis.unit_bus
-
-    def nudge(lines: Ints) -> tuple[Bools, Floats]:
-        bus_factors = network.power_flow.ptdf_rows(lines).T[None]
-        is_binding, room_mw = basis.binding.take(lines, axis=1), basis.room_mw.take(lines, axis=1)
-        return _nudge_loads(is_binding, room_mw, *units, bus_factors, factor_bound(network))
-
-    passes, reach_mw = nudge(binding)
-    near = np.flatnonzero(~basis.binding[0] & (basis.room_mw[0] <= reach_mw[0]))
-    return bool(passes[0]) and all(nudge(np.union1d(binding, lines))[0][0] for lines in in_blocks(network, near))
-
-
-@compiled
-def _nudge_loads(
-    binding: Bools,
-    room_mw: Floats,
-    marginal: Bools,
-    unit_room_mw: Floats,
-    unit_bus: Ints,
-    bus_factors: Floats,
-    largest_factor: float,
-) -> tuple[Bools, Floats]:
-    """Whether the basis holds as far as these lines go, and the most by which a nudge can move any flow."""
-    count, most_units = len(marginal), 0
-    for row in range(count):
-        most_units = max(most_units, marginal[row].sum())
-    n_buses, n_lines = bus_factors.shape[1:]
-    passes, reach_mw = np.zeros(count, dtype=np.bool_), np.zeros(count)
-    system = np.empty((most_units, most_units + n_buses))
-    for row in range(count):
-        factors, lines, units = (
-            bus_factors[min(row, len(bus_factors) - 1)],
-            np.flatnonzero(binding[row]),
-            np.flatnonzero(marginal[row]),
+    @classmethod
+    def at(cls, snapshot: Snapshot, best: Dispatch) -> "PricedSnapshot":
+        truth = Prices.consistent(snapshot, best.energy_price, best.mu)
+        low, high = offer_range(snapshot)
+        return cls(
+            snapshot=snapshot,
+            is_bus=np.arange(truth.lmp.shape[1]) < np.broadcast_to(snapshot.grid.n_buses, len(truth))[:, None],
+            truth=truth,
+            marginal=marginal_units(snapshot, best.dispatch_mw),
+            binding_count=total(truth.binding),
+            out_of_range=total((truth.lmp < low - _CENT) | (truth.lmp > high + _CENT)) > 0,
         )
-        size = len(units)
-        if size != len(lines) + 1:
-            continue
-        for column in range(size + n_buses):  # the units' changes keep the balance and each binding flow
-            bus = unit_bus[row, units[column]] if column < size else column - size
-            system[0, column] = 1.0
-            for index in range(1, size):
-                system[index, column] = factors[bus, lines[index - 1]]
-        holds = eliminate(system, size, size + n_buses) == size
-        most_moved = 0.0  # MW of output, for a MW of load
-        for bus in range(n_buses if holds else 0):
-            moved = 0.0
-            for index in range(size):
-                moved += abs(system[index, size + bus])
-                holds &= _NUDGE_MW * abs(system[index, size + bus]) < unit_room_mw[row, units[index]] + 1e-7
-            most_moved = max(most_moved, moved)
-        reach_mw[row] = _NUDGE_MW * (1 + most_moved) * largest_factor
-        for line in range(n_lines if holds else 0):
-            if binding[row, line] or room_mw[row, line] > reach_mw[row]:
-                continue
-            for bus in range(n_buses):
-                change = -factors[bus, line]
-                for index in range(size):
-                    change += system[index, size + bus] * factors[unit_bus[row, units[index]], line]
-                holds &= _NUDGE_MW * abs(change) < room_mw[row, line] + 1e-7
-        passes[row] = holds
-    return passes, reach_mw
+
+
+@dataclass(frozen=True, eq=False)
+class PricingState(Batch):
+    priced: PricedSnapshot
+    merit_loading: Floats  # (batch, lines): signed, at merit order
+    line_order: Ints  # (batch, lines): what each entry of the action votes for
+    unit_order: Ints
+    spare_lines: int  # entries of the action beyond the lines of a given instance
+
+    def by_entry(self, by_line: np.ndarray) -> Floats:
+        """(batch, lines) values in the order of the action's entries, with 0 for the spare ones."""
+        return np.hstack([pick(by_line, self.line_order), np.zeros((len(by_line), self.spare_lines))])
+
+    def action_for(self, binding: Bools, marginal: Bools) -> Floats:
+        return np.where(np.hstack([self.by_entry(binding), pick(marginal, self.unit_order)]), 1.0, -1.0)
+
+
+def generated_filters(priced: PricedSnapshot, uniqueness: Filters, difficulty: str, draws: Draws) -> Filters:
+    fleet = priced.snapshot.fleet
+    price = np.sort(np.where(fleet.present, fleet.first_price, np.nan))
+    filters = {"offers differ by 1 $/MWh": total(np.diff(price) < 1) == 0, **uniqueness}
+    if difficulty == "medium":
+        chance = _KEPT_IN_RANGE[np.minimum(priced.binding_count, 2).astype(np.int64)]
+        filters["it is not thinned out"] = priced.out_of_range | (draws.uniform(0, 1) < chance)
+    if difficulty == "hard":
+        filters["two or more lines bind"] = priced.binding_count >= 2
+    return filters
+
+
+def offer_range(snapshot: Snapshot) -> tuple[Floats, Floats]:
+    """(batch, 1) each: the lowest and the highest offer."""
+    price = snapshot.fleet.first_price
+    price = np.where(snapshot.fleet.present, price, price[:, :1])
+    return price.min(axis=1, keepdims=True), price.max(axis=1, keepdims=True)
+
+
+def with_flat_offers(snapshot: Snapshot, min_units: int = 0) -> Snapshot:
+    """Each segment as a unit of its own, since it is a segment that sets a price."""
+    if snapshot.demand_mw.shape[1] > 1:
+        raise InputError("NodalPricing needs a connected network, as its prices refer to bus 0")
+    fleet = snapshot.fleet.in_chords(CHORDS) if snapshot.fleet.is_curved else snapshot.fleet
+    return Snapshot.on(snapshot.grid, fleet.segments_as_units(min_units), snapshot.load_mw)

@@ -7,8 +7,8 @@ import numpy as np
 from gridzoo.core.errors import InputError
 from gridzoo.tasks.base import Instance
 from gridzoo.tasks.nodal_pricing.dynamics import Prices
-from gridzoo.tasks.single_period.scenario import Scenario
-from gridzoo.tasks.single_period.text import grid_in_words, real_sizes
+from gridzoo.tasks.nodal_pricing.instances import PricingState
+from gridzoo.tasks.single_period.text import grid_in_words
 from gridzoo.tasks.unit_format import read_numbers, write_numbers
 
 LMP, CONGESTION, BINDING, MU = "lmp_usd_per_mwh", "congestion_usd_per_mwh", "binding_lines", "mu_usd_per_mwh"
@@ -28,26 +28,33 @@ def statement(instance: Instance) -> str:
 
 
 def reply_format(instance: Instance) -> str:
-    per_bus, per_line = f"[<{instance['n_buses']} numbers>]", f"[<{len(instance['lines'])} numbers>]"
+    per_bus = f"[<{instance['n_buses']} numbers>]"
+    per_line = f"[<{len(instance['lines'])} numbers>]"
     return f'{{"{LMP}": {per_bus}, "{CONGESTION}": {per_bus}, "{BINDING}": [<line numbers>], "{MU}": {per_line}}}'
 
 
-def read_prices(reply: dict[str, Any], scenario: Scenario) -> Prices:
-    (n_buses, n_lines), lines = real_sizes(scenario), reply.get(BINDING)
-    bus_width, line_width = scenario.load_mw.shape[1], scenario.grid.from_bus.shape[-1]
-    lmp, congestion = (read_numbers(reply.get(key), n_buses, key, bus_width) for key in (LMP, CONGESTION))
+def read_reply(state: PricingState, reply: dict[str, Any]) -> Prices:
+    n_buses, n_lines = state.priced.snapshot.grid.real_size
+    line_width = state.line_order.shape[1]
+    lmp, congestion = (
+        read_numbers(reply.get(key), n_buses, key, state.priced.is_bus.shape[1]) for key in (LMP, CONGESTION)
+    )
     mu = read_numbers(reply.get(MU), n_lines, MU, line_width)
-    is_list = isinstance(lines, list) and all(type(line) in (int, float) and line in range(n_lines) for line in lines)
-    if not (is_list and lines is not None and len(set(lines)) == len(lines)):
+    lines = reply.get(BINDING)
+    if not (
+        isinstance(lines, list)
+        and all(type(line) in (int, float) and line in range(n_lines) for line in lines)
+        and len(set(lines)) == len(lines)
+    ):
         raise InputError(f"{BINDING} must be a list of different line numbers, from 0 to {n_lines - 1}")
     return Prices(lmp, congestion, np.isin(np.arange(line_width), lines)[None], mu)
 
 
-def write_prices(prices: Prices, scenario: Scenario) -> dict[str, Any]:
-    n_buses, n_lines = real_sizes(scenario)
+def write_reply(state: PricingState, answer: Prices) -> dict[str, Any]:
+    n_buses, n_lines = state.priced.snapshot.grid.real_size
     return {
-        LMP: write_numbers(prices.lmp[0, :n_buses].round(2)),
-        CONGESTION: write_numbers(prices.congestion[0, :n_buses].round(2)),
-        BINDING: np.flatnonzero(prices.binding[0]).tolist(),
-        MU: write_numbers(prices.mu[0, :n_lines].round(2)),
+        LMP: write_numbers(answer.lmp[0, :n_buses].round(2)),
+        CONGESTION: write_numbers(answer.congestion[0, :n_buses].round(2)),
+        BINDING: np.flatnonzero(answer.binding[0]).tolist(),
+        MU: write_numbers(answer.mu[0, :n_lines].round(2)),
     }

@@ -16,7 +16,7 @@ from gridzoo.grid.fleet import Fleet
 from gridzoo.grid.network import Network
 from gridzoo.grid.reach import LOAD_HEADROOM, within_reach
 from gridzoo.tasks.base import NamesFile, Options
-from gridzoo.tasks.single_period.scenario import Scenario
+from gridzoo.tasks.single_period.snapshot import Snapshot
 
 MINIMUM_MARGIN = 1.05  # every unit is on, so the lightest load is lifted to this times their minimums
 CHORDS = 3  # flat segments that stand for a curve where one cannot be shown
@@ -60,7 +60,7 @@ def reachable_units(case: Network, with_lines: bool = True) -> Fleet:
 
 
 def sampling_units(case: Network) -> Fleet:
-    """A rough fleet, whose merit order chooses the lines to watch. It fixes the size of saved models' inputs."""
+    """A rough fleet, whose merit order chooses the lines to monitor. It fixes the size of saved models' inputs."""
     fleet = case.fleet[case.fleet.working_units()]
     if not fleet.is_curved:
         return fleet
@@ -70,14 +70,18 @@ def sampling_units(case: Network) -> Fleet:
     return chords
 
 
-class CaseHours:
-    """Draws scenarios on `options.case`, from the days of `options.split`."""
+class CaseSnapshots:
+    """Draws snapshots on `options.case`, from the days of `options.split`."""
 
-    def __init__(self, options: CaseOptions, units_of: Callable[[Network], Fleet] = reachable_units) -> None:
+    def __init__(
+        self, options: CaseOptions, units_of: Callable[[Network], Fleet] = reachable_units, min_jitter: float = 0.0
+    ) -> None:
         assert options.case is not None
-        case, self.stress = load_case(options.case), STRESS[options.difficulty]
-        self.case = case
-        self.network = replace(case.with_limits_scaled(self.stress.line_rating), reference_bus=0)
+        self.case = case = load_case(options.case)
+        stress = STRESS[options.difficulty]
+        self._noise = stress.bus_noise
+        self._jitter = max(stress.offer_jitter, min_jitter)
+        self.network = replace(case.with_limits_scaled(stress.line_rating), reference_bus=0)
         if not case.fleet.range_mw.any():
             raise InputError(f"{case.name} has no unit whose output can vary, so there is nothing to dispatch")
         if case.load_mw.sum() <= 0:
@@ -85,9 +89,10 @@ class CaseHours:
         self.fleet = units_of(case)[None]
         profile = load_profile(options.profile, options.area, options.timezone)
         least_level = MINIMUM_MARGIN * self.fleet.pmin_mw.sum() / case.load_mw.sum()
-        self.peak = max(self.stress.peak, min(least_level, 1.0))
+        self.peak = max(stress.peak, min(least_level, 1.0))
         levels = self.peak * profile.lifted(profile.demand, least_level / self.peak)
-        self.trough, self._levels = levels.min(), levels[profile.in_split(options.split)]
+        self.trough = levels.min()
+        self._levels = levels[profile.in_split(options.split)]
 
     @property
     def fleet_shape(self) -> tuple[int, ...]:
@@ -96,16 +101,15 @@ class CaseHours:
 
     def draw_offers_and_loads(self, draws: Draws) -> tuple[Fleet, Floats]:
         level = self._levels[draws.integers(0, len(self._levels) - 1)]
-        noise, jitter = self.stress.bus_noise, self.stress.offer_jitter
-        load_mw = draws.uniform(1 - noise, 1 + noise, self.network.n_buses)
+        load_mw = draws.uniform(1 - self._noise, 1 + self._noise, self.network.n_buses)
         load_mw *= self.network.load_mw
         load_mw *= level[:, None]
-        fleet = self.fleet[np.zeros(len(draws), dtype=np.int64)]
-        return fleet.with_prices_scaled(draws.uniform(1 - jitter, 1 + jitter, self.fleet_shape[0])), load_mw
+        factor = draws.uniform(1 - self._jitter, 1 + self._jitter, self.fleet_shape[0])
+        return self.fleet[np.zeros(len(draws), dtype=np.int64)].with_prices_scaled(factor), load_mw
 
-    def draw(self, draws: Draws) -> Scenario:
-        return Scenario.on(self.network, *self.draw_offers_and_loads(draws))
+    def draw(self, draws: Draws) -> Snapshot:
+        return Snapshot.on(self.network, *self.draw_offers_and_loads(draws))
 
-    def sample(self, count: int) -> Scenario:
-        """The same hours on every call, feasible or not."""
+    def sample(self, count: int) -> Snapshot:
+        """The same snapshots on every call, feasible or not."""
         return self.draw(Draws.named("sample", count).branch(np.arange(count)))

@@ -8,14 +8,14 @@ from gridzoo.grid.interface import loading, per_row
 from gridzoo.solvers import lp
 from gridzoo.solvers.engine.program import LinearProgram
 from gridzoo.solvers.problems.dispatch import Dispatch
-from gridzoo.tasks.single_period.scenario import Scenario
+from gridzoo.tasks.single_period.snapshot import Snapshot
 
 _CONGESTED = 0.98 - 1e-9  # of a line's limit
 _SAME_PRICE = 1e-6  # $/MWh
 _CRUMB_MW = 1e-6
 
 
-def congested_lines(scenario: Scenario, best: Dispatch) -> Bools:
+def congested_lines(scenario: Snapshot, best: Dispatch) -> Bools:
     """(batch, lines), from any one optimum."""
     congested = np.abs(loading(scenario.grid, best.flow_mw)) >= _CONGESTED
     # A line with a shadow price is at its limit in every optimum. The others are in doubt.
@@ -29,14 +29,14 @@ def congested_lines(scenario: Scenario, best: Dispatch) -> Bools:
     return congested
 
 
-def _may_tie(scenario: Scenario, best: Dispatch) -> Bools:
+def _may_tie(scenario: Snapshot, best: Dispatch) -> Bools:
     """The balance fixes one marginal unit, and at a vertex each priced line fixes another."""
     fall_mw, rise_mw = _optimal_range_mw(scenario, best)
     n_fixed = 1 if scenario.fleet.is_curved else 1 + total(np.abs(best.mu) > _SAME_PRICE)
     return total(rise_mw - fall_mw > _CRUMB_MW) > n_fixed
 
 
-def _optimal_range_mw(scenario: Scenario, best: Dispatch) -> tuple[Floats, Floats]:
+def _optimal_range_mw(scenario: Snapshot, best: Dispatch) -> tuple[Floats, Floats]:
     """How far each unit can fall and rise at no loss: along flat segments that cost just the price at its bus."""
     fleet = scenario.fleet
     premium = fleet.segment_price - pick(best.lmp(scenario.grid), fleet.bus)[..., None]
@@ -46,7 +46,7 @@ def _optimal_range_mw(scenario: Scenario, best: Dispatch) -> tuple[Floats, Float
     return is_flat * np.minimum(low_mw - best.dispatch_mw, 0), is_flat * np.maximum(high_mw - best.dispatch_mw, 0)
 
 
-def _least_loading(scenario: Scenario, best: Dispatch, line: Ints) -> Floats:
+def _least_loading(scenario: Snapshot, best: Dispatch, line: Ints) -> Floats:
     """Of each hour's (batch, 1) `line` over all optima: the moves in those ranges that keep priced lines in place."""
     grid, flow_mw, n_islands = scenario.grid, best.flow_mw, scenario.demand_mw.shape[1]
     fall_mw, rise_mw = _optimal_range_mw(scenario, best)

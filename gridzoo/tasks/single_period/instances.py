@@ -10,11 +10,11 @@ from gridzoo.core.rows import total
 from gridzoo.grid.fleet import Fleet
 from gridzoo.grid.small_grids import random_buses, random_topologies
 from gridzoo.tasks.sampling import tiered_prices
-from gridzoo.tasks.single_period.scenario import Scenario
+from gridzoo.tasks.single_period.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
-class RandomHours:
+class RandomSnapshots:
     """Ranges include both ends. Arrays are padded to `max_units`, `max_lines` and the most buses."""
 
     buses: tuple[int, int]
@@ -36,8 +36,9 @@ class RandomHours:
         """Units, and segments of each."""
         return self.max_units, 1
 
-    def draw(self, draws: Draws) -> Scenario:
-        max_buses, n_lines = self.buses[1], self.max_lines
+    def draw(self, draws: Draws) -> Snapshot:
+        max_buses = self.buses[1]
+        n_lines = self.max_lines
         n_buses = draws.integers(*self.buses)
         extra_lines = self._extra_lines(draws, n_buses)
         topologies = random_topologies(draws, n_buses, extra_lines, max_buses, n_lines, self.has_bridges)
@@ -50,7 +51,7 @@ class RandomHours:
         share = np.where(is_tight, draws.uniform(*self.tight_limit, n_lines), draws.uniform(0.6, 1, n_lines))
         limit_mw = np.maximum(share * demand_mw, 15).round(self.mw_decimals)
         grid = topologies.with_lines(max_buses, draws.uniform(0.05, 0.4, n_lines).round(4), limit_mw)
-        return Scenario.on(grid, self._fleet(draws, n_buses, demand_mw), load_mw)
+        return Snapshot.on(grid, self._fleet(draws, n_buses, demand_mw), load_mw)
 
     def _extra_lines(self, draws: Draws, n_buses: Ints) -> Ints:
         if self.mesh:
