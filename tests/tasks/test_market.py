@@ -20,7 +20,7 @@ from gridzoo.data.profiles.profile import load_profile
 from gridzoo.experiments.evaluation.evaluate import compare
 from gridzoo.experiments.evaluation.rollouts import moves_of
 from gridzoo.grid.fleet import Fleet
-from gridzoo.tasks.market.search import Stage, best_of, best_response
+from gridzoo.tasks.market.baselines import best_of, best_response
 from tests.helpers import CHECKS, assert_close, pglib_file, refused
 
 FLAT_DAYS = pd.DataFrame({"time": pd.date_range("2024-01-01", periods=72, freq="h"), "demand_mw": 1.0})
@@ -261,12 +261,12 @@ def test_shortages_and_ramps_are_reported():
 
 def test_the_search_is_at_least_as_good_as_a_fine_random_one():
     market, rng = gencos_v0.market(), np.random.default_rng(0)
-    stage, bids = Stage.of(market, market.reset(range(60))), rng.uniform(-1, 1, (60, 5, 3))
+    period, bids = market.reset(range(60)).trading_period(), rng.uniform(-1, 1, (60, 5, 3))
     for firm in range(5):
         candidates, searched, sampled = rng.uniform(-1, 1, (60, 1000, 3)), bids.copy(), bids.copy()
-        searched[:, firm] = best_response(market, stage, bids, firm)
-        sampled[:, firm] = candidates[np.arange(60), best_of(market, stage, bids, firm, candidates)]
-        assert stage.profit(market, searched)[:, firm].sum() >= 0.998 * stage.profit(market, sampled)[:, firm].sum()
+        searched[:, firm] = best_response(period, bids, firm)
+        sampled[:, firm] = candidates[np.arange(60), best_of(period, bids, firm, candidates)]
+        assert period.profit(searched)[:, firm].sum() >= 0.998 * period.profit(sampled)[:, firm].sum()
 
 
 def test_days_are_real_and_stay_inside_their_split():
@@ -329,4 +329,4 @@ def test_under_tight_ramps_the_reference_still_beats_every_fixed_strategy():
 
 def test_the_lightest_load_is_lifted_above_the_units_minimums():
     market = gencos_v0.market(case=pglib_file("case200_activ"))
-    assert market.reset(range(200)).day.level.min() * market.peak_mw >= market.firms.pmin_mw.sum()
+    assert market.reset(range(200)).day.level.min() * market.exchange.peak_mw >= market.firms.pmin_mw.sum()

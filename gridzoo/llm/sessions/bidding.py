@@ -2,12 +2,11 @@
 
 from typing import ClassVar
 
-import numpy as np
-
 from gridzoo.core.batch import Floats
 from gridzoo.llm.problem import Verdict
 from gridzoo.llm.session import Action, Session, Tool, Turn
-from gridzoo.tasks.market.dynamics import PERIODS
+from gridzoo.tasks.market.dynamics import TRUTHFUL
+from gridzoo.tasks.market.instances import PERIODS
 from gridzoo.tasks.unit_format import read_numbers
 
 _OFFERS = {"type": "array", "items": {"type": "number"}, "description": "$/MWh for each segment, cheapest first."}
@@ -19,9 +18,7 @@ class BiddingSession(Session):
     max_turns = 2 * PERIODS
 
     def _opening(self) -> str:
-        lowest, highest = (
-            self._offers(np.full(self._task.action_space.shape, bid)).round(2).tolist() for bid in (-1, 1)
-        )
+        lowest, highest = (self._state.offers(bid)[0].round(2).tolist() for bid in (-1.0, 1.0))
         return (
             f"{self._task.statement(self._task.describe(self._state))} The segments split that range, and output up to "
             "your minimum always runs. The cheapest offers that the lines allow are accepted. Earn as much as you can: "
@@ -31,29 +28,24 @@ class BiddingSession(Session):
             f'object of the form {{"offers": [<$/MWh for each of the {len(lowest)} segments>]}}.'
         )
 
-    def _offers(self, bid: Floats) -> Floats:
-        return self._state.game.offers(self._state.bids_with(bid))[0, self._state.firm]
-
     def _act(self, action: Action) -> Turn:
         self._tool_of(action)
-        game = self._state.game
-        cost = game.segment_cost[self._state.firm]
+        exchange = self._state.market.exchange
+        cost = exchange.segment_cost[self._state.firm]
         offers = read_numbers(action.get("offers"), len(cost), "offers", len(cost))
-        return self._bid(
-            (2 * (offers - cost) / np.maximum(np.abs(cost) * game.options.max_markup, 1e-9) - 1).clip(-1, 1)
-        )
+        return self._bid((2 * (offers - cost) / exchange.markup_range()[self._state.firm] - 1).clip(-1, 1))
 
     def _bid(self, bid: Floats) -> Turn:
-        offered = self._offers(bid).round(2).tolist()
+        offered = self._state.offers(bid)[0].round(2).tolist()
         profit, info = self._follow(self._task.step(self._state, bid))
         said = f"You offered {offered} $/MWh, and earned {profit:,.0f} $.\n{self._task.situation(self._state)}"
         return Turn(said, Verdict(profit, {}, "This half-hour's profit, in dollars."), self.done, info)
 
     def _idle(self) -> None:
-        self._bid(np.full((1, *self._task.action_space.shape), -1.0))
+        self._bid(self._state.fixed_bid(TRUTHFUL))
 
     def _reason(self) -> str:
         return f"The day's profit was {self._state.profit[0]:,.0f} $."
 
     def reference_action(self) -> Action:
-        return {"offers": self._offers(self._state.best_bid()).tolist()}
+        return {"offers": self._state.offers(self._state.best_bid())[0].tolist()}

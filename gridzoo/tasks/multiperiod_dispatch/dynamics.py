@@ -1,18 +1,20 @@
-"""A day of dispatch under ramp limits: its data, its window, its naive schedules and its violations."""
+"""A day of dispatch under ramp limits: its data, its state, its window and its violations."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from gridzoo.core.batch import Batch, Floats, Ints
+from gridzoo.core.batch import Batch, Bools, Floats, Ints
 from gridzoo.core.compiled import compiled
 from gridzoo.grid.fleet import Fleet
 from gridzoo.tasks.answerable import TOLERANCE_MW
-from gridzoo.tasks.set_points import fill_in_order
+from gridzoo.tasks.set_points import fill_in_order, set_points
+
+_BALANCE, _RANGES, _RAMPS = range(3)
 
 
 @dataclass(frozen=True, eq=False)
-class Day(Batch):
+class RampingDay(Batch):
     """Arrays over periods are padded past `periods`. Each unit has one price."""
 
     periods: Ints  # (batch,)
@@ -23,6 +25,7 @@ class Day(Batch):
     ramp_mw: Floats  # (batch, units), per period in either direction
     order: Ints  # (batch, units), cheapest first
     penalty_price: Floats  # 2 T cmax, per MW of any violation
+    usual_cost: Floats  # of the day, if every period were an average one
     optimal_mw: Floats  # (batch, periods, units)
     optimal_cost: Floats  # NaN where there is no feasible schedule
 
@@ -35,18 +38,36 @@ class Day(Batch):
         """The cheapest output inside a window, or the nearest to the load that it allows."""
         return fill_in_order(self.order, low_mw, (high_mw - low_mw)[..., None], self.fleet.bus, load_mw[:, None])[0]
 
-    def naive_schedule(self, keep_ramps: bool) -> Floats:
-        """Merit order, period by period: inside the ramp window, or with no regard for it."""
-        window, schedule = (self.fleet.pmin_mw, self.fleet.pmax_mw), []
-        for load_mw in np.ascontiguousarray(self.load_mw.T):
-            schedule.append(self.merit_order(*window, load_mw))
-            window = self.window(schedule[-1]) if keep_ramps else window
-        return np.stack(schedule, axis=1)
-
     def audit(self, schedule_mw: Floats) -> tuple[Floats, Floats]:
         """The cost with penalties, and (3, batch) MW past the tolerance: of balance, ranges and ramps."""
         limits = self.fleet.pmin_mw, self.fleet.pmax_mw, self.ramp_mw
         return _audit(schedule_mw, self.periods, self.load_mw, self.price, self.penalty_price, *limits)
+
+
+@dataclass(frozen=True, eq=False)
+class RampingState(Batch):
+    day: RampingDay
+    period: Ints  # (batch,): the one to dispatch next
+    schedule_mw: Floats  # (batch, periods, units), so far
+    low_mw: Floats  # (batch, units): this period's window
+    high_mw: Floats
+    has_failed: Bools
+    names: tuple[str, ...]
+
+    @classmethod
+    def at_start(cls, day: RampingDay, names: tuple[str, ...]) -> "RampingState":
+        period = np.zeros_like(day.periods)
+        return cls(day, period, np.zeros(day.optimal_mw.shape), day.fleet.pmin_mw, day.fleet.pmax_mw, period > 0, names)
+
+    def now(self) -> tuple[Ints, Ints]:
+        """The index of this period in an array over periods. After the end, it is the last."""
+        return np.arange(len(self.period)), np.minimum(self.period, self.day.periods - 1)
+
+    def myopic_mw(self) -> Floats:
+        return self.day.merit_order(self.low_mw, self.high_mw, self.day.load_mw[self.now()])
+
+    def action_for(self, output_mw: Floats) -> Floats:
+        return set_points(output_mw, self.day.order, self.low_mw, self.high_mw)
 
 
 @compiled
@@ -60,19 +81,19 @@ def _audit(
     pmax_mw: Floats,
     ramp_mw: Floats,
 ) -> tuple[Floats, Floats]:
-    count, _, n_units = schedule_mw.shape
-    cost, faults_mw = np.zeros(count), np.zeros((3, count))
-    for row in range(count):
+    cost = np.zeros(len(periods))
+    faults_mw = np.zeros((3, len(periods)))
+    for row in range(len(periods)):
         for period in range(periods[row]):
             surplus_mw = -load_mw[row, period]
-            for unit in range(n_units):
+            for unit in range(schedule_mw.shape[2]):
                 output_mw = schedule_mw[row, period, unit]
                 outside_mw = max(output_mw - pmax_mw[row, unit], pmin_mw[row, unit] - output_mw, 0.0)
                 too_fast_mw = max(abs(output_mw - schedule_mw[row, max(period - 1, 0), unit]) - ramp_mw[row, unit], 0.0)
                 surplus_mw += output_mw
                 cost[row] += price[row, unit] * output_mw + penalty_price[row] * (outside_mw + too_fast_mw)
-                faults_mw[1, row] += outside_mw * (outside_mw > TOLERANCE_MW)
-                faults_mw[2, row] += too_fast_mw * (too_fast_mw > TOLERANCE_MW)
+                faults_mw[_RANGES, row] += outside_mw * (outside_mw > TOLERANCE_MW)
+                faults_mw[_RAMPS, row] += too_fast_mw * (too_fast_mw > TOLERANCE_MW)
             cost[row] += penalty_price[row] * abs(surplus_mw)
-            faults_mw[0, row] += abs(surplus_mw) * (abs(surplus_mw) > TOLERANCE_MW)
+            faults_mw[_BALANCE, row] += abs(surplus_mw) * (abs(surplus_mw) > TOLERANCE_MW)
     return cost, faults_mw
