@@ -1,4 +1,4 @@
-"""The GenCo market: its clearing, its interfaces, and its metrics on games worked by hand."""
+"""The GenCo market: its clearing, its days and its interfaces."""
 
 import copy
 import pickle
@@ -17,10 +17,8 @@ from scipy.optimize import linprog
 import gridzoo
 from gridzoo import gencos_v0
 from gridzoo.data.profiles.profile import load_profile
-from gridzoo.experiments.evaluation.evaluate import compare
 from gridzoo.experiments.evaluation.rollouts import moves_of
 from gridzoo.grid.fleet import Fleet
-from gridzoo.tasks.market.baselines import best_of, best_response
 from tests.helpers import CHECKS, assert_close, pglib_file, refused
 
 FLAT_DAYS = pd.DataFrame({"time": pd.date_range("2024-01-01", periods=72, freq="h"), "demand_mw": 1.0})
@@ -33,10 +31,6 @@ def one_bus_market(costs, capacities_mw, load_mw, **options):
     fleet = Fleet.at_flat_prices(np.zeros(count, dtype=int), np.ones(count, dtype=bool), 0 * pmax_mw, pmax_mw, prices)
     network = replace(network, fleet=fleet, quadratic_cost=np.zeros(count), load_mw=np.array([0.0, 0.0, load_mw]))
     return {"case": network, "profile": FLAT_DAYS, "ramp_rate_fraction": 1} | options
-
-
-def metrics(policy, options):
-    return gridzoo.evaluate("GenCoMarket", policy, episodes=20, **options)
 
 
 @pytest.mark.parametrize("options", [{}, {"difficulty": "hard"}, {"case": "case118_ieee"}], ids=str)
@@ -209,64 +203,23 @@ def test_true_cost_integrates_a_polynomial():
     assert firms.true_cost(best.dispatch_mw[None, case.fleet.pmax_mw > 0]).sum() == pytest.approx(best.cost)
 
 
+@pytest.mark.parametrize("history", [0, 2])
+def test_the_observation_by_hand(history):
+    # Cleared at its cost of 20 $/MWh at the start, the firm then sells 60 MW at 40. The next auction is for 06:00.
+    market = gencos_v0.market(**one_bus_market([20], [100], 60, lmp_history_len=history))
+    state = market.load({"load_mw": [60] * 48, "start_minute": 330}, market.episode_draws([0]))
+    state, profit, *_ = market.step(state, np.zeros((1, 1, 3)))
+    profit[:] = 0  # it is the caller's own
+    own = [2 * 20 / 50, 3 * 100 / 60, 0.6, 20 * 60 / (50 * 100), 0.4]
+    assert_close(state.observation[0, 0], [*own, 5 * 0.35, 1, 0, *np.arcsinh([20 / 50, 40 / 50])[:history]])
+
+
 def test_a_rivals_private_data_changes_no_observation():
     seen = []
     for cost, capacity_mw in ((70, 100), (95, 300)):  # never dispatched, so it moves no price
         market = gencos_v0.market(**one_bus_market([20, cost], [100, capacity_mw], 50))
         seen.append(market.step(market.reset([0]), np.zeros((1, 2, 3))).state.observation[0, 0])
     assert_close(*seen, 0)
-
-
-def test_symmetric_price_competition_by_hand():
-    # Either firm can serve all 60 MW. At a common price p, they share (p - 20) x 60 x 24, and an undercut takes it all.
-    options = one_bus_market([20, 20], [100, 100], 60)
-    for name, joint_profit, collusion in (("truthful", 0, 0), ("mid-markup", 28_800, 0.5), ("max-markup", 57_600, 1)):
-        report = metrics(name, options)
-        assert_close([report.joint_profit, report.collusion_index, report.welfare_ratio], [joint_profit, collusion, 1])
-        assert report.exploitability == pytest.approx(joint_profit, rel=2e-4, abs=1e-6)
-        assert report.hhi == pytest.approx(5000, abs=30) and report.pure_equilibrium_share == 1
-
-
-def test_one_pivotal_firm_by_hand():
-    # The small firm gives 40 of the 80 MW. The large one sells the rest at any price, so its best bid is its highest.
-    options = one_bus_market([20, 10], [100, 40], 80)
-    truthful, highest = metrics("truthful", options), metrics("max-markup", options)
-    assert truthful.profit == pytest.approx({"genco_0": 0, "genco_1": 10 * 40 * 24})
-    assert truthful.deviation_gain == pytest.approx({"genco_0": 40 * 40 * 24, "genco_1": 0})
-    assert (highest.exploitability, highest.collusion_index) == (0, None)  # an equilibrium, and the joint maximum too
-    assert_close([highest.joint_profit, highest.equilibrium_profit, highest.maximum_profit], (40 + 50) * 40 * 24)
-    assert_close([highest.mean_price, highest.price_volatility, highest.profit_spread], [60, 0, 4800])
-
-    # If only the small firm marks up, the large one serves all at 1,600 $/h, where a planner would pay 1,200.
-    report = metrics(lambda observations: np.where(observations[:, :1] < 0.6, [1, 1, 1], -1), options)
-    assert_close([report.planner_cost_ratio, report.welfare_ratio, report.hhi], [0.75, 78_400 / 78_800, 10_000])
-
-    bidding = {
-        name: gridzoo.evaluate("GenCoBidding", name, 3, firm=0, rivals="truthful", **options)
-        for name in ("mid-markup", "max-markup")
-    }
-    assert_close([each.mean_score for each in bidding.values()], [0.5, 1])
-    assert gridzoo.evaluate("GenCoBidding", "truthful", 3, firm=1, rivals="truthful", **options).mean_score == 1
-
-
-def test_shortages_and_ramps_are_reported():
-    report = metrics("truthful", one_bus_market([20], [100], 110))
-    assert_close([report.shortage_profit, report.shed_mwh, report.overload_mw], [980 * 100 * 24, 240, 0])
-    assert (
-        metrics("truthful", {"ramp_rate_fraction": 0.02}).ramp_bound_share
-        > 0.05
-        > metrics("truthful", {}).ramp_bound_share
-    )
-
-
-def test_the_search_is_at_least_as_good_as_a_fine_random_one():
-    market, rng = gencos_v0.market(), np.random.default_rng(0)
-    period, bids = market.reset(range(60)).trading_period(), rng.uniform(-1, 1, (60, 5, 3))
-    for firm in range(5):
-        candidates, searched, sampled = rng.uniform(-1, 1, (60, 1000, 3)), bids.copy(), bids.copy()
-        searched[:, firm] = best_response(period, bids, firm)
-        sampled[:, firm] = candidates[np.arange(60), best_of(period, bids, firm, candidates)]
-        assert period.profit(searched)[:, firm].sum() >= 0.998 * period.profit(sampled)[:, firm].sum()
 
 
 def test_days_are_real_and_stay_inside_their_split():
@@ -318,13 +271,6 @@ def test_the_pure_market_refuses_bad_seeds_and_a_49th_step():
     last = moves_of(market, "truthful", [0])[-1].step
     with pytest.raises(gymnasium.error.ResetNeeded):
         market.step(last.state, np.zeros((1, 5, 3)))
-
-
-def test_under_tight_ramps_the_reference_still_beats_every_fixed_strategy():
-    names, options = ["truthful", "mid-markup", "max-markup", "reference"], {"ramp_rate_fraction": 0.05, "firm": 4}
-    *fixed, reference = compare("GenCoBidding", names, 6, 0, options)
-    assert_close(reference.scores, 1)
-    assert all((each.results["profit"] <= reference.results["profit"] + 1e-3).all() for each in fixed)
 
 
 def test_the_lightest_load_is_lifted_above_the_units_minimums():

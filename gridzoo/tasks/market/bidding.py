@@ -132,7 +132,7 @@ class GenCoBidding(Task[BiddingState]):
         return BiddingState(market, bids, memory, profit, benchmarks, self.firm)
 
     def observe(self, state: BiddingState) -> Floats:
-        return observe(state.market, np.array([self.firm]))[:, 0]
+        return observe(state.market, range(self.firm, self.firm + 1))[:, 0]
 
     def step(self, state: BiddingState, action: Floats) -> Transition[BiddingState]:
         step = advance(state.market, state.bids_with(action))

@@ -7,7 +7,7 @@ import numpy as np
 
 from gridzoo.core.batch import Batch, Floats, Ints
 from gridzoo.core.compiled import compiled
-from gridzoo.core.draws import Draws
+from gridzoo.core.draws import Draws, Keys
 from gridzoo.core.errors import InputError
 from gridzoo.core.rows import total
 from gridzoo.solvers.lp import Solver
@@ -15,7 +15,7 @@ from gridzoo.solvers.problems.auction import Auction, Cleared
 from gridzoo.tasks.base import Task, Transition
 from gridzoo.tasks.market.firms import Firms
 from gridzoo.tasks.market.instances import PERIOD_HOURS, PERIODS, MarketDay
-from gridzoo.tasks.market.observation import firm_features, observe
+from gridzoo.tasks.market.observation import PRICE_SCALE, observe
 from gridzoo.tasks.market.options import MarketOptions, market_network
 
 TRUTHFUL = -1.0  # the bid that offers a segment at its cost
@@ -38,7 +38,6 @@ class Exchange:
         self.block_size = Task.block_size_for(self.auction.n_variables + self.network.n_lines)
         self.peak_mw = float(self.network.load_mw.sum())
         self.bus_weight = self.network.bus_in_service / self.network.bus_in_service.sum()  # in the mean price
-        self.features = firm_features(options.lmp_history_len)
 
     def _auction_of(self, segment_mw: Floats) -> Auction:
         return Auction(
@@ -70,12 +69,10 @@ class Exchange:
 
     def profit(self, cleared: Cleared) -> Floats:
         """(batch, firms) in $ for the half-hour."""
-        revenue = cleared.lmp.take(self.firms.bus, axis=1) * cleared.dispatch_mw
-        return PERIOD_HOURS * (revenue - self.firms.true_cost(cleared.dispatch_mw))
+        return self.firms.profit(cleared.lmp, cleared.dispatch_mw, PERIOD_HOURS)
 
-    def tie_noise(self, day: MarketDay, period: Ints) -> Floats:
-        """Drawn anew each period, so that equal offers favour no firm."""
-        return Draws(day.tie_key).branch(period + 1).uniform(0, 1, self.auction.n_variables)
+    def tie_noise(self, keys: Keys) -> Floats:
+        return Draws(keys).uniform(0, 1, self.auction.n_variables)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,51 +99,60 @@ class MarketState(Batch):
     day: MarketDay
     period: Ints  # (batch,): the one being bid
     level: Floats  # (batch,): its load
+    tie_key: Keys  # (batch,): what orders its equal offers
     low_mw: Floats  # (batch, firms): its ramp windows
     high_mw: Floats
-    recent_price: Floats  # (batch, lmp_history_len): the mean over buses, oldest first
+    recent_price: Floats  # (batch, lmp_history_len): as published, asinh(mean price / PRICE_SCALE), oldest first
     last: Cleared
     last_profit: Floats
 
     @property
     def observation(self) -> Floats:
         """(batch, firms, features), made anew each time."""
-        return observe(self, np.arange(self.low_mw.shape[1]))
+        return observe(self, range(self.low_mw.shape[1]))
 
     def trading_period(self) -> TradingPeriod:
-        noise = self.exchange.tie_noise(self.day, self.period)
+        noise = self.exchange.tie_noise(self.tie_key)
         return TradingPeriod(self.exchange, self.level, self.low_mw, self.high_mw, noise)
 
 
 def start(exchange: Exchange, day: MarketDay) -> MarketState:
     """Clears the first forecast once at true cost, for a first dispatch and a history of prices."""
-    before = np.full(len(day), -1)
     window = exchange.firms.full_range(len(day))
-    opening = TradingPeriod(exchange, day.forecast[:, 0].copy(), *window, exchange.tie_noise(day, before))
+    opening = TradingPeriod(
+        exchange, day.forecast[:, 0].copy(), *window, exchange.tie_noise(Draws(day.tie_key).branch(0).keys)
+    )
     cleared = opening.clear(exchange.uniform_bids(TRUTHFUL, len(day)), exchange.options.solver)
-    recent_price = (cleared.lmp @ exchange.bus_weight)[:, None].repeat(exchange.options.lmp_history_len, axis=1)
-    return _after(exchange, day, before, recent_price, cleared)
+    price = np.arcsinh(cleared.lmp @ exchange.bus_weight / PRICE_SCALE)
+    recent_price = price[:, None].repeat(exchange.options.lmp_history_len, axis=1)
+    return _after(exchange, day, np.full(len(day), -1), recent_price, cleared)
 
 
 def advance(state: MarketState, bids: Floats) -> Transition[MarketState]:
     """One half-hour, for bids that are inside their space."""
-    cleared = state.trading_period().clear(bids, state.exchange.options.solver)
-    after = _after(state.exchange, state.day, state.period, state.recent_price, cleared)
+    exchange = state.exchange
+    cleared = state.trading_period().clear(bids, exchange.options.solver)
+    after = _after(exchange, state.day, state.period, state.recent_price, cleared)
     shed_mw = total(cleared.shed_mw)
     info = {
         "cost": shed_mw + total(cleared.spill_mw),
         "shed_mw": shed_mw,
         "dispatch_mw": cleared.dispatch_mw.copy(),
-        "price": cleared.lmp.take(state.exchange.firms.bus, axis=1),
+        "price": cleared.lmp.take(exchange.firms.bus, axis=1),
     }
     return Transition(after, after.last_profit.copy(), after.period >= PERIODS, info, {})
 
 
 def _after(exchange: Exchange, day: MarketDay, period: Ints, recent_price: Floats, cleared: Cleared) -> MarketState:
     firms = exchange.firms
-    period, level, recent_price = _next_period(period, day.level, recent_price, cleared.lmp @ exchange.bus_weight)
-    window = _ramp_window(cleared.dispatch_mw, firms.pmin_mw, firms.pmax_mw, firms.ramp_down_mw, firms.ramp_up_mw)
-    return MarketState(exchange, day, period, level, *window, recent_price, cleared, exchange.profit(cleared))
+    limits = firms.pmin_mw, firms.pmax_mw, firms.ramp_down_mw, firms.ramp_up_mw
+    price = cleared.lmp.dot(exchange.bus_weight)
+    period, level, tie_key, low_mw, high_mw, recent_price = _next_period(
+        period, day.level, day.period_keys, recent_price, price, cleared.dispatch_mw, *limits
+    )
+    return MarketState(
+        exchange, day, period, level, tie_key, low_mw, high_mw, recent_price, cleared, exchange.profit(cleared)
+    )
 
 
 @compiled
@@ -166,24 +172,31 @@ def _offers(bids: Floats, segment_cost: Floats, max_markup: float) -> Floats:
 
 
 @compiled
-def _next_period(period: Ints, day_level: Floats, recent_price: Floats, price: Floats) -> tuple[Ints, Floats, Floats]:
-    """Its number, its load, and the history with `price` as the newest."""
-    level = np.empty(len(period))
+def _next_period(
+    last_period: Ints,
+    day_level: Floats,
+    period_keys: Keys,
+    recent_price: Floats,
+    price: Floats,
+    output_mw: Floats,
+    pmin_mw: Floats,
+    pmax_mw: Floats,
+    down_mw: Floats,
+    up_mw: Floats,
+) -> tuple[Ints, Floats, Keys, Floats, Floats, Floats]:
+    """Its number, its load, its key, its ramp windows, and the history with `price` as the newest."""
+    level = np.empty(len(last_period))
+    tie_key = np.empty(len(last_period), np.uint64)
+    low_mw, high_mw = np.empty((2, len(output_mw), len(pmin_mw)))
     history = np.empty(recent_price.shape)
-    for row in range(len(period)):
-        level[row] = day_level[row, min(period[row] + 1, PERIODS - 1)]
-        for age in range(history.shape[1]):
-            history[row, age] = recent_price[row, age + 1] if age + 1 < history.shape[1] else price[row]
-    return period + 1, level, history
-
-
-@compiled
-def _ramp_window(
-    output_mw: Floats, pmin_mw: Floats, pmax_mw: Floats, down_mw: Floats, up_mw: Floats
-) -> tuple[Floats, Floats]:
-    low_mw, high_mw = np.empty(output_mw.shape), np.empty(output_mw.shape)
-    for row in range(len(output_mw)):
+    for row in range(len(last_period)):
+        now = min(last_period[row] + 1, PERIODS - 1)
+        level[row] = day_level[row, now]
+        tie_key[row] = period_keys[row, now]
         for firm in range(output_mw.shape[1]):
             low_mw[row, firm] = min(max(output_mw[row, firm] - down_mw[firm], pmin_mw[firm]), pmax_mw[firm])
             high_mw[row, firm] = max(min(output_mw[row, firm] + up_mw[firm], pmax_mw[firm]), pmin_mw[firm])
-    return low_mw, high_mw
+        for age in range(history.shape[1]):
+            is_newest = age == history.shape[1] - 1
+            history[row, age] = np.arcsinh(price[row] / PRICE_SCALE) if is_newest else recent_price[row, age + 1]
+    return last_period + 1, level, tie_key, low_mw, high_mw, history

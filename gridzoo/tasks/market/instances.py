@@ -19,7 +19,7 @@ PERIOD_HOURS = PERIOD_MINUTES / 60
 DAY_MINUTES = 1440
 
 
-class MarketInstance(Schema):
+class DayInstance(Schema):
     load_mw: list[Megawatts] = Field(min_length=PERIODS, max_length=PERIODS)  # the total, per half-hour
     forecast_mw: list[Megawatts] | None = Field(default=None, min_length=PERIODS, max_length=PERIODS)
     start_minute: int = Field(default=0, ge=0, lt=DAY_MINUTES)
@@ -34,16 +34,22 @@ class MarketDay(Batch):
     forecast: Floats
     start_minute: Ints
     tie_key: Keys
+    period_keys: Keys  # (batch, 48): ties are broken anew each period, so that equal offers favour no firm
+
+    @classmethod
+    def of(cls, level: Floats, forecast: Floats, start_minute: Ints, tie_key: Keys) -> "MarketDay":
+        draws = Draws(tie_key.repeat(PERIODS)).branch(np.tile(1 + np.arange(PERIODS), len(level)))
+        return cls(level, forecast, start_minute, tie_key, draws.keys.reshape(level.shape))
 
     @classmethod
     def read(cls, instance: Instance, peak_mw: float, draws: Draws) -> "MarketDay":
-        given = validated(MarketInstance, instance, "instance")
+        given = validated(DayInstance, instance, "instance")
         level = np.array([given.load_mw]) / peak_mw
         forecast = np.array([given.forecast_mw or given.load_mw]) / peak_mw
         if max(level.max(), forecast.max()) > 1000:
             raise InputError("instance: a load passes the limit of 1,000 times the market's peak")
         tie_key = draws.branch(0).keys if given.tie_seed is None else np.array([given.tie_seed], dtype=np.uint64)
-        return cls(level, forecast, np.array([given.start_minute]), tie_key)
+        return cls.of(level, forecast, np.array([given.start_minute]), tie_key)
 
     def describe(self, peak_mw: float) -> Instance:
         load_mw = (self.level[0] * peak_mw).tolist()
@@ -66,7 +72,7 @@ class ProfileDays:
     def draw(self, draws: Draws) -> MarketDay:
         start = self._starts[draws.integers(0, len(self._starts) - 1)]
         periods = start[:, None] + np.arange(PERIODS)
-        return MarketDay(
+        return MarketDay.of(
             self._level[periods], self._forecast[periods], self._minute_of_day[start], draws.branch(0).keys
         )
 

@@ -1,5 +1,6 @@
 """What a firm sees: its own position, and what is public. No scale depends on a rival."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,10 @@ from gridzoo.core.compiled import in_place
 from gridzoo.tasks.market.instances import DAY_MINUTES, PERIOD_HOURS, PERIOD_MINUTES, PERIODS
 from gridzoo.tasks.observation import Features, as_observation
 
-_PRICE_SCALE = 50.0  # $/MWh
-# These bring the usual values to about 1.
-_COST_GAIN = 2
-_SIZE_GAIN = 3
-_LEVEL_GAIN = 5
-_USUAL_LEVEL = 0.65
+PRICE_SCALE = 50.0  # $/MWh
 
 
+@cache  # compiled code recognises the very same record type much sooner than an equal one
 def firm_features(history: int) -> Features:
     return Features(
         first_cost=(),
@@ -31,16 +28,16 @@ def firm_features(history: int) -> Features:
     )
 
 
-def observe(state: Any, firms: Ints) -> Floats:
+def observe(state: Any, firms: range) -> Floats:
     """(batch, len(firms), features), of a `MarketState`."""
-    exchange = state.exchange
-    seen = exchange.features.blank(len(state.period), len(firms))
+    features = firm_features(state.recent_price.shape[1])
+    seen = features.blank(len(state.period), len(firms))
     _fill(
         seen,
-        firms,
-        exchange.segment_cost,
-        exchange.firms.pmax_mw,
-        exchange.peak_mw,
+        firms.start,
+        state.exchange.segment_cost,
+        state.exchange.firms.pmax_mw,
+        state.exchange.peak_mw,
         state.day.forecast,
         state.day.start_minute,
         state.period,
@@ -49,18 +46,18 @@ def observe(state: Any, firms: Ints) -> Floats:
         state.last.dispatch_mw,
         state.last_profit,
     )
-    return exchange.features.flat(seen)
+    return features.flat(seen)
 
 
 def global_view(state: Any) -> Floats:
     """Every firm's observation, each bus's last price, and the share of the day that is left."""
-    return as_observation(state.observation, np.arcsinh(state.last.lmp / _PRICE_SCALE), 1 - state.period / PERIODS)
+    return as_observation(state.observation, np.arcsinh(state.last.lmp / PRICE_SCALE), 1 - state.period / PERIODS)
 
 
 @in_place
 def _fill(
     seen: np.ndarray,
-    firms: Ints,
+    first_firm: int,
     segment_cost: Floats,
     pmax_mw: Floats,
     peak_mw: float,
@@ -72,19 +69,20 @@ def _fill(
     last_mw: Floats,
     last_profit: Floats,
 ) -> None:
+    """The plain numbers bring each feature's usual values to about 1. A usual load is 0.65 of the peak."""
     for row in range(len(seen)):
         angle = (start_minute[row] + PERIOD_MINUTES * period[row]) * (2 * np.pi / DAY_MINUTES)
-        for place, firm in enumerate(firms):
+        sine, cosine = np.sin(angle), np.cos(angle)
+        for place in range(seen.shape[1]):
+            firm = first_firm + place
             own = seen[row, place]
-            own["first_cost"] = _COST_GAIN * segment_cost[firm, 0] / _PRICE_SCALE
-            own["size"] = _SIZE_GAIN * pmax_mw[firm] / peak_mw
+            own["first_cost"] = 2 * segment_cost[firm, 0] / PRICE_SCALE
+            own["size"] = 3 * pmax_mw[firm] / peak_mw
             own["last_output"] = last_mw[row, firm] / pmax_mw[firm]
-            own["last_profit"] = last_profit[row, firm] / (PERIOD_HOURS * _PRICE_SCALE * pmax_mw[firm])
+            own["last_profit"] = last_profit[row, firm] / (PERIOD_HOURS * PRICE_SCALE * pmax_mw[firm])
             own["room_to_ramp_up"] = (high_mw[row, firm] - last_mw[row, firm]) / pmax_mw[firm]
-            own["load_forecast"] = _LEVEL_GAIN * (forecast[row, min(period[row], PERIODS - 1)] - _USUAL_LEVEL)
-            own["time_sine"] = np.sin(angle)
-            own["time_cosine"] = np.cos(angle)
-        for age in range(recent_price.shape[1]):
-            price = np.arcsinh(recent_price[row, age] / _PRICE_SCALE)
-            for place in range(len(firms)):
-                seen[row, place]["recent_prices"][age] = price
+            own["load_forecast"] = 5 * (forecast[row, min(period[row], PERIODS - 1)] - 0.65)
+            own["time_sine"] = sine
+            own["time_cosine"] = cosine
+            for age in range(recent_price.shape[1]):
+                own["recent_prices"][age] = recent_price[row, age]

@@ -42,9 +42,9 @@ class GenCoMarket(Game[MarketState]):
         self.auction = exchange.auction
         self.agents = exchange.agents
         self.agent_axis = (len(self.agents),)
-        self.observation_space = exchange.features.space()
+        self.observation_space = observation.firm_features(self.options.lmp_history_len).space()
         self.action_space = action_box(self.options.n_segments)
-        self.global_size = len(self.agents) * exchange.features.size + exchange.network.n_buses + 1
+        self.global_size = len(self.agents) * self.observation_space.shape[0] + exchange.network.n_buses + 1
         self.block_size = exchange.block_size
         self.test_episodes = 100 if len(self.agents) <= 6 else 20  # the search grows with the square of the firms
         self._days = ProfileDays(self.options, exchange.firms.pmin_mw.sum(), exchange.peak_mw)

@@ -38,7 +38,7 @@ class RampingUnit(Schema):
     ramp: Number = Field(ge=0)
 
 
-class RampingInstance(Schema):
+class DayInstance(Schema):
     periods: int = Field(ge=1)
     units: list[RampingUnit] = Field(min_length=1)
     loads_mw: list[Number]
@@ -143,7 +143,7 @@ def _solved(
 
 
 def read(options: RampOptions, instance: Instance, draws: Draws) -> RampingState:
-    given = validated(RampingInstance, instance, "instance")
+    given = validated(DayInstance, instance, "instance")
     periods = given.periods
     if len(given.loads_mw) != periods:
         raise InputError(f"instance: loads_mw has {len(given.loads_mw)} values for {periods} periods")

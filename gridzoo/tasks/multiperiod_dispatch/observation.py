@@ -72,16 +72,13 @@ def _fill(
         seen[row]["day_left"] = (periods[row] - period[row]) / len(load_mw)
         seen[row]["load_in_window"] = 2 * (load_mw[now] - least_mw) / (most_mw - least_mw + 1e-9) - 1
 
-        top_price = 1.0
-        for each in price[row]:
-            top_price = max(top_price, each)
         cheaper_mw = pmin_mw[row].sum()  # what merit order takes before it raises this unit
         for place, unit in enumerate(order[row]):
             own = seen[row]["units"][place]
             output_mw = myopic_mw[row, unit]
             range_mw = pmax_mw[row, unit] - pmin_mw[row, unit]
             window_mw = high_mw[row, unit] - low_mw[row, unit]
-            own["price"] = 2 * price[row, unit] / top_price
+            own["price"] = 2 * price[row, unit] / max(max(price[row]), 1.0)
             own["ramp"] = ramp_mw[row, unit] * per_mw * _ROOM_GAIN
             own["window"] = window_mw * per_mw * _SWING_GAIN
             own["myopic_set_point"] = (2 * (output_mw - low_mw[row, unit]) - window_mw) / (window_mw + 1e-9)
