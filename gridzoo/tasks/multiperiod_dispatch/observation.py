@@ -67,18 +67,25 @@ def _fill(
         last = periods[row] - 1
         now = min(period[row], last)
         load_mw = seen_load_mw[row, min(now, seen_load_mw.shape[1] - 1)]
-        per_mw = 1 / (pmax_mw[row].sum() + 1e-9)
-        least_mw, most_mw = low_mw[row].sum(), high_mw[row].sum()
+        capacity_mw = least_mw = most_mw = 0.0
+        cheaper_mw = 0.0  # what merit order takes before it raises the next unit
+        top_price = 1.0
+        for unit in range(order.shape[1]):
+            capacity_mw += pmax_mw[row, unit]
+            cheaper_mw += pmin_mw[row, unit]
+            least_mw += low_mw[row, unit]
+            most_mw += high_mw[row, unit]
+            top_price = max(top_price, price[row, unit])
+        per_mw = 1 / (capacity_mw + 1e-9)
         seen[row]["day_left"] = (periods[row] - period[row]) / len(load_mw)
         seen[row]["load_in_window"] = 2 * (load_mw[now] - least_mw) / (most_mw - least_mw + 1e-9) - 1
 
-        cheaper_mw = pmin_mw[row].sum()  # what merit order takes before it raises this unit
         for place, unit in enumerate(order[row]):
             own = seen[row]["units"][place]
             output_mw = myopic_mw[row, unit]
             range_mw = pmax_mw[row, unit] - pmin_mw[row, unit]
             window_mw = high_mw[row, unit] - low_mw[row, unit]
-            own["price"] = 2 * price[row, unit] / max(max(price[row]), 1.0)
+            own["price"] = 2 * price[row, unit] / top_price
             own["ramp"] = ramp_mw[row, unit] * per_mw * _ROOM_GAIN
             own["window"] = window_mw * per_mw * _SWING_GAIN
             own["myopic_set_point"] = (2 * (output_mw - low_mw[row, unit]) - window_mw) / (window_mw + 1e-9)
