@@ -187,7 +187,7 @@ def _next_period(
     """Its number, its load, its key, its ramp windows, and the history with `price` as the newest."""
     level = np.empty(len(last_period))
     tie_key = np.empty(len(last_period), np.uint64)
-    low_mw, high_mw = np.empty((2, len(output_mw), len(pmin_mw)))
+    low_mw, high_mw = np.empty(output_mw.shape), np.empty(output_mw.shape)
     history = np.empty(recent_price.shape)
     for row in range(len(last_period)):
         now = min(last_period[row] + 1, PERIODS - 1)
@@ -196,7 +196,7 @@ def _next_period(
         for firm in range(output_mw.shape[1]):
             low_mw[row, firm] = min(max(output_mw[row, firm] - down_mw[firm], pmin_mw[firm]), pmax_mw[firm])
             high_mw[row, firm] = max(min(output_mw[row, firm] + up_mw[firm], pmax_mw[firm]), pmin_mw[firm])
-        for age in range(history.shape[1]):
-            is_newest = age == history.shape[1] - 1
+        for age in range(recent_price.shape[1]):
+            is_newest = age == recent_price.shape[1] - 1
             history[row, age] = np.arcsinh(price[row] / PRICE_SCALE) if is_newest else recent_price[row, age + 1]
     return last_period + 1, level, tie_key, low_mw, high_mw, history
