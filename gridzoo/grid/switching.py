@@ -1,21 +1,35 @@
 """DC power flow on grids whose lines open and close, in time that grows about as the number of lines.
 
 Buses are eliminated one by one with the star-mesh transform: a bus with susceptances w to its neighbours becomes
-w_i w_j / sum(w) between each pair of them. An open line has w = 0, so one plan serves every state of the switches.
+w_i w_j / sum(w) between each pair of them. An open line has w = 0, so one order serves every state of the switches.
 A bus that is left with no neighbour is the last of its island, and is that island's reference.
 """
 
 import heapq
 from collections.abc import Iterable
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
 from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.compiled import in_place
 
-# The buses in order; where each one's edges begin; each edge's far bus; and the edge that each pair of them adds to.
-Plan = tuple[Ints, ...]
+
+class Sparsity(NamedTuple):
+    """Where the factors have entries, whichever lines are open. An edge joins a bus to one that is eliminated later."""
+
+    order: Ints  # the buses
+    first_edge: Ints  # of each, in that order, and then the number of edges
+    far_bus: Ints  # of each edge
+    mesh_edge: Ints  # the edge that each pair of one bus's edges adds to
+
+
+class Factors(NamedTuple):
+    sparsity: Sparsity
+    weight: Floats  # of each edge
+    per_total: Floats  # 1 / the weight of each bus's edges, in the order of elimination
+    island: Ints  # of each bus, named by one of its buses
 
 
 class Elimination:
@@ -37,13 +51,15 @@ class Elimination:
                     neighbours[near] = (neighbours[near] | neighbours[bus]) - {bus, near}
                     heapq.heappush(queue, (len(neighbours[near]), near))
         ends = np.array([(bus, near) for bus, star in stars.items() for near in star], dtype=np.int64).reshape(-1, 2)
-        self.n_buses, self.n_edges = n_buses, len(ends)
-        keys = self._keys(ends[:, 0], ends[:, 1])
-        self._by_key, self._sorted_keys = keys.argsort(), np.sort(keys)
+        self.n_buses = n_buses
+        self._sorted_keys, self._by_key = np.unique(self._keys(*ends.T), return_index=True)
         meshes = np.array([pair for star in stars.values() for pair in combinations(star, 2)], np.int64).reshape(-1, 2)
-        first_edge = np.cumsum([0, *map(len, stars.values())])
-        parts = list(stars), first_edge, ends[:, 1], self.edges(meshes[:, 0], meshes[:, 1])
-        self.plan: Plan = tuple(np.array(part, dtype=np.uint32) for part in parts)
+        self.sparsity = Sparsity(
+            order=np.array(list(stars), np.uint32),
+            first_edge=np.cumsum([0, *map(len, stars.values())], dtype=np.uint32),
+            far_bus=ends[:, 1].astype(np.uint32),
+            mesh_edge=self.edges(*meshes.T).astype(np.uint32),
+        )
 
     def __deepcopy__(self, memo: dict[int, object]) -> "Elimination":
         return self
@@ -57,12 +73,13 @@ class Elimination:
 
 
 @in_place
-def eliminate(plan: Plan, weight: Floats, per_total: Floats, island: Ints) -> None:
-    """Turn each edge's susceptance into the factors that `solve_angles` takes, and name each bus's island by a bus."""
-    order, first_edge, far_bus, mesh_edge = plan
+def eliminate(factors: Factors) -> None:
+    """Fill in the factors, whose `weight` starts as each edge's susceptance."""
+    sparsity, weight, per_total, island = factors
     pair = np.int64(0)
-    for index in range(len(order)):
-        first, end, total = first_edge[index], first_edge[index + 1], 0.0
+    for index in range(len(sparsity.order)):
+        first, end = sparsity.first_edge[index], sparsity.first_edge[index + 1]
+        total = 0.0
         for edge in range(first, end):
             total += weight[edge]
         per_total[index] = 1 / total if total != 0 else 0.0
@@ -70,26 +87,27 @@ def eliminate(plan: Plan, weight: Floats, per_total: Floats, island: Ints) -> No
             share = weight[edge] * per_total[index]
             if share != 0:
                 for other in range(edge + 1, end):
-                    weight[mesh_edge[np.uint32(pair + other - edge - 1)]] += share * weight[np.uint32(other)]
+                    weight[sparsity.mesh_edge[np.uint32(pair + other - edge - 1)]] += share * weight[np.uint32(other)]
             pair += np.int64(end - edge) - 1
-    for index in range(len(order) - 1, -1, -1):
-        island[order[index]] = order[index]
-        for edge in range(first_edge[index], first_edge[index + 1]):
+    for index in range(len(sparsity.order) - 1, -1, -1):
+        bus = sparsity.order[index]
+        island[bus] = bus
+        for edge in range(sparsity.first_edge[index], sparsity.first_edge[index + 1]):
             if weight[edge] != 0:
-                island[order[index]] = island[far_bus[edge]]
+                island[bus] = island[sparsity.far_bus[edge]]
                 break
 
 
 @in_place
-def solve_angles(plan: Plan, weight: Floats, per_total: Floats, values: Floats) -> None:
+def solve_angles(factors: Factors, values: Floats) -> None:
     """Turn `values` from the injections at the buses into their angles."""
-    order, first_edge, far_bus, _ = plan
-    for index in range(len(order)):
-        passed_on = values[order[index]] * per_total[index]
-        for edge in range(first_edge[index], first_edge[index + 1]):
-            values[far_bus[edge]] += weight[edge] * passed_on
-    for index in range(len(order) - 1, -1, -1):
-        pull = values[order[index]]
-        for edge in range(first_edge[index], first_edge[index + 1]):
-            pull += weight[edge] * values[far_bus[edge]]
-        values[order[index]] = pull * per_total[index]
+    sparsity = factors.sparsity
+    for index, bus in enumerate(sparsity.order):
+        passed_on = values[bus] * factors.per_total[index]
+        for edge in range(sparsity.first_edge[index], sparsity.first_edge[index + 1]):
+            values[sparsity.far_bus[edge]] += factors.weight[edge] * passed_on
+    for index in range(len(sparsity.order) - 1, -1, -1):
+        pull = values[sparsity.order[index]]
+        for edge in range(sparsity.first_edge[index], sparsity.first_edge[index + 1]):
+            pull += factors.weight[edge] * values[sparsity.far_bus[edge]]
+        values[sparsity.order[index]] = pull * factors.per_total[index]

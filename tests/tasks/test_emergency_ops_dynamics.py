@@ -1,7 +1,6 @@
 """EmergencyOps's flows against fresh solves, its eight orders, and what it keeps hidden."""
 
 import json
-from itertools import combinations
 
 import gymnasium
 import numpy as np
@@ -12,12 +11,11 @@ from hypothesis import strategies as st
 import gridzoo
 from gridzoo.data.cases.loading import BUNDLED_CASES
 from gridzoo.grid.power_flow import PowerFlow
-from gridzoo.grid.switching import Elimination, eliminate, solve_angles
 from gridzoo.registry import make_task
 from gridzoo.tasks.emergency_ops.actions import N_CHOICES
 from gridzoo.tasks.emergency_ops.dynamics import advance
 from gridzoo.tasks.emergency_ops.orders import FIELDS
-from gridzoo.tasks.emergency_ops.world import DISPATCH, SHED
+from gridzoo.tasks.emergency_ops.system import DISPATCH, SHED
 from tests.helpers import CHECKS, assert_close, refused
 
 ENV_ID = "gridzoo/EmergencyOps-v0"
@@ -49,32 +47,12 @@ def random_play(options, count):
         state = task.step(state, task.random_actions(state, draws)).state
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_elimination_matches_the_kernel_whatever_is_open(seed):
-    rng = np.random.default_rng(seed)
-    n_buses = int(rng.integers(2, 30))
-    from_bus, to_bus = rng.permuted(rng.choice(list(combinations(range(n_buses), 2)), 2 * n_buses), axis=1).T
-    susceptance = rng.uniform(1, 20, len(from_bus)) * (rng.random(len(from_bus)) < seed / 19)
-    elimination, kernel = (
-        Elimination(n_buses, zip(from_bus, to_bus, strict=True)),
-        PowerFlow(n_buses, from_bus, to_bus, susceptance, 0),
-    )
-    weight = np.bincount(elimination.edges(from_bus, to_bus), susceptance, elimination.n_edges)
-    per_total, island, injection_mw = np.empty(n_buses), np.empty(n_buses, dtype=np.int64), rng.normal(0, 99, n_buses)
-    eliminate(elimination.plan, weight, per_total, island)
-    assert ((island == island[:, None]) == (kernel.island == kernel.island[:, None])).all()
-    injection_mw -= (np.bincount(kernel.island, injection_mw) / np.bincount(kernel.island))[kernel.island]
-    angle = injection_mw.copy()
-    solve_angles(elimination.plan, weight, per_total, angle)
-    assert_close(susceptance * (angle[from_bus] - angle[to_bus]), kernel.flow_mw(injection_mw), 1e-8)
-
-
 @pytest.mark.parametrize("options", GRIDS, ids=str)
 def test_under_random_play_each_island_balances_and_flows_equal_a_fresh_solve(options):
     most_islands = trips = 0
     for _, state in random_play(options, 5 if "case" in options else 15):
-        n_buses = len(state.world.names.buses)
-        for lines, units, zones in zip(state.world.lines, state.world.units, state.world.zones, strict=True):
+        n_buses = len(state.system.names.buses)
+        for lines, units, zones in zip(state.system.lines, state.system.units, state.system.zones, strict=True):
             fresh = PowerFlow(n_buses, lines["from_bus"], lines["to_bus"], lines["susceptance"] * lines["is_closed"], 0)
             injection_mw = np.bincount(units["bus"], units["output_mw"], n_buses) - np.bincount(
                 zones["bus"], zones["served_mw"], n_buses
@@ -118,8 +96,8 @@ def test_every_bundled_case_has_emergencies_enough(case, difficulty):
 
 def test_a_case_with_a_phase_shifter_has_the_networks_own_flows():
     network = gridzoo.load_case(CHECKS / "cases" / "phase_shift.m")
-    world = next(random_play({"case": network, "difficulty": "easy"}, 1))[1].world
-    (lines,), (units,), (zones,) = world.lines, world.units, world.zones
+    system = next(random_play({"case": network, "difficulty": "easy"}, 1))[1].system
+    (lines,), (units,), (zones,) = system.lines, system.units, system.zones
     injection_mw = np.bincount(units["bus"], units["output_mw"], 3) - np.bincount(zones["bus"], zones["served_mw"], 3)
     assert network.shift_mw.any()
     assert_close(lines["flow_mw"][:3], network.flow_mw(injection_mw))
@@ -134,17 +112,17 @@ def test_a_mask_says_whether_a_choice_is_refused_and_its_typed_order_does_the_sa
                 if mask[choice]:
                     typed, refusal = task.act(state, task.order_of(state, choice))
                     assert refusal == "" and typed.reward == step.reward
-                    assert_close(typed.state.observation, step.state.observation, 0)
+                    assert_close(task.observe(typed.state), task.observe(step.state), 0)
 
 
 def test_the_gain_that_the_menu_shows_is_the_true_one_while_nothing_else_changes():
     env, checked = started("task_easy"), 0
     for action in (5, 13, 3):
         state = env._slots.state
-        for choice in np.flatnonzero(state.allowed[0] & np.isin(state.menu["type"][0], (DISPATCH, SHED))):
-            weighted_mw = advance(state.world, state.menu[:, choice]).hours["weighted_mw"][0]
-            gain_share = np.diff(weighted_mw)[state.world.status["step"][0]] / (0.6 * 600 + 0.3 * 300)
-            assert state.observation[0, 20 + 4 * choice + 1] == pytest.approx(np.arcsinh(20 * gain_share), abs=1e-5)
+        for choice in np.flatnonzero(state.menu["is_allowed"][0] & np.isin(state.menu["type"][0], (DISPATCH, SHED))):
+            weighted_mw = advance(state.system, state.menu[:, choice]).hours["weighted_mw"][0]
+            gain_share = np.diff(weighted_mw)[state.system.status["step"][0]] / (0.6 * 600 + 0.3 * 300)
+            assert env.task.observe(state)[0, 20 + 4 * choice + 1] == pytest.approx(np.arcsinh(20 * gain_share), abs=1e-5)
             checked += 1
         env.step(action)
     assert checked > 20

@@ -4,8 +4,9 @@ from typing import Any, ClassVar
 
 from gridzoo.llm.problem import Verdict
 from gridzoo.llm.session import Action, Session, Tool, Turn
+from gridzoo.tasks.emergency_ops.baselines import reference_choices
 from gridzoo.tasks.emergency_ops.orders import FIELDS, Order
-from gridzoo.tasks.emergency_ops.task import REWARD_WEIGHTS
+from gridzoo.tasks.emergency_ops.reward import WEIGHTS
 
 _DESCRIPTIONS = {
     "no_op": "Let the hour pass.",
@@ -20,7 +21,7 @@ _DESCRIPTIONS = {
 
 
 def _tool(name: str) -> Tool:
-    fields = FIELDS[name] + ("target_zone_id",) * (name == "reroute_line")
+    fields = (*FIELDS[name], "target_zone_id") if name == "reroute_line" else FIELDS[name]
     types = {field: {"type": "number" if field.endswith("_mw") else "string"} for field in fields}
     return Tool(name, f"{_DESCRIPTIONS[name]} It takes an hour.", types, FIELDS[name])
 
@@ -29,7 +30,7 @@ class EmergencySession(Session):
     tools: ClassVar = tuple(map(_tool, FIELDS))
 
     def _opening(self) -> str:
-        self.max_turns = 3 * self._state.world.n_steps
+        self.max_turns = 3 * self._state.system.n_steps
         return (
             f"{self._task.statement(self._task.describe(self._state))}\n\nGive one order each turn. Call its tool, or "
             'end your reply with one JSON object such as {"action_type": "shed_load", "zone_id": "...", "shed_mw": 50}.'
@@ -43,7 +44,8 @@ class EmergencySession(Session):
         step, refusal = self._task.act(self._state, {key: action[key] for key in action.keys() & Order.model_fields})
         reward, info = self._follow(step)
         outcome = f"Refused: {refusal:.500}." if refusal else "Carried out."
-        parts, ending = {name: info[name] for name in REWARD_WEIGHTS}, "\nThe emergency is over." * self.done
+        parts = {name: info[name] for name in WEIGHTS._fields}
+        ending = "\nThe emergency is over." if self.done else ""
         said = f"{outcome}\n{self._task.situation(self._state)}{ending}"
         return Turn(said, Verdict(reward, parts, outcome), self.done, info | {"refusal": refusal})
 
@@ -59,7 +61,8 @@ class EmergencySession(Session):
 
     def reference_action(self) -> Action:
         state = self._state
-        script, step = state.scenario and state.scenario.reference, state.world.status["step"][0]
+        script = state.scenario and state.scenario.reference
         if script is None:
-            return self._task.order_of(state, state.reference_choices()[0]).model_dump(exclude_none=True)
+            return self._task.order_of(state, reference_choices(state)[0]).model_dump(exclude_none=True)
+        step = state.system.status["step"][0]
         return script[step].model_dump(exclude_none=True) if step < len(script) else {"action_type": "no_op"}

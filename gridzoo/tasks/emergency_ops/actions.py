@@ -1,248 +1,227 @@
-"""The `Discrete` action: a menu of orders, and the observation that describes it.
+"""The `Discrete` action: a menu of orders, each with its price and its predicted effects.
 
 Each kind of order has a few places, which go to the units, zones or lines that rank highest for it. So one space fits
 every grid. Ranks and MW levels come from next hour's demand and the shift factors of the most loaded lines.
 """
 
+from functools import partial
+
 import numpy as np
 
-from gridzoo.core.batch import Bools, Floats
 from gridzoo.core.compiled import compiled, in_place, inlined
-from gridzoo.grid.switching import Plan
-from gridzoo.tasks.emergency_ops.dynamics import (
-    Work,
-    has_crew,
-    price_of,
-    refusal,
-    solve_flows,
-    work_for,
-)
-from gridzoo.tasks.emergency_ops.observation import N_GRID_FEATURES, danger, describe_grid
+from gridzoo.core.rows import clear_ranking, rank
+from gridzoo.grid.switching import Sparsity
+from gridzoo.tasks.emergency_ops.dynamics import Workspace, has_crew, price_of, refusal, solve_flows, workspace_for
 from gridzoo.tasks.emergency_ops.outlook import (
     SAFE_LOADING,
+    SHORTLIST_SIZE,
+    TIE,
+    WATCHED_LINE,
+    Effect,
     Outlook,
-    Ranks,
-    blank_outlook,
-    clear,
-    coming_loading,
-    effect,
+    Shortlist,
+    effect_of_load,
+    effect_of_supply,
     look_ahead,
     next_mw,
-    rank,
     relieving_share,
     shortage_mw,
 )
-from gridzoo.tasks.emergency_ops.world import (
+from gridzoo.tasks.emergency_ops.system import (
     ACKNOWLEDGE,
     CREW,
     DISPATCH,
     NEVER,
     NO_OP,
+    NO_TARGET,
     NOTICE,
     ORDER,
     REROUTE,
     RESERVE,
     SHED,
+    PowerSystem,
     Records,
-    World,
+    Tables,
+    row_of,
 )
-from gridzoo.tasks.observation import OBSERVATION_LIMIT
 
-# Where each part of the menu begins, after no_op, acknowledging and a notice. Each has targets x levels places.
-_RESERVE, _RAISE, _LOWER, _SHED, _RESTORE, _TIE, _CREW, N_CHOICES = np.cumsum(
-    [3, 2, 3 * 2, 2, 3 * 3, 2 * 2, 3, 3]
-).tolist()
-TIE_CHOICES = slice(_TIE, _CREW)
-_LEAST_MW, _PER_CHOICE = 0.5, 4
-N_FEATURES = N_GRID_FEATURES + _PER_CHOICE * N_CHOICES
+# The choices in order. A shape is (targets, levels), or whichever of the two there are several of.
+MENU = np.dtype(
+    [
+        ("no_op", ORDER),
+        ("acknowledge", ORDER),
+        ("notice", ORDER),
+        ("reserve", ORDER, (2,)),  # what the budget affords of the shortage, and half
+        ("raise_unit", ORDER, (3, 2)),  # by all of its room, and half
+        ("lower_unit", ORDER, (2,)),  # by enough for the overload
+        ("shed", ORDER, (3, 3)),  # enough for the overload or else the shortage, half, and all
+        ("restore", ORDER, (2, 2)),  # all, and half
+        ("close_tie", ORDER, (3,)),
+        ("repair", ORDER, (3,)),
+    ]
+)
+N_CHOICES = MENU.itemsize // ORDER.itemsize
+_LEAST_MW = 0.5  # that is worth an order
+_UNLIMITED_MW = 1e6  # lines with no limit rank as equals
+_RELIEF_WORTH = 0.3  # of a unit of unsafe loading, as a share of the weighted demand
+_ROOM_WORTH = 0.01  # of a spare MW, so that of two units that gain nothing the larger leads
+_OVERLOAD_DISCOUNT = 3  # load counts that many times less while a line is about to be overloaded
 
 
-def menu_of(world: World) -> tuple[Records, Bools, Floats, Floats]:
-    """(batch, choices) orders, which of them can be carried out, and their prices; and the observation."""
-    shape = len(world), N_CHOICES
-    observation = np.zeros((len(world), N_FEATURES), np.float32)
-    menu = np.zeros(shape, ORDER), np.zeros(shape, bool), np.zeros(shape), observation
-    world.in_shares(_menus, 1000, *menu)
-    return menu
+def menu_of(system: PowerSystem) -> Records:
+    """(batch, choices) orders. A place that nothing fills has no target, and is not allowed."""
+    orders = np.zeros((len(system), N_CHOICES), ORDER)
+    sections = np.ndarray(len(orders), MENU, orders)  # the same memory, by name
+    system.run(partial(_fill_menus, system.elimination.sparsity), sections, orders, operations_per_line=1000)
+    return orders
 
 
 @compiled
-def _menus(
-    records: tuple[Records, ...], plan: Plan, menus: Records, allowed: Bools, prices: Floats, observation: Floats
-) -> None:
-    (all_status, all_lines, all_units, all_zones, all_alerts, all_hours), work = records, work_for(plan)
-    effects = np.zeros((N_CHOICES, 2))
-    outlook = blank_outlook(plan, work)
-    ranks = np.zeros(3, dtype=np.int64), np.zeros(3)
-    for row in range(len(menus)):
-        status, hours = all_status[row], all_hours[row]
-        lines, units, zones = all_lines[row], all_units[row], all_zones[row]
-        menu, features, now = menus[row], observation[row], hours[status.step]
-        factor = hours[min(status.step + 1, len(hours) - 1)].demand_factor
-        _list_plain_orders(menu, all_alerts[row])
-        _list_switching(menu, effects, status, lines, units, zones, now, plan, work, ranks)
-        look_ahead(outlook, lines, units, zones, factor, plan, work, ranks)
-        _list_unit_orders(menu, effects, status, units, outlook, now.weighted_demand_mw, ranks)
-        _list_zone_orders(menu, effects, zones, factor, outlook, now.weighted_demand_mw, ranks)
-        describe_grid(features, status, lines, units, zones, hours, outlook)
-        left, loading = status.budget - status.spent, coming_loading(outlook)
-        for choice, order in enumerate(menu):
-            if refusal(order, status, lines, units).value:
-                continue
-            allowed[row, choice], prices[row, choice] = True, price_of(order, units)
-            gain_mw, after = (0.0, loading) if choice < _RESERVE else (effects[choice, 0], effects[choice, 1])
-            own, price = N_GRID_FEATURES + _PER_CHOICE * choice, prices[row, choice]
-            features[own], features[own + 1] = 1, np.arcsinh(20 * gain_mw / now.weighted_demand_mw)
-            features[own + 2] = danger(after) - danger(loading)
-            features[own + 3] = 0 if price == 0 else price / left if price <= left else 3
-        for index in range(N_FEATURES):
-            features[index] = min(max(features[index], -OBSERVATION_LIMIT), OBSERVATION_LIMIT)
+def _fill_menus(sparsity: Sparsity, batch: Tables, menus: Records, orders: Records) -> None:
+    work = workspace_for(sparsity)
+    shortlist = Shortlist(np.empty(SHORTLIST_SIZE, np.int64), np.empty(SHORTLIST_SIZE))
+    watched = np.empty(SHORTLIST_SIZE, WATCHED_LINE)
+    shift_factors = np.empty((SHORTLIST_SIZE, len(sparsity.order)))
+    for row, menu in enumerate(menus):
+        system = row_of(batch, row)
+        for order in orders[row]:
+            order.target = NO_TARGET
+        _offer_switching(menu, system, work, shortlist)
+        next_hour = system.hours[min(system.status.step + 1, len(system.hours) - 1)]
+        outlook = Outlook(next_hour.demand_factor, work.factors.island, work.islands, watched, shift_factors)
+        look_ahead(outlook, system, work.factors, shortlist)
+        _offer_plain_orders(menu, system.alerts, effect_of_supply(outlook, system.units[-1], 0.0))
+        _offer_supply(menu, system, outlook, shortlist)
+        _offer_shedding(menu, system, outlook, shortlist)
+        for order in orders[row]:
+            order.is_allowed = not refusal(order, system).value
+            order.price = price_of(order, system.units) if order.is_allowed else 0.0
 
 
 @inlined
-def _put(order: Records, kind: int, target: int, mw: float) -> None:
-    order.type, order.target, order.mw = kind, target, mw
+def _offer(order: Records, kind: int, target: int, mw: float, effect: Effect) -> None:
+    order.type = kind
+    order.target = target
+    order.mw = mw
+    order.gain_mw, order.loading = effect
 
 
-@in_place
-def _list_plain_orders(menu: Records, alerts: Records) -> None:
-    """Empties every other place. The alert is the first that is unacknowledged, so critical ones lead."""
-    for order in menu:
-        order.target = -1
-    _put(menu[0], NO_OP, 0, 0.0)
-    _put(menu[2], NOTICE, 0, 0.0)
+@inlined
+def _offer_plain_orders(menu: Records, alerts: Records, no_change: Effect) -> None:
+    """The alert is the first that is unacknowledged, so critical ones lead."""
+    _offer(menu.no_op, NO_OP, 0, 0.0, no_change)
+    _offer(menu.notice, NOTICE, 0, 0.0, no_change)
     for index, alert in enumerate(alerts):
         if alert.raised_at < NEVER and alert.acknowledged_at == NEVER:
-            _put(menu[1], ACKNOWLEDGE, index, 0.0)
-            break
+            return _offer(menu.acknowledge, ACKNOWLEDGE, index, 0.0, no_change)
 
 
 @in_place
-def _list_switching(
-    menu: Records,
-    effects: Floats,
-    status: Records,
-    lines: Records,
-    units: Records,
-    zones: Records,
-    now: Records,
-    plan: Plan,
-    work: Work,
-    ranks: Ranks,
-) -> None:
+def _offer_switching(menu: Records, system: Tables, work: Workspace, shortlist: Shortlist) -> None:
     """Ties to close and lines to repair, with a power flow of each closed. Ends with the flows as they were."""
-    for kind, first in ((REROUTE, _TIE), (CREW, _CREW)):
-        clear(ranks)
-        for index, line in enumerate(lines):
+    for kind, section in ((REROUTE, menu.close_tie), (CREW, menu.repair)):
+        clear_ranking(shortlist)
+        for index, line in enumerate(system.lines):
             if kind == REROUTE and not (line.is_closed or line.is_broken):
-                zone = zones[line.tie_zone]
-                rank(ranks, index, zone.weight * (zone.wanted_mw - zone.served_mw))
-            elif kind == CREW and line.is_broken and not has_crew(line, status.step):
-                rank(ranks, index, min(line.limit_mw, 1e6))
-        for place, index in enumerate(ranks[0]):
+                zone = system.zones[line.tie_zone]
+                rank(shortlist, index, zone.weight * (zone.wanted_mw - zone.served_mw), TIE)
+            elif kind == CREW and line.is_broken and not has_crew(line, system.status.step):
+                rank(shortlist, index, min(line.limit_mw, _UNLIMITED_MW), TIE)
+        for place, index in enumerate(shortlist.indices):
             if index >= 0:
-                lines[index].is_closed = True
-                solve_flows(lines, units, zones, plan, work, False)
-                lines[index].is_closed, gain_mw, loading = False, -now.weighted_mw, 0.0
-                for zone in zones:
-                    gain_mw += zone.weight * zone.served_mw
-                for line in lines:
-                    if abs(line.flow_mw) > loading * line.limit_mw:
-                        loading = abs(line.flow_mw) / line.limit_mw
-                _put(menu[first + place], kind, index, 0.0)
-                effects[first + place, 0], effects[first + place, 1] = gain_mw, loading
-    solve_flows(lines, units, zones, plan, work, False)
+                _offer(section[place], kind, index, 0.0, _effect_of_closing(system.lines[index], system, work))
+    solve_flows(system, work, False)
 
 
 @inlined
-def _usefulness(gain_share: float, loading: float, loading_after: float) -> float:
-    return gain_share + 0.3 * (max(loading, SAFE_LOADING) - max(loading_after, SAFE_LOADING))
+def _effect_of_closing(open_line: Records, system: Tables, work: Workspace) -> Effect:
+    open_line.is_closed = True
+    solve_flows(system, work, False)
+    open_line.is_closed = False
+    gain_mw = -system.hours[system.status.step].weighted_mw
+    for zone in system.zones:
+        gain_mw += zone.weight * zone.served_mw
+    loading = 0.0
+    for line in system.lines:
+        if abs(line.flow_mw) > loading * line.limit_mw:
+            loading = abs(line.flow_mw) / line.limit_mw
+    return Effect(gain_mw, loading)
+
+
+@inlined
+def _relief(loading: float, loading_after: float) -> float:
+    return _RELIEF_WORTH * (max(loading, SAFE_LOADING) - max(loading_after, SAFE_LOADING))
 
 
 @in_place
-def _list_unit_orders(
-    menu: Records,
-    effects: Floats,
-    status: Records,
-    units: Records,
-    outlook: Outlook,
-    all_mw: float,
-    ranks: Ranks,
-) -> None:
-    """Reserve: what the budget affords of the shortage, and half. Raising: all of the room, and half."""
-    reserve, loading = units[-1], coming_loading(outlook)
-    most_mw = min(reserve.max_mw - reserve.target_mw, np.floor((status.budget - status.spent) / reserve.price))
+def _offer_supply(menu: Records, system: Tables, outlook: Outlook, shortlist: Shortlist) -> None:
+    reserve = system.units[-1]
+    affordable_mw = np.floor((system.status.budget - system.status.spent) / reserve.price)
+    most_mw = min(reserve.max_mw - reserve.target_mw, affordable_mw)
     short_mw = shortage_mw(outlook, reserve.bus)
-    for level in range(2):
+    for level, order in enumerate(menu.reserve):
         mw = (min(most_mw, short_mw) if short_mw > _LEAST_MW else most_mw) / (level + 1)
         if mw > _LEAST_MW:
-            _put(menu[_RESERVE + level], RESERVE, 0, mw)
-            effects[_RESERVE + level, 0], effects[_RESERVE + level, 1] = effect(outlook, reserve.bus, mw, 0.0, 0.0)
-    clear(ranks)
-    for index, unit in enumerate(units[:-1]):
+            _offer(order, RESERVE, 0, mw, effect_of_supply(outlook, reserve, mw))
+
+    loading = menu.no_op.loading
+    clear_ranking(shortlist)
+    for index, unit in enumerate(system.units[:-1]):
         room_mw = unit.max_mw - unit.target_mw
         if room_mw > _LEAST_MW and not unit.has_tripped:
-            gain_mw, after = effect(outlook, unit.bus, room_mw, 0.0, 0.0)
-            rank(ranks, index, _usefulness((gain_mw + 0.01 * room_mw) / all_mw, loading, after))
-    for choice in range(_RAISE, _LOWER):
-        index, level = ranks[0][(choice - _RAISE) // 2], (choice - _RAISE) % 2
+            effect = effect_of_supply(outlook, unit, room_mw)
+            gain = (effect.gain_mw + _ROOM_WORTH * room_mw) / system.hours[system.status.step].weighted_demand_mw
+            rank(shortlist, index, gain + _relief(loading, effect.loading), TIE)
+    for place, index in enumerate(shortlist.indices):
         if index >= 0:
-            unit = units[index]
-            more_mw = (unit.max_mw - unit.target_mw) / (level + 1)
-            _put(menu[choice], DISPATCH, index, unit.max_mw - level * more_mw)
-            effects[choice, 0], effects[choice, 1] = effect(outlook, unit.bus, more_mw, 0.0, 0.0)
-    clear(ranks)
-    for index, unit in enumerate(units[:-1]):
+            unit = system.units[index]
+            for level, order in enumerate(menu.raise_unit[place]):
+                more_mw = (unit.max_mw - unit.target_mw) / (level + 1)
+                _offer(order, DISPATCH, index, unit.max_mw - level * more_mw, effect_of_supply(outlook, unit, more_mw))
+
+    clear_ranking(shortlist)
+    for index, unit in enumerate(system.units[:-1]):
         if loading > SAFE_LOADING and unit.available_mw > _LEAST_MW:
-            rank(ranks, index, -effect(outlook, unit.bus, -unit.available_mw / 2, 0.0, 0.0)[1])
-    for choice in range(_LOWER, _SHED):
-        index = ranks[0][choice - _LOWER]
+            rank(shortlist, index, -effect_of_supply(outlook, unit, -unit.available_mw / 2).loading, TIE)
+    for order, index in zip(menu.lower_unit, shortlist.indices):  # noqa: B905
         if index >= 0:
-            unit = units[index]
-            less_mw = unit.available_mw * relieving_share(outlook, unit.bus, -unit.available_mw, 0.0)
-            _put(menu[choice], DISPATCH, index, unit.available_mw - less_mw)
-            effects[choice, 0], effects[choice, 1] = effect(outlook, unit.bus, -less_mw, 0.0, 0.0)
+            unit = system.units[index]
+            less_mw = unit.available_mw * relieving_share(outlook, unit.bus, -unit.available_mw, wanted_mw=0.0)
+            _offer(order, DISPATCH, index, unit.available_mw - less_mw, effect_of_supply(outlook, unit, -less_mw))
 
 
 @in_place
-def _list_zone_orders(
-    menu: Records,
-    effects: Floats,
-    zones: Records,
-    factor: float,
-    outlook: Outlook,
-    all_mw: float,
-    ranks: Ranks,
-) -> None:
-    """Shedding: enough for the overload or else the shortage, half, and all. Restoring: all, and half."""
-    loading = coming_loading(outlook)
-    clear(ranks)
-    for index, zone in enumerate(zones):
-        if next_mw(zone, factor) > _LEAST_MW:
-            gain_mw, after = effect(outlook, zone.bus, 0.0, -next_mw(zone, factor), zone.weight)
-            rank(ranks, index, _usefulness(gain_mw / all_mw / (1 + 2 * (loading > 1)), loading, after))
-    for choice in range(_SHED, _RESTORE):
-        index, level = ranks[0][(choice - _SHED) // 3], (choice - _SHED) % 3
-        if index < 0:
-            continue
-        zone = zones[index]
-        less_mw = next_mw(zone, factor) * (0.5 if level == 1 else 1.0)
-        if level == 0 and loading > SAFE_LOADING:
-            less_mw *= relieving_share(outlook, zone.bus, 0.0, -less_mw)
-        elif level == 0:
-            less_mw = min(less_mw, shortage_mw(outlook, zone.bus))
-        if less_mw > _LEAST_MW:
-            _put(menu[choice], SHED, index, zone.shed_mw + less_mw)
-            effects[choice, 0], effects[choice, 1] = effect(outlook, zone.bus, 0.0, -less_mw, zone.weight)
-    clear(ranks)
-    for index, zone in enumerate(zones):
-        if zone.shed_mw > 0:
-            rank(ranks, index, zone.weight * zone.shed_mw)
-    for choice in range(_RESTORE, _TIE):
-        index, level = ranks[0][(choice - _RESTORE) // 2], (choice - _RESTORE) % 2
+def _offer_shedding(menu: Records, system: Tables, outlook: Outlook, shortlist: Shortlist) -> None:
+    loading = menu.no_op.loading
+    scale_mw = system.hours[system.status.step].weighted_demand_mw * (_OVERLOAD_DISCOUNT if loading > 1 else 1)
+    clear_ranking(shortlist)
+    for index, zone in enumerate(system.zones):
+        wanted_mw = next_mw(zone, outlook.demand_factor)
+        if wanted_mw > _LEAST_MW:
+            effect = effect_of_load(outlook, zone, -wanted_mw)
+            rank(shortlist, index, effect.gain_mw / scale_mw + _relief(loading, effect.loading), TIE)
+    for place, index in enumerate(shortlist.indices):
         if index >= 0:
-            zone = zones[index]
-            shed_mw = level * min(zone.shed_mw, zone.base_mw * factor) / 2
-            more_mw = zone.base_mw * factor - shed_mw - next_mw(zone, factor)
-            _put(menu[choice], SHED, index, shed_mw)
-            effects[choice, 0], effects[choice, 1] = effect(outlook, zone.bus, 0.0, more_mw, zone.weight)
+            zone = system.zones[index]
+            wanted_mw = next_mw(zone, outlook.demand_factor)
+            if loading > SAFE_LOADING:
+                enough_mw = wanted_mw * relieving_share(outlook, zone.bus, supply_mw=0.0, wanted_mw=-wanted_mw)
+            else:
+                enough_mw = min(wanted_mw, shortage_mw(outlook, zone.bus))
+            for level, less_mw in enumerate((enough_mw, wanted_mw / 2, wanted_mw)):
+                if less_mw > _LEAST_MW:
+                    effect = effect_of_load(outlook, zone, -less_mw)
+                    _offer(menu.shed[place, level], SHED, index, zone.shed_mw + less_mw, effect)
+
+    clear_ranking(shortlist)
+    for index, zone in enumerate(system.zones):
+        if zone.shed_mw > 0:
+            rank(shortlist, index, zone.weight * zone.shed_mw, TIE)
+    for place, index in enumerate(shortlist.indices[: len(menu.restore)]):
+        if index >= 0:
+            zone = system.zones[index]
+            demand_mw = zone.base_mw * outlook.demand_factor
+            for level, order in enumerate(menu.restore[place]):
+                shed_mw = level * min(zone.shed_mw, demand_mw) / 2
+                more_mw = demand_mw - shed_mw - next_mw(zone, outlook.demand_factor)
+                _offer(order, SHED, index, shed_mw, effect_of_load(outlook, zone, more_mw))

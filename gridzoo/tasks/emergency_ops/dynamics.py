@@ -2,30 +2,44 @@
 
 from enum import IntEnum
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from gridzoo.core.batch import Floats, Ints
+from gridzoo.core.batch import Floats
 from gridzoo.core.compiled import compiled, in_place, inlined
-from gridzoo.grid.switching import Plan, eliminate, solve_angles
-from gridzoo.tasks.emergency_ops.world import (
+from gridzoo.grid.switching import Factors, Sparsity, eliminate, solve_angles
+from gridzoo.tasks.emergency_ops.system import (
     ACKNOWLEDGE,
     CREW,
-    CRITICAL,
     DISPATCH,
     FLAT_PRICES,
     NEVER,
+    NO_TARGET,
+    NOT_BEGUN,
     ORDER,
     REPAIR_STEPS,
     REROUTE,
     RESERVE,
     SHED,
+    PowerSystem,
     Records,
-    World,
+    Tables,
+    record,
+    row_of,
 )
 
-Work = tuple[Floats, Floats, Ints, Floats, Floats, Floats]
 TINY_MW = 1e-6
+_DARK_SHARE = 0.5  # of its demand: a zone that is served less is dark
+ISLAND = record(reals="supply_mw wanted_mw weighted_mw")
+
+
+class Workspace(NamedTuple):
+    """What a power flow writes on its way. One serves every row of a batch in turn."""
+
+    factors: Factors
+    angle: Floats
+    islands: Records  # each at the bus that names it
 
 
 class Refusal(IntEnum):
@@ -44,85 +58,74 @@ class Refusal(IntEnum):
     EVERY_CREW_IS_BUSY = 10
 
 
-def last_refusal(world: World) -> str:
+def last_refusal(system: PowerSystem) -> str:
     """Of a batch of one, or "" if its last order was carried out."""
-    refused = Refusal(world.status["refusal"][0])
+    refused = Refusal(system.status["refusal"][0])
     return refused.name.lower().replace("_", " ") if refused else ""
 
 
-def begin(world: World) -> World:
-    """The state at step 0, with the faults that have already happened."""
-    world = world.copy()
-    _begin(world.records, world.elimination.plan)
-    return world
+def no_orders(count: int) -> Records:
+    return np.zeros(count, ORDER)
 
 
-def advance(world: World, orders: Records) -> World:
+def begin(system: PowerSystem) -> PowerSystem:
+    """One that has not begun, at step 0: with the faults that have already happened."""
+    return advance(system, no_orders(len(system)))
+
+
+def advance(system: PowerSystem, orders: Records) -> PowerSystem:
     """After one step with a (batch,) order each. A finished emergency stays as it is."""
-    world = world.copy()
-    world.in_shares(partial(_advance, 1), 200, orders)
-    return world
+    system = system.copy()
+    system.run(partial(_advance, system.elimination.sparsity, 1), orders, operations_per_line=200)
+    return system
 
 
-def hold_to_the_end(world: World, orders: Records) -> None:
+def hold_to_the_end(system: PowerSystem, orders: Records) -> None:
     """`advance` in place, and then on through every other step with no order."""
-    world.in_shares(partial(_advance, world.n_steps), 100 * world.n_steps, orders)
+    kernel = partial(_advance, system.elimination.sparsity, system.n_steps)
+    system.run(kernel, orders, operations_per_line=100 * system.n_steps)
 
 
 @compiled
-def work_for(plan: Plan) -> Work:
-    """Each edge's weight; and per bus, 1 / its total weight, its island, its angle, and an island's supply and load."""
-    count = len(plan[0])
-    return (
-        np.empty(len(plan[2])),
-        np.empty(count),
-        np.empty(count, np.uint32),
-        np.empty(count),
-        np.empty(count),
-        np.empty(count),
-    )
+def workspace_for(sparsity: Sparsity) -> Workspace:
+    n_buses = len(sparsity.order)
+    factors = Factors(sparsity, np.empty(len(sparsity.far_bus)), np.empty(n_buses), np.empty(n_buses, np.uint32))
+    return Workspace(factors, np.empty(n_buses), np.empty(n_buses, ISLAND))
 
 
 @compiled
-def _begin(records: tuple[Records, ...], plan: Plan) -> None:
-    (status, lines, units, zones, alerts, hours), work = records, work_for(plan)
-    for row in range(len(status)):
-        _settle(status[row], lines[row], units[row], zones[row], alerts[row], hours[row, 0], plan, work, False)
-
-
-@compiled
-def _advance(n_steps: int, records: tuple[Records, ...], plan: Plan, orders: Records) -> None:
-    (status, lines, units, zones, alerts, hours), work = records, work_for(plan)
-    for row in range(len(status)):
-        now = status[row]
-        for count in range(min(n_steps, hours.shape[1] - 1 - now.step)):
-            now.step += 1
-            if count == 0:
-                _carry_out(orders[row], now, lines[row], units[row], zones[row], alerts[row], hours[row, now.step - 1])
-            _settle(now, lines[row], units[row], zones[row], alerts[row], hours[row, now.step], plan, work, count > 0)
+def _advance(sparsity: Sparsity, n_steps: int, batch: Tables, orders: Records) -> None:
+    work = workspace_for(sparsity)
+    for row in range(len(orders)):
+        system = row_of(batch, row)
+        for count in range(min(n_steps, len(system.hours) - 1 - system.status.step)):
+            if count == 0 and system.status.step != NOT_BEGUN:
+                _carry_out(orders[row], system)
+            system.status.step += 1
+            _settle(system, work, count > 0)
 
 
 @inlined
-def refusal(order: Records, status: Records, lines: Records, units: Records) -> Refusal:
-    if order.target < 0:
+def refusal(order: Records, system: Tables) -> Refusal:
+    if order.target == NO_TARGET:
         return Refusal.THERE_IS_NOTHING_TO_ACT_ON
-    if order.type == DISPATCH and units[order.target].has_tripped:
+    if order.type == DISPATCH and system.units[order.target].has_tripped:
         return Refusal.THE_GENERATOR_HAS_TRIPPED
-    if order.type == DISPATCH and not 0 <= order.mw <= units[order.target].max_mw:
+    if order.type == DISPATCH and not 0 <= order.mw <= system.units[order.target].max_mw:
         return Refusal.THE_TARGET_MUST_BE_FROM_0_TO_ITS_CAPACITY
     if order.mw < 0:
         return Refusal.THE_AMOUNT_MUST_NOT_BE_NEGATIVE
-    if order.type == RESERVE and order.mw > units[-1].max_mw - units[-1].target_mw + TINY_MW:
+    if order.type == RESERVE and order.mw > system.units[-1].max_mw - system.units[-1].target_mw + TINY_MW:
         return Refusal.THERE_IS_NOT_THAT_MUCH_RESERVE_LEFT
-    if order.type == REROUTE and lines[order.target].is_broken:
+    if order.type == REROUTE and system.lines[order.target].is_broken:
         return Refusal.THE_LINE_IS_BROKEN_AND_NEEDS_A_CREW
-    if order.type == REROUTE and lines[order.target].is_closed:
+    if order.type == REROUTE and system.lines[order.target].is_closed:
         return Refusal.THE_LINE_IS_ALREADY_CLOSED
-    if order.type == CREW and not lines[order.target].is_broken:
+    if order.type == CREW and not system.lines[order.target].is_broken:
         return Refusal.THE_LINE_IS_NOT_BROKEN
-    if order.type == CREW and has_crew(lines[order.target], status.step):
+    if order.type == CREW and has_crew(system.lines[order.target], system.status.step):
         return Refusal.A_CREW_IS_ALREADY_AT_THE_LINE
-    if order.type == CREW and not free_crews(status, lines):
+    if order.type == CREW and not free_crews(system.status, system.lines):
         return Refusal.EVERY_CREW_IS_BUSY
     return Refusal.NONE
 
@@ -148,105 +151,98 @@ def price_of(order: Records, units: Records) -> float:
 
 
 @in_place
-def _carry_out(
-    order: Records, status: Records, lines: Records, units: Records, zones: Records, alerts: Records, before: Records
-) -> None:
-    status.step -= 1  # an order is judged by what the operator saw
-    status.refusal, status.last_price = refusal(order, status, lines, units).value, 0.0
-    status.step += 1
+def _carry_out(order: Records, system: Tables) -> None:
+    """It is judged by the step that the operator saw, and takes effect in the next."""
+    status = system.status
+    status.refusal = refusal(order, system).value
+    status.last_price = 0.0 if status.refusal else price_of(order, system.units)
     if status.refusal:
         status.idle_orders += 1
         return
-    status.last_price = price_of(order, units)
     status.spent += status.last_price
     status.used_types |= 1 << order.type
-    all_is_well = before.served_mw > before.demand_mw - TINY_MW and before.overload_mw == 0
     if order.type == DISPATCH:
-        is_no_rise = order.mw <= units[order.target].target_mw
-        status.idle_orders += all_is_well or (is_no_rise and before.overload_mw == 0)
-        units[order.target].target_mw = order.mw
+        seen = system.hours[status.step]
+        adds_needed_supply = (
+            order.mw > system.units[order.target].target_mw and seen.served_mw <= seen.demand_mw - TINY_MW
+        )
+        status.idle_orders += seen.overload_mw == 0 and not adds_needed_supply
+        system.units[order.target].target_mw = order.mw
     elif order.type == SHED:
-        zones[order.target].shed_mw = order.mw
-        zones[order.target].was_shed |= order.mw > 0
+        system.zones[order.target].shed_mw = order.mw
+        system.zones[order.target].was_shed |= order.mw > 0
     elif order.type == REROUTE:
-        lines[order.target].is_closed = True
+        system.lines[order.target].is_closed = True
     elif order.type == RESERVE:
-        units[-1].target_mw += order.mw
+        system.units[-1].target_mw += order.mw
     elif order.type == CREW:
-        lines[order.target].repaired_at = status.step + REPAIR_STEPS
+        system.lines[order.target].repaired_at = status.step + 1 + REPAIR_STEPS
     elif order.type == ACKNOWLEDGE:
-        alerts[order.target].acknowledged_at = status.step
+        system.alerts[order.target].acknowledged_at = status.step + 1
 
 
 @in_place
-def _settle(
-    status: Records,
-    lines: Records,
-    units: Records,
-    zones: Records,
-    alerts: Records,
-    hour: Records,
-    plan: Plan,
-    work: Work,
-    is_factored: bool,
-) -> None:
+def _settle(system: Tables, work: Workspace, is_factored: bool) -> None:
     """`is_factored` says that `work` holds the factors of the lines as they stand."""
-    step, trips = status.step, 0
-    for index, line in enumerate(lines):
+    step = system.status.step
+    hour = system.hours[step]
+    for index, line in enumerate(system.lines):
         if line.repaired_at == step:
-            line.is_broken, line.is_closed, is_factored = False, True, False
+            line.is_broken = is_factored = False
+            line.is_closed = True
         if line.fails_at == step and not line.is_broken:
-            line.is_broken, line.is_closed, is_factored = True, False, False
-            _raise(alerts[index], step)
-    for index, unit in enumerate(units):
+            _take_out(line, system.alerts[index], step)
+            is_factored = False
+    for index, unit in enumerate(system.units):
         if unit.fails_at == step:
             unit.has_tripped = True
-            _raise(alerts[len(lines) + index], step)
+            _raise(system.alerts[len(system.lines) + index], step)
         most_mw = unit.max_mw * hour.wind_share if unit.is_wind else unit.max_mw
         unit.available_mw = 0.0 if unit.has_tripped else min(unit.target_mw, most_mw)
-    for zone in zones:
+    for zone in system.zones:
         zone.demand_mw = zone.base_mw * hour.demand_factor
         zone.wanted_mw = max(zone.demand_mw - zone.shed_mw, 0.0)
-    solve_flows(lines, units, zones, plan, work, is_factored)
-    for index, line in enumerate(lines):
-        line.is_overloaded &= abs(line.flow_mw) > line.limit_mw + TINY_MW
-        if line.is_overloaded:  # for a second step
-            line.is_broken, line.is_closed, line.has_tripped, trips = True, False, True, trips + 1
-            _raise(alerts[index], step)
-    if trips:
-        solve_flows(lines, units, zones, plan, work, False)
-    _take_stock(status, lines, zones, alerts, hour)
+    solve_flows(system, work, is_factored)
+    has_tripped = False
+    for index, line in enumerate(system.lines):
+        if line.is_overloaded and abs(line.flow_mw) > line.limit_mw + TINY_MW:  # for a second step
+            _take_out(line, system.alerts[index], step)
+            line.has_tripped = has_tripped = True
+    if has_tripped:
+        solve_flows(system, work, False)
+    _take_stock(system, hour)
 
 
 @in_place
-def solve_flows(lines: Records, units: Records, zones: Records, plan: Plan, work: Work, is_factored: bool) -> None:
+def solve_flows(system: Tables, work: Workspace, is_factored: bool) -> None:
     """Each island balances alone: if it is short its zones are cut pro rata, and if not, its units are."""
-    weight, per_total, island, angle, supply_mw, load_mw = work
     if not is_factored:
-        for edge in range(len(weight)):
-            weight[edge] = 0.0
-        for line in lines:
-            weight[line.edge] += line.is_closed * line.susceptance
-        eliminate(plan, weight, per_total, island)
-    for bus in range(len(angle)):
-        angle[bus] = supply_mw[bus] = load_mw[bus] = 0.0
-    for unit in units:
-        supply_mw[island[unit.bus]] += unit.available_mw
-    for zone in zones:
-        load_mw[island[zone.bus]] += zone.wanted_mw
-    for unit in units:
-        unit.output_mw = unit.available_mw * covered_share(load_mw[island[unit.bus]], supply_mw[island[unit.bus]])
-        angle[unit.bus] += unit.output_mw
-    for zone in zones:
-        zone.served_mw = zone.wanted_mw * covered_share(supply_mw[island[zone.bus]], load_mw[island[zone.bus]])
-        angle[zone.bus] -= zone.served_mw
-    for line in lines:
+        work.factors.weight.fill(0.0)
+        for line in system.lines:
+            work.factors.weight[line.edge] += line.is_closed * line.susceptance
+        eliminate(work.factors)
+    for bus, island in enumerate(work.islands):
+        work.angle[bus] = island.supply_mw = island.wanted_mw = 0.0
+    for unit in system.units:
+        work.islands[work.factors.island[unit.bus]].supply_mw += unit.available_mw
+    for zone in system.zones:
+        work.islands[work.factors.island[zone.bus]].wanted_mw += zone.wanted_mw
+    for unit in system.units:
+        island = work.islands[work.factors.island[unit.bus]]
+        unit.output_mw = unit.available_mw * covered_share(island.wanted_mw, island.supply_mw)
+        work.angle[unit.bus] += unit.output_mw
+    for zone in system.zones:
+        island = work.islands[work.factors.island[zone.bus]]
+        zone.served_mw = zone.wanted_mw * covered_share(island.supply_mw, island.wanted_mw)
+        work.angle[zone.bus] -= zone.served_mw
+    for line in system.lines:
         if line.shift_mw != 0 and line.is_closed:
-            angle[line.from_bus] -= line.shift_mw
-            angle[line.to_bus] += line.shift_mw
-    solve_angles(plan, weight, per_total, angle)
-    for line in lines:
-        line.flow_mw = line.is_closed * (line.susceptance * (angle[line.from_bus] - angle[line.to_bus]) + line.shift_mw)
+            work.angle[line.from_bus] -= line.shift_mw
+            work.angle[line.to_bus] += line.shift_mw
+    solve_angles(work.factors, work.angle)
+    for line in system.lines:
+        across = work.angle[line.from_bus] - work.angle[line.to_bus]
+        line.flow_mw = line.is_closed * (line.susceptance * across + line.shift_mw)
 
 
 @inlined
@@ -255,47 +251,50 @@ def covered_share(have_mw: float, need_mw: float) -> float:
 
 
 @inlined
-def _take_stock(status: Records, lines: Records, zones: Records, alerts: Records, hour: Records) -> None:
-    step, first_dark = status.step, len(alerts) - 1 - len(zones)
-    overload_mw = demand_mw = wanted_mw = served_mw = weighted_mw = weighted_demand_mw = all_weight = dark_weight = 0.0
-    for index, line in enumerate(lines):
+def _take_stock(system: Tables, hour: Records) -> None:
+    """Add up the hour, and raise the alerts that its flows call for."""
+    first_dark_alert = len(system.alerts) - 1 - len(system.zones)
+    for index, line in enumerate(system.lines):
         line.is_overloaded = abs(line.flow_mw) > line.limit_mw + TINY_MW
         if line.is_overloaded:
-            line.was_overloaded, overload_mw = True, overload_mw + abs(line.flow_mw) - line.limit_mw
-            _raise(alerts[first_dark - len(lines) + index], step)
-    for index, zone in enumerate(zones):
-        was_dark, zone.is_dark = zone.is_dark, zone.served_mw < 0.5 * zone.demand_mw - TINY_MW
-        if zone.is_dark:
-            zone.last_dark_at, dark_weight = step, dark_weight + zone.weight
-            if not was_dark:
-                _raise(alerts[first_dark + index], step)
-        demand_mw, wanted_mw, served_mw = (
-            demand_mw + zone.demand_mw,
-            wanted_mw + zone.wanted_mw,
-            served_mw + zone.served_mw,
-        )
-        weighted_mw += zone.weight * zone.served_mw
-        weighted_demand_mw, all_weight = weighted_demand_mw + zone.weight * zone.demand_mw, all_weight + zone.weight
-    was_short, status.is_short = status.is_short, served_mw < wanted_mw - TINY_MW
-    if status.is_short and not was_short:
-        _raise(alerts[-1], step)
+            line.was_overloaded = True
+            hour.overload_mw += abs(line.flow_mw) - line.limit_mw
+            _raise(system.alerts[first_dark_alert - len(system.lines) + index], system.status.step)
+    all_weight = dark_weight = 0.0
+    for index, zone in enumerate(system.zones):
+        is_dark = zone.served_mw < _DARK_SHARE * zone.demand_mw - TINY_MW
+        if is_dark:
+            zone.last_dark_at = system.status.step
+            dark_weight += zone.weight
+            if not zone.is_dark:
+                _raise(system.alerts[first_dark_alert + index], system.status.step)
+        zone.is_dark = is_dark
+        all_weight += zone.weight
+        hour.demand_mw += zone.demand_mw
+        hour.wanted_mw += zone.wanted_mw
+        hour.served_mw += zone.served_mw
+        hour.weighted_mw += zone.weight * zone.served_mw
+        hour.weighted_demand_mw += zone.weight * zone.demand_mw
+    system.status.dark_share = dark_weight / all_weight
+    is_short = hour.served_mw < hour.wanted_mw - TINY_MW
+    if is_short and not system.status.is_short:
+        _raise(system.alerts[-1], system.status.step)
+    system.status.is_short = is_short
     raised = acknowledged = 0
-    for alert in alerts:
-        raised, acknowledged = raised + (alert.raised_at < NEVER), acknowledged + (alert.acknowledged_at < NEVER)
-    status.dark_share, status.acknowledged_share = dark_weight / all_weight, covered_share(acknowledged, raised)
-    hour.demand_mw, hour.wanted_mw, hour.served_mw, hour.overload_mw = demand_mw, wanted_mw, served_mw, overload_mw
-    hour.weighted_mw, hour.weighted_demand_mw = weighted_mw, weighted_demand_mw
+    for alert in system.alerts:
+        raised += alert.raised_at < NEVER
+        acknowledged += alert.acknowledged_at < NEVER
+    system.status.acknowledged_share = covered_share(acknowledged, raised)
+
+
+@inlined
+def _take_out(line: Records, outage_alert: Records, step: int) -> None:
+    line.is_broken = True
+    line.is_closed = False
+    _raise(outage_alert, step)
 
 
 @inlined
 def _raise(alert: Records, step: int) -> None:
-    alert.raised_at, alert.acknowledged_at = step, NEVER
-
-
-def lost_critical_zones(world: World) -> np.ndarray:
-    """(batch, zones): the critical ones that were dark after some step."""
-    return (world.zones["weight"] == CRITICAL) & (world.zones["last_dark_at"] > 0)
-
-
-def no_orders(count: int) -> Records:
-    return np.zeros(count, ORDER)
+    alert.raised_at = step
+    alert.acknowledged_at = NEVER

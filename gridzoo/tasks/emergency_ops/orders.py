@@ -1,13 +1,13 @@
 """The eight actions as typed orders, which name their targets."""
 
-from collections.abc import Mapping
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from pydantic import ConfigDict, Field, model_validator
 
-from gridzoo.core.errors import InputError, Schema, unknown_name, validated
-from gridzoo.tasks.emergency_ops.world import ACTION_TYPES, NEVER, ORDER, Records, World
+from gridzoo.core.errors import InputError, Schema, unknown_name
+from gridzoo.tasks.emergency_ops.system import ACTION_TYPES, NEVER, NO_TARGET, ORDER, Names, PowerSystem, Records
 
 FIELDS = {
     "no_op": (),
@@ -19,6 +19,7 @@ FIELDS = {
     "acknowledge_alert": ("alert_id",),
     "issue_public_notice": ("notice_text",),
 }
+_NOTICE_TEXT = "Supply is limited. Please use less power."
 
 
 class Element(Schema):
@@ -54,79 +55,73 @@ class Order(Element):
         return self
 
 
+class Encoding(NamedTuple):
+    record: Records  # a batch of one `ORDER`
+    fault: str = ""  # why it has no target, if it has none
+
+
 def in_words(order: Mapping[str, Any]) -> str:
     values = (f"{order[name]:.0f} MW" if name.endswith("_mw") else order[name] for name in FIELDS[order["action_type"]])
     return " ".join([order["action_type"], *values])
 
 
-def as_order(given: Order | Mapping[str, Any]) -> Order:
-    return given if isinstance(given, Order) else validated(Order, given, "order")
-
-
-def alert_ids(world: World) -> list[str]:
-    return [f"{subject}_{kind}" for subject, kind in world.names.alerts()]
-
-
-def _targets(world: World, field: str) -> tuple[str, ...] | list[str]:
-    names = world.names
-    return (
-        alert_ids(world)
-        if field == "alert_id"
-        else {"generator_id": names.units, "zone_id": names.zones, "line_id": names.lines}[field]
-    )
-
-
-def encoded(world: World, order: Order) -> tuple[Records, str]:
-    """The order as a batch of one; or one with no target, and why it has none."""
-    record, fields = np.zeros(1, ORDER), FIELDS[order.action_type]
-    record["type"] = ACTION_TYPES.index(order.action_type)
-    record["mw"] = next((getattr(order, name) for name in fields if name.endswith("_mw")), 0)
-    try:
-        if order.action_type == "acknowledge_alert":
-            is_open = (world.alerts["raised_at"][0] < NEVER) & (world.alerts["acknowledged_at"][0] == NEVER)
-            if order.alert_id not in (waiting := np.array(alert_ids(world))[is_open].tolist()):
-                raise InputError(f"that is no open alert: the open ones are {', '.join(waiting[:40]) or 'none'}")
-        for field in (name for name in fields if name.endswith("_id")):
-            record["target"] = _position(getattr(order, field), _targets(world, field), field)
-        if order.action_type == "reroute_line":
-            record["target"] = _tie(world, record["target"][0], order.target_zone_id or None)
-    except InputError as error:
-        record["target"] = -1
-        return record, str(error)
-    return record, ""
-
-
-def _position(name: str, known: tuple[str, ...] | list[str], field: str) -> int:
+def position(kind: str, name: str, known: Sequence[str]) -> int:
     if name not in known:
-        raise unknown_name(field, name, known)
+        raise unknown_name(kind, name, known)
     return known.index(name)
 
 
-def _tie(world: World, line: int, zone_id: str | None) -> int:
-    """The line if it is a tie, or else the tie to that zone which meets the line at a bus."""
-    lines, names = world.lines[0], world.names
-    fits = lines["tie_zone"] >= 0 if zone_id is None else lines["tie_zone"] == _position(zone_id, names.zones, "zone")
-    ends = lines["from_bus"][line], lines["to_bus"][line]
-    meets = (np.isin(lines["from_bus"], ends) | np.isin(lines["to_bus"], ends)) & fits
+def _targets(names: Names, field: str) -> Sequence[str]:
+    if field == "alert_id":
+        return [f"{subject}_{kind}" for subject, kind in names.alerts()]
+    return {"generator_id": names.units, "zone_id": names.zones, "line_id": names.lines}[field]
+
+
+def encoded(system: PowerSystem, order: Order) -> Encoding:
+    """For the first row of `system`."""
+    record = np.zeros(1, ORDER)
+    record["type"] = ACTION_TYPES.index(order.action_type)
+    try:
+        if order.action_type == "acknowledge_alert":
+            is_open = (system.alerts["raised_at"][0] < NEVER) & (system.alerts["acknowledged_at"][0] == NEVER)
+            waiting = np.array(_targets(system.names, "alert_id"))[is_open].tolist()
+            if order.alert_id not in waiting:
+                raise InputError(f"that is no open alert: the open ones are {', '.join(waiting[:40]) or 'none'}")
+        for field in FIELDS[order.action_type]:
+            if field.endswith("_id"):
+                record["target"] = position(field, getattr(order, field), _targets(system.names, field))
+            elif field.endswith("_mw"):
+                record["mw"] = getattr(order, field)
+        if order.action_type == "reroute_line":
+            record["target"] = _tie(system.lines[0], system.names, record["target"][0], order.target_zone_id)
+    except InputError as error:
+        record["target"] = NO_TARGET
+        return Encoding(record, str(error))
+    return Encoding(record)
+
+
+def _tie(lines: Records, names: Names, line: int, zone_id: str | None) -> int:
+    """The line if it is a tie, or else the tie to that zone which meets the line at a bus: an open one, if any is."""
+    fits = lines["tie_zone"] == position("zone", zone_id, names.zones) if zone_id else lines["tie_zone"] >= 0
     if fits[line]:
         return line
-    if zone_id is None or lines["tie_zone"][line] >= 0 or not meets.any():
+    ends = lines["from_bus"][line], lines["to_bus"][line]
+    meeting = np.flatnonzero((np.isin(lines["from_bus"], ends) | np.isin(lines["to_bus"], ends)) & fits)
+    if not zone_id or lines["tie_zone"][line] >= 0 or not len(meeting):
         ties = [f"{names.lines[tie]} to {names.zones[zone]}" for tie, zone in enumerate(lines["tie_zone"]) if zone >= 0]
         raise InputError(f"that is no listed tie: the ties are {', '.join(ties) or 'none'}")
-    return int((meets * (2 - lines["is_closed"])).argmax())
+    return meeting[lines["is_closed"][meeting].argmin()]
 
 
-def decoded(world: World, record: Records) -> Order:
+def decoded(system: PowerSystem, record: Records) -> Order:
     """One order of the menu, by name."""
-    kind = ACTION_TYPES[record["type"]] if record["target"] >= 0 else "no_op"
+    kind = "no_op" if record["target"] == NO_TARGET else ACTION_TYPES[record["type"]]
     values: dict[str, Any] = {}
     for field in FIELDS[kind]:
         if field.endswith("_id"):
-            values[field] = _targets(world, field)[record["target"]]
+            values[field] = _targets(system.names, field)[record["target"]]
         else:
-            values[field] = (
-                float(record["mw"]) if field.endswith("_mw") else "Supply is limited. Please use less power."
-            )
+            values[field] = float(record["mw"]) if field.endswith("_mw") else _NOTICE_TEXT
     if kind == "reroute_line":
-        values["target_zone_id"] = world.names.zones[world.lines["tie_zone"][0, record["target"]]]
+        values["target_zone_id"] = system.names.zones[system.lines["tie_zone"][0, record["target"]]]
     return Order(action_type=kind, **values)

@@ -1,129 +1,127 @@
-"""Next hour as a linear model: what more supply or less load at a bus does to its island and the most loaded lines."""
+"""Next hour as a linear model: what more supply or more load at a bus does to its island and the most loaded lines."""
 
-import numpy as np
+from typing import NamedTuple
 
 from gridzoo.core.batch import Floats, Ints
-from gridzoo.core.compiled import compiled, in_place, inlined
-from gridzoo.grid.switching import Plan, solve_angles
-from gridzoo.tasks.emergency_ops.dynamics import TINY_MW, Work, covered_share
-from gridzoo.tasks.emergency_ops.world import Records
+from gridzoo.core.compiled import in_place, inlined
+from gridzoo.core.rows import clear_ranking, rank
+from gridzoo.grid.switching import Factors, solve_angles
+from gridzoo.tasks.emergency_ops.dynamics import TINY_MW, covered_share
+from gridzoo.tasks.emergency_ops.system import Records, Tables, record
 
-_WATCHED, SAFE_LOADING = 3, 0.97
+SHORTLIST_SIZE = 3  # of the lines watched, and of the targets of each kind of order
+TIE = 1e-9  # between keys of a shortlist
+SAFE_LOADING = 0.97
+_RELIEF_LEVELS = 16
 
-# Per bus: its island. Per island: supply, wanted and weighted wanted MW. Per watched line: its shift factors; and its
-# island, its limit, the flow that no injection causes, and its sums of factor x supply and of factor x wanted MW.
-Outlook = tuple[Ints, Floats, Floats, Floats]
-_SUPPLY, _WANTED, _WEIGHTED = range(3)
-_ISLAND, _LIMIT, _FIXED, _BY_SUPPLY, _BY_WANTED = range(5)
-Ranks = tuple[Ints, Floats]  # indices, and their keys
-
-
-@compiled
-def blank_outlook(plan: Plan, work: Work) -> Outlook:
-    n_buses = len(plan[0])
-    return work[2], np.zeros((n_buses, 3)), np.zeros((_WATCHED, n_buses)), np.zeros((_WATCHED, 5))
+# Its flow is `fixed_mw`, which no injection causes, and sums of shift factor x supply and of shift factor x wanted MW.
+WATCHED_LINE = record(reals="limit_mw fixed_mw by_supply_mw by_wanted_mw", indices="island")
 
 
-@inlined
-def clear(ranks: Ranks) -> None:
-    for place in range(len(ranks[0])):
-        ranks[0][place], ranks[1][place] = -1, -1e30
+class Shortlist(NamedTuple):
+    """A `Ranking` of lines, units or zones."""
+
+    indices: Ints
+    keys: Floats
 
 
-@inlined
-def rank(ranks: Ranks, index: int, key: float) -> None:
-    """Keep the indices of the highest keys, highest first. Among near equals, the earlier leads."""
-    indices, keys = ranks
-    place = len(keys)
-    while place > 0 and key > keys[place - 1] + 1e-9:
-        place -= 1
-        if place + 1 < len(keys):
-            indices[place + 1], keys[place + 1] = indices[place], keys[place]
-    if place < len(keys):
-        indices[place], keys[place] = index, key
+class Outlook(NamedTuple):
+    demand_factor: float
+    island_of_bus: Ints
+    islands: Records
+    watched: Records
+    shift_factors: Floats  # (watched lines, buses)
+
+
+class Effect(NamedTuple):
+    gain_mw: float  # of load served, weighted by priority
+    loading: float  # the highest, afterwards
 
 
 @in_place
-def look_ahead(
-    outlook: Outlook,
-    lines: Records,
-    units: Records,
-    zones: Records,
-    demand_factor: float,
-    plan: Plan,
-    work: Work,
-    ranks: Ranks,
-) -> None:
-    island, totals, factors, watched = outlook
-    for bus in range(len(totals)):
-        totals[bus, _SUPPLY] = totals[bus, _WANTED] = totals[bus, _WEIGHTED] = 0.0
-    for unit in units:
-        totals[island[unit.bus], _SUPPLY] += unit.available_mw
-    for zone in zones:
-        totals[island[zone.bus], _WANTED] += next_mw(zone, demand_factor)
-        totals[island[zone.bus], _WEIGHTED] += zone.weight * next_mw(zone, demand_factor)
-    clear(ranks)
-    for index, line in enumerate(lines):
+def look_ahead(outlook: Outlook, system: Tables, factors: Factors, shortlist: Shortlist) -> None:
+    """Fill in the outlook, whose islands hold this hour's supply. `factors` are those of the lines as they stand."""
+    for island in outlook.islands:
+        island.wanted_mw = island.weighted_mw = 0.0
+    for zone in system.zones:
+        island = outlook.islands[outlook.island_of_bus[zone.bus]]
+        island.wanted_mw += next_mw(zone, outlook.demand_factor)
+        island.weighted_mw += zone.weight * next_mw(zone, outlook.demand_factor)
+    clear_ranking(shortlist)
+    for index, line in enumerate(system.lines):
         if line.is_closed:
-            rank(ranks, index, abs(line.flow_mw) / line.limit_mw)
-    for place, index in enumerate(ranks[0]):
-        line, own = lines[max(index, 0)], factors[place]
-        for bus in range(len(own)):
-            own[bus] = 0.0
+            rank(shortlist, index, abs(line.flow_mw) / line.limit_mw, TIE)
+    for place, watched in enumerate(outlook.watched):
+        line = system.lines[max(shortlist.indices[place], 0)]
+        shift_factor = outlook.shift_factors[place]
+        shift_factor.fill(0.0)
         if line.is_closed:  # the Laplacian is symmetric, so these angles are the line's shift factors
-            own[line.from_bus], own[line.to_bus] = line.susceptance, -line.susceptance
-            solve_angles(plan, work[0], work[1], own)
-        fixed_mw, by_supply, by_wanted = line.flow_mw, 0.0, 0.0
-        for unit in units:
-            fixed_mw -= own[unit.bus] * unit.output_mw
-            by_supply += own[unit.bus] * unit.available_mw
-        for zone in zones:
-            fixed_mw += own[zone.bus] * zone.served_mw
-            by_wanted += own[zone.bus] * next_mw(zone, demand_factor)
-        watched[place, _ISLAND], watched[place, _LIMIT] = island[line.from_bus], line.limit_mw
-        watched[place, _FIXED], watched[place, _BY_SUPPLY], watched[place, _BY_WANTED] = fixed_mw, by_supply, by_wanted
+            shift_factor[line.from_bus], shift_factor[line.to_bus] = line.susceptance, -line.susceptance
+            solve_angles(factors, shift_factor)
+        watched.island = outlook.island_of_bus[line.from_bus]
+        watched.limit_mw = line.limit_mw
+        watched.fixed_mw = line.flow_mw
+        watched.by_supply_mw = watched.by_wanted_mw = 0.0
+        for unit in system.units:
+            watched.fixed_mw -= shift_factor[unit.bus] * unit.output_mw
+            watched.by_supply_mw += shift_factor[unit.bus] * unit.available_mw
+        for zone in system.zones:
+            watched.fixed_mw += shift_factor[zone.bus] * zone.served_mw
+            watched.by_wanted_mw += shift_factor[zone.bus] * next_mw(zone, outlook.demand_factor)
 
 
 @inlined
 def next_mw(zone: Records, demand_factor: float) -> float:
+    """What the zone will want."""
     return max(zone.base_mw * demand_factor - zone.shed_mw, 0.0)
 
 
 @inlined
-def effect(outlook: Outlook, bus: int, supply_mw: float, wanted_mw: float, weight: float) -> tuple[float, float]:
-    """Of more supply or more wanted load at a bus: the weighted MW gained, and the watched lines' highest loading."""
-    island, totals, factors, watched = outlook
-    here = island[bus]
-    supply, wanted, weighted = totals[here, _SUPPLY], totals[here, _WANTED], totals[here, _WEIGHTED]
-    after = (weighted + weight * wanted_mw) * covered_share(max(supply + supply_mw, 0.0), wanted + wanted_mw)
-    gain_mw, loading = after - weighted * covered_share(supply, wanted), 0.0
-    for line in range(_WATCHED):
-        own = int(watched[line, _ISLAND])
-        is_here, factor = own == here, factors[line, bus]
-        supply, wanted = totals[own, _SUPPLY] + is_here * supply_mw, totals[own, _WANTED] + is_here * wanted_mw
-        by_supply = watched[line, _BY_SUPPLY] + factor * supply_mw
-        by_wanted = watched[line, _BY_WANTED] + factor * wanted_mw
+def effect_of_supply(outlook: Outlook, unit: Records, more_mw: float) -> Effect:
+    island = outlook.islands[outlook.island_of_bus[unit.bus]]
+    before_mw = island.weighted_mw * covered_share(island.supply_mw, island.wanted_mw)
+    after_mw = island.weighted_mw * covered_share(max(island.supply_mw + more_mw, 0.0), island.wanted_mw)
+    return Effect(after_mw - before_mw, loading_after(outlook, unit.bus, supply_mw=more_mw, wanted_mw=0.0))
+
+
+@inlined
+def effect_of_load(outlook: Outlook, zone: Records, more_mw: float) -> Effect:
+    island = outlook.islands[outlook.island_of_bus[zone.bus]]
+    before_mw = island.weighted_mw * covered_share(island.supply_mw, island.wanted_mw)
+    after_mw = (island.weighted_mw + zone.weight * more_mw) * covered_share(
+        island.supply_mw, island.wanted_mw + more_mw
+    )
+    return Effect(after_mw - before_mw, loading_after(outlook, zone.bus, supply_mw=0.0, wanted_mw=more_mw))
+
+
+@inlined
+def loading_after(outlook: Outlook, bus: int, supply_mw: float, wanted_mw: float) -> float:
+    """The watched lines' highest, with that much more supply and wanted load at a bus."""
+    highest = 0.0
+    for place in range(SHORTLIST_SIZE):
+        line = outlook.watched[place]
+        is_in_island = line.island == outlook.island_of_bus[bus]
+        supply = outlook.islands[line.island].supply_mw + is_in_island * supply_mw
+        wanted = outlook.islands[line.island].wanted_mw + is_in_island * wanted_mw
+        by_supply = line.by_supply_mw + outlook.shift_factors[place, bus] * supply_mw
+        by_wanted = line.by_wanted_mw + outlook.shift_factors[place, bus] * wanted_mw
         # Both sides are scaled pro rata to the smaller.
-        flow_mw = watched[line, _FIXED] + (by_supply * wanted - by_wanted * supply) / max(supply, wanted, TINY_MW)
-        loading = max(loading, abs(flow_mw) / watched[line, _LIMIT])
-    return gain_mw, loading
+        flow_mw = line.fixed_mw + (by_supply * wanted - by_wanted * supply) / max(supply, wanted, TINY_MW)
+        highest = max(highest, abs(flow_mw) / line.limit_mw)
+    return highest
 
 
 @inlined
 def relieving_share(outlook: Outlook, bus: int, supply_mw: float, wanted_mw: float) -> float:
     """The least sixteenth of a change that brings the watched lines to a safe loading, or all of it."""
-    for count in range(1, 16):
-        if effect(outlook, bus, supply_mw * count / 16, wanted_mw * count / 16, 0.0)[1] <= SAFE_LOADING:
-            return count / 16
+    for level in range(1, _RELIEF_LEVELS):
+        share = level / _RELIEF_LEVELS
+        if loading_after(outlook, bus, share * supply_mw, share * wanted_mw) <= SAFE_LOADING:
+            return share
     return 1.0
 
 
 @inlined
 def shortage_mw(outlook: Outlook, bus: int) -> float:
-    return outlook[1][outlook[0][bus], _WANTED] - outlook[1][outlook[0][bus], _SUPPLY]
-
-
-@inlined
-def coming_loading(outlook: Outlook) -> float:
-    """The watched lines' highest loading if nothing is done."""
-    return effect(outlook, 0, 0.0, 0.0, 0.0)[1]
+    island = outlook.islands[outlook.island_of_bus[bus]]
+    return island.wanted_mw - island.supply_mw

@@ -1,5 +1,6 @@
 """An emergency as data: what a scenario's YAML file holds, and what `instance` gives."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -12,8 +13,8 @@ from gridzoo.core.yaml_files import read_yaml
 from gridzoo.grid.switching import Elimination
 from gridzoo.tasks.base import Instance
 from gridzoo.tasks.emergency_ops.checks import Checks, Part
-from gridzoo.tasks.emergency_ops.orders import Element, Order
-from gridzoo.tasks.emergency_ops.world import NEVER, PRIORITY_WEIGHTS, Names, Records, World
+from gridzoo.tasks.emergency_ops.orders import Element, Order, position
+from gridzoo.tasks.emergency_ops.system import NEVER, PRIORITIES, PRIORITY_WEIGHTS, Names, PowerSystem, Records
 
 _FOLDER = Path(__file__).with_name("scenarios")
 NAMED_SCENARIOS = ("task_easy", "task_medium", "task_hard")
@@ -83,31 +84,41 @@ class Scenario(Element):
         return Names(tuple(self.buses), *map(tuple, ids))
 
     @model_validator(mode="after")
-    def _fits_together(self) -> Self:
+    def _grid_fits_together(self) -> Self:
         for kind, ids in vars(self.names).items():
-            if len(set(ids)) < len(ids):
-                raise InputError(f"{kind}: {next(name for name in ids if ids.count(name) > 1)!r} is given twice")
-        buses, ends = set(self.buses), [bus for line in self.lines for bus in (line.from_bus, line.to_bus)]
+            for name, count in Counter(ids).items():
+                if count > 1:
+                    raise InputError(f"{kind}: {name!r} is given twice")
+        ends = [bus for line in self.lines for bus in (line.from_bus, line.to_bus)]
         placed: list[Any] = [*self.generators, *self.zones, *filter(None, [self.reserve])]
-        for bus in (bus for bus in ends + [each.bus for each in placed] if bus not in buses):
-            raise unknown_name("bus", bus, self.buses)
+        buses = set(self.buses)
+        for bus in ends + [each.bus for each in placed]:
+            if bus not in buses:
+                raise unknown_name("bus", bus, self.buses)
         for line in self.lines:
             if line.from_bus == line.to_bus or abs(line.reactance_pu) < 1e-9:
                 raise InputError(f"{line.id} must join two different buses, with a reactance other than 0")
-            if line.tie_to is not None and line.tie_to not in self.names.zones:
-                raise unknown_name(f"zone in the tie_to of {line.id}", line.tie_to, self.names.zones)
-        for unit in (unit for unit in self.generators if unit.target_mw > unit.max_mw):
-            raise InputError(f"{unit.id} has a target_mw above its max_mw")
-        for name in ("demand_factor", "wind_share"):
-            if isinstance(getattr(self, name), list) and len(getattr(self, name)) != self.steps + 1:
+            if line.tie_to is not None:
+                position(f"zone in the tie_to of {line.id}", line.tie_to, self.names.zones)
+        for unit in self.generators:
+            if unit.target_mw > unit.max_mw:
+                raise InputError(f"{unit.id} has a target_mw above its max_mw")
+        return self
+
+    @model_validator(mode="after")
+    def _story_fits_together(self) -> Self:
+        for name, series in {"demand_factor": self.demand_factor, "wind_share": self.wind_share}.items():
+            if isinstance(series, list) and len(series) != self.steps + 1:
                 raise InputError(f"{name} must be one number, or {self.steps + 1}: for the start and for each step")
-        if self.rubric and abs((weights := sum(part.weight for part in self.rubric.values())) - 1) > 1e-6:
+        weights = sum(part.weight for part in self.rubric.values())
+        if self.rubric and abs(weights - 1) > 1e-6:
             raise InputError(f"rubric: the weights add up to {weights:g}, and must add up to 1")
-        for name in self.rubric.keys() & set(_INFO_KEYS.split()):
-            raise InputError(f"rubric: {name!r} already has a meaning in info, so a part needs another name")
-        failing: list[Line | Generator] = [*self.lines, *self.generators]
-        for each in (each for each in failing if (each.fails_at or 0) > self.steps):
-            raise InputError(f"{each.id} fails at step {each.fails_at}, and there are only {self.steps}")
+        for name in self.rubric:
+            if name in _INFO_KEYS.split():
+                raise InputError(f"rubric: {name!r} already has a meaning in info, so a part needs another name")
+        for each in self.lines + self.generators:
+            if (each.fails_at or 0) > self.steps:
+                raise InputError(f"{each.id} fails at step {each.fails_at}, and there are only {self.steps}")
         if self.goal == Checks() and any(part.needs_goal for part in self.rubric.values()):
             raise InputError("rubric: a part needs the goal, and there is none")
         if len(self.reference or ()) > self.steps:
@@ -122,47 +133,48 @@ def read_scenario(name: str | Path) -> Scenario:
     return validated(Scenario, read_yaml(path), str(name))
 
 
-def world_of(scenario: Scenario) -> World:
+def system_of(scenario: Scenario) -> PowerSystem:
     """A batch of one that has not begun."""
-    names, bus = scenario.names, {name: position for position, name in enumerate(scenario.buses)}
+    names = scenario.names
+    bus = {name: index for index, name in enumerate(scenario.buses)}
     ends = [(bus[line.from_bus], bus[line.to_bus]) for line in scenario.lines]
-    world = World.blank(1, names, scenario.steps, Elimination(len(bus), ends))
-    world.connect(*np.array(ends).T)
+    system = PowerSystem.blank(1, names, scenario.steps, Elimination(len(bus), ends))
+    system.connect(*np.array(ends).T)
 
     def failure(element: Line | Generator) -> int:
         return NEVER if element.fails_at is None else element.fails_at
 
-    world.lines[["susceptance", "shift_mw", "limit_mw", "fails_at"]][0] = [
+    system.lines[["susceptance", "shift_mw", "limit_mw", "fails_at"]][0] = [
         (1 / line.reactance_pu, line.shift_mw, line.limit_mw or np.inf, failure(line)) for line in scenario.lines
     ]
-    world.lines["tie_zone"] = [-1 if line.tie_to is None else names.zones.index(line.tie_to) for line in scenario.lines]
-    world.lines["is_closed"] = world.lines["tie_zone"] < 0
-    world.units[["max_mw", "target_mw", "price", "bus", "fails_at", "is_wind"]][0, :-1] = [
+    system.lines["tie_zone"] = [
+        -1 if line.tie_to is None else names.zones.index(line.tie_to) for line in scenario.lines
+    ]
+    system.lines["is_closed"] = system.lines["tie_zone"] < 0
+    system.units[["max_mw", "target_mw", "price", "bus", "fails_at", "is_wind"]][0, :-1] = [
         (unit.max_mw, unit.target_mw, unit.price_per_mw, bus[unit.bus], failure(unit), unit.wind)
         for unit in scenario.generators
     ]
     if scenario.reserve:
-        world.units[["max_mw", "bus"]][0, -1] = scenario.reserve.max_mw, bus[scenario.reserve.bus]
-    world.zones[["base_mw", "weight", "bus"]][0] = [
+        system.units[["max_mw", "bus"]][0, -1] = scenario.reserve.max_mw, bus[scenario.reserve.bus]
+    system.zones[["base_mw", "weight", "bus"]][0] = [
         (zone.demand_mw, PRIORITY_WEIGHTS[zone.priority], bus[zone.bus]) for zone in scenario.zones
     ]
-    world.hours["demand_factor"], world.hours["wind_share"] = scenario.demand_factor, scenario.wind_share
+    system.hours["demand_factor"] = scenario.demand_factor
+    system.hours["wind_share"] = scenario.wind_share
     settings = scenario.budget, scenario.start_hour, scenario.crews, scenario.storm
-    world.status[["budget", "start_hour", "crews", "is_storm"]] = settings
-    return world
+    system.status[["budget", "start_hour", "crews", "is_storm"]] = settings
+    return system
 
 
 def rows_of(records: Records) -> list[dict[str, Any]]:
     return [dict(zip(records.dtype.names, values, strict=True)) for values in records.tolist()]
 
 
-def priority_of(weight: float) -> str:
-    return next(name for name, each in PRIORITY_WEIGHTS.items() if each == weight)
-
-
-def instance_of(start: World) -> Instance:
+def instance_of(start: PowerSystem) -> Instance:
     """What `Scenario` reads, for a batch of one at step 0."""
-    names, (status,), (*units, reserve) = start.names, rows_of(start.status), rows_of(start.units[0])
+    names = start.names
+    *units, reserve = rows_of(start.units[0])
 
     def failure(element: dict[str, Any]) -> dict[str, int]:
         return {} if element["fails_at"] == NEVER else {"fails_at": element["fails_at"]}
@@ -185,16 +197,19 @@ def instance_of(start: World) -> Instance:
             "id": name,
             "bus": names.buses[zone["bus"]],
             "demand_mw": zone["base_mw"],
-            "priority": priority_of(zone["weight"]),
+            "priority": PRIORITIES[zone["weight"]],
         }
         for name, zone in zip(names.zones, rows_of(start.zones[0]), strict=True)
     ]
     return {
         "format": 1,
         "steps": start.n_steps,
-        **{key: status[key] for key in ("start_hour", "budget", "crews")},
-        "storm": status["is_storm"],
+        **{key: start.status[key].item() for key in ("start_hour", "budget", "crews")},
+        "storm": start.status["is_storm"].item(),
         **{key: start.hours[key][0].tolist() for key in ("demand_factor", "wind_share")},
-        **{"buses": list(names.buses), "lines": lines, "generators": generators, "zones": zones},
+        "buses": list(names.buses),
+        "lines": lines,
+        "generators": generators,
+        "zones": zones,
         "reserve": {"bus": names.buses[reserve["bus"]], "max_mw": reserve["max_mw"]},
     }

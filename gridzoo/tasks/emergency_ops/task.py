@@ -1,7 +1,7 @@
 """EmergencyOps: one order an hour, to stop a cascade and keep the zones that matter lit."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -10,27 +10,25 @@ from gymnasium import spaces
 from pydantic import model_validator
 
 from gridzoo.core.batch import Bools, Floats, Ints, concatenate
-from gridzoo.core.compiled import compiled
 from gridzoo.core.draws import Draws
 from gridzoo.core.errors import InputError, unknown_name, validated
 from gridzoo.data.cases.loading import BUNDLED_CASES, Case, load_case
-from gridzoo.tasks.base import Info, Instance, NamesFile, Options, State, Task, Transition
-from gridzoo.tasks.emergency_ops import rubric as grading
-from gridzoo.tasks.emergency_ops.actions import N_CHOICES, N_FEATURES, menu_of
-from gridzoo.tasks.emergency_ops.baselines import best_choices
-from gridzoo.tasks.emergency_ops.dynamics import advance, begin, last_refusal, no_orders
+from gridzoo.tasks.base import Info, Instance, NamesFile, Options, Task, Transition
+from gridzoo.tasks.emergency_ops import text
+from gridzoo.tasks.emergency_ops.actions import N_CHOICES, menu_of
+from gridzoo.tasks.emergency_ops.baselines import reference_choices, shed_the_most
+from gridzoo.tasks.emergency_ops.dynamics import advance, begin, last_refusal
 from gridzoo.tasks.emergency_ops.instances import RandomEmergencies
-from gridzoo.tasks.emergency_ops.orders import Order, as_order, decoded, encoded, in_words
-from gridzoo.tasks.emergency_ops.rubric import Anchors
-from gridzoo.tasks.emergency_ops.scenario import NAMED_SCENARIOS, Scenario, instance_of, read_scenario, world_of
-from gridzoo.tasks.emergency_ops.text import RULES, grid_state, snapshot_text
-from gridzoo.tasks.emergency_ops.world import CRITICAL, SHED, Records, World
-from gridzoo.tasks.observation import observation_box
+from gridzoo.tasks.emergency_ops.observation import FEATURES, observation_of
+from gridzoo.tasks.emergency_ops.orders import Order, decoded, encoded, in_words
+from gridzoo.tasks.emergency_ops.reward import INFO_KEYS, outcome_of
+from gridzoo.tasks.emergency_ops.rubric import baseline_outcomes, grade, reasons, reference_end
+from gridzoo.tasks.emergency_ops.scenario import NAMED_SCENARIOS, Scenario, instance_of, read_scenario, system_of
+from gridzoo.tasks.emergency_ops.state import BaselineOutcomes, EmergencyState
+from gridzoo.tasks.emergency_ops.system import PowerSystem, Records
 from gridzoo.tasks.sampling import draw_accepted
 
-REWARD_WEIGHTS = {"served": 0.4, "lit": 0.3, "thrift": 0.2, "alerts": 0.1}
-_OVERDRAFT_PENALTY, _CRITICAL_PENALTY = 3.0, 2.0  # of the `energy` reward, in hours of all demand
-_MAX_KEPT_ANCHORS = 20_000
+_MAX_KEPT_OUTCOMES = 20_000
 
 
 class EmergencyOptions(Options):
@@ -46,42 +44,8 @@ class EmergencyOptions(Options):
         return self
 
 
-@dataclass(frozen=True, eq=False)
-class EmergencyState(State):
-    menu: Records  # (batch, choices): the order that each choice gives
-    allowed: Bools
-    world: World
-    start: World
-    anchors: Anchors | None
-    scenario: Scenario | None
-    log: tuple[dict[str, Any], ...] = ()  # the typed orders so far, each with its "refusal"
-
-    @classmethod
-    def of(cls, world: World, start: World, anchors: Anchors | None, scenario: Scenario | None) -> "EmergencyState":
-        menu, allowed, _, observation = menu_of(world)
-        return cls(observation, menu, allowed, world, start, anchors, scenario)
-
-    def shed_the_most(self) -> Ints:
-        """The choice that sheds the most, or nothing once all is shed."""
-        before_mw = np.take_along_axis(
-            self.world.zones["shed_mw"], self.menu["target"] * (self.menu["type"] == SHED), axis=1
-        )
-        return np.where(self.allowed & (self.menu["type"] == SHED), self.menu["mw"] - before_mw, 0).argmax(axis=1)
-
-    def reference_choices(self) -> Ints:
-        """The look-ahead's, or the choice nearest to a scenario's scripted order."""
-        if self.scenario is None or self.scenario.reference is None:
-            return best_choices(self.world)
-        script = np.concatenate(
-            [*(encoded(self.start[:1], order)[0] for order in self.scenario.reference), no_orders(1)]
-        )
-        wanted = script[np.minimum(self.world.status["step"], len(script) - 1), None]
-        fits = self.allowed & (self.menu["type"] == wanted["type"]) & (self.menu["target"] == wanted["target"])
-        return np.where(fits, np.abs(self.menu["mw"] - wanted["mw"]), np.inf).argmin(axis=1)
-
-
 def _scripted(task: "EmergencyOps", state: EmergencyState) -> Info:
-    return task.result(replace(state, world=grading.reference_end(state.start, state.scenario)))
+    return task.result(replace(state, system=reference_end(state.start, state.scenario)))
 
 
 class EmergencyOps(Task[EmergencyState]):
@@ -94,44 +58,47 @@ class EmergencyOps(Task[EmergencyState]):
     measures: ClassVar = {"unserved_mwh": "unserved MWh", "spent": "spent $"}
     baselines: ClassVar = {
         "nothing": lambda state: np.zeros(len(state), dtype=np.int64),
-        "shed-everything": EmergencyState.shed_the_most,
-        "reference": EmergencyState.reference_choices,
+        "shed-everything": shed_the_most,
+        "reference": reference_choices,
     }
     validates_by_return = True
+    test_episodes = 100
+    reasons = staticmethod(reasons)
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self.observation_space, self.action_space = observation_box(N_FEATURES), spaces.Discrete(N_CHOICES)
-        self._anchors: dict[int, Anchors] = {}  # by stream, since every policy of an evaluation meets the same
-        self._named: EmergencyState | None = None
+        self.observation_space = FEATURES.space()
+        self.action_space = spaces.Discrete(N_CHOICES)
+        self._kept: dict[int, BaselineOutcomes] = {}  # by stream, since every policy of an evaluation meets the same
         if self.options.scenario is None:
-            case = self.options.case
-            self._random = RandomEmergencies(self.options.difficulty, None if case is None else load_case(case))
-            self.test_episodes = 500 if case is None else 100
-            self.block_size = self.block_size_for(
-                (100 if self.options.score else 20) * len(self._random.calm.names.lines)
-            )
-            return
-        scenario = read_scenario(self.options.scenario)
-        self.in_every_split = "one scenario"
-        self._named, self.test_episodes = self._start_of(scenario, str(self.options.scenario)), 100
-        weights = {name: part.weight for name, part in scenario.rubric.items()}
-        scripts = {} if scenario.reference is None else {"reference": _scripted}
-        self.rubric, self.reply_baselines = weights or self.rubric, scripts  # type: ignore[misc]
+            network = None if self.options.case is None else load_case(self.options.case)
+            self._random = RandomEmergencies(self.options.difficulty, network)
+            if network is None:
+                self.test_episodes = 500
+            numbers_per_line = 100 if self.options.score else 20
+            self.block_size = self.block_size_for(numbers_per_line * len(self._random.calm.names.lines))
+        else:
+            scenario = read_scenario(self.options.scenario)
+            self.in_every_split = "one scenario"
+            self._scenario_start = self._start_of(scenario, str(self.options.scenario))
+            self.rubric = {name: part.weight for name, part in scenario.rubric.items()} or self.rubric  # type: ignore[misc]
+            self.reply_baselines = {} if scenario.reference is None else {"reference": _scripted}  # type: ignore[misc]
 
     def draw(self, draws: Draws) -> EmergencyState:
-        if self._named is not None:
-            return self._named[np.zeros(len(draws), dtype=np.int64)]
+        if self.options.scenario is not None:
+            return self._scenario_start[np.zeros(len(draws), dtype=np.int64)]
         start = begin(draw_accepted(draws, self._random.propose))
-        return EmergencyState.of(start, start, self._kept_anchors(start, draws) if self.options.score else None, None)
+        baselines = self._kept_outcomes(start, draws.keys.tolist()) if self.options.score else None
+        return EmergencyState(start, menu_of(start), start, baselines, scenario=None)
 
-    def _kept_anchors(self, start: World, draws: Draws) -> Anchors:
-        keys = draws.keys.tolist()
-        self._anchors = self._anchors if len(self._anchors) < _MAX_KEPT_ANCHORS else {}
-        if missing := [row for row, key in enumerate(keys) if key not in self._anchors]:
-            found = Anchors.of(start[np.array(missing)], None).split()
-            self._anchors |= {keys[row]: anchors for row, anchors in zip(missing, found, strict=True)}
-        return concatenate([self._anchors[key] for key in keys])
+    def _kept_outcomes(self, start: PowerSystem, keys: list[int]) -> BaselineOutcomes:
+        if len(self._kept) >= _MAX_KEPT_OUTCOMES:
+            self._kept = {}
+        missing = np.flatnonzero([key not in self._kept for key in keys])
+        if len(missing):
+            found = baseline_outcomes(start[missing], None).split()
+            self._kept |= {keys[row]: outcomes for row, outcomes in zip(missing, found, strict=True)}
+        return concatenate([self._kept[key] for key in keys])
 
     def instance_names(self) -> list[str]:
         return list(NAMED_SCENARIOS)
@@ -145,104 +112,69 @@ class EmergencyOps(Task[EmergencyState]):
         return self._start_of(validated(Scenario, instance, "instance"), "instance")
 
     def _start_of(self, scenario: Scenario, subject: str) -> EmergencyState:
-        start = begin(world_of(scenario))
+        start = begin(system_of(scenario))
         is_scored = self.options.score or scenario.rubric or scenario.reference is not None
         try:
-            anchors = Anchors.of(start, scenario) if is_scored else None
+            baselines = baseline_outcomes(start, scenario) if is_scored else None
             for name, checks in {"goal": scenario.goal, **scenario.rubric}.items():
                 if not checks.each(start, start) and name != "goal":
                     raise InputError(f"rubric: {name} checks nothing")
         except InputError as error:
             raise InputError(f"{subject}: {error}") from None
-        return EmergencyState.of(start, start, anchors, scenario)
+        return EmergencyState(start, menu_of(start), start, baselines, scenario)
 
     def describe(self, state: EmergencyState) -> Instance:
         told = {"story", "goal", "rubric", "reference"}
-        return instance_of(state.start) | (
-            state.scenario.model_dump(include=told, exclude_defaults=True) if state.scenario else {}
-        )
+        story = state.scenario.model_dump(include=told, exclude_defaults=True) if state.scenario else {}
+        return instance_of(state.start) | story
 
     def statement(self, instance: Instance) -> str:
-        story = (
-            instance.get("story") or "Serve as much energy as you can, weighted by priority. Keep critical zones lit."
-        )
-        return f"{RULES}\n\n{story}\n\n{snapshot_text(grid_state(begin(world_of(Scenario(**instance)))))}"
+        situation = text.situation(begin(system_of(Scenario(**instance))))
+        return f"{text.RULES}\n\n{instance.get('story') or text.DEFAULT_STORY}\n\n{situation}"
+
+    def observe(self, state: EmergencyState) -> Floats:
+        return observation_of(state.system, state.menu)
 
     def action_masks(self, state: EmergencyState) -> Bools:
-        return state.allowed.copy()
+        return state.menu["is_allowed"].copy()
 
     def grid_state(self, state: EmergencyState) -> dict[str, Any]:
-        return grid_state(state.world) | {"orders": [dict(entry) for entry in state.log]}
+        return text.grid_state(state.system) | {"orders": [dict(entry) for entry in state.log]}
 
     def situation(self, state: EmergencyState) -> str:
-        return snapshot_text(grid_state(state.world))
+        return text.situation(state.system)
 
     def action_in_words(self, state: EmergencyState, action: np.ndarray) -> str:
         return in_words(self.order_of(state, action[0]).model_dump())
 
     def order_of(self, state: EmergencyState, action: int) -> Order:
-        return decoded(state.world, state.menu[0, action])
+        return decoded(state.system, state.menu[0, action])
 
     def step(self, state: EmergencyState, action: Ints) -> Transition[EmergencyState]:
-        return self._follow(state, state.menu.take(np.arange(0, state.menu.size, N_CHOICES) + action), state.log)
+        return self._follow(state, state.menu.take(np.arange(0, state.menu.size, N_CHOICES) + action))
 
     def act(self, state: EmergencyState, given: Order | Mapping[str, Any]) -> tuple[Transition[EmergencyState], str]:
         """A step of a batch of one on a typed order, and why it was refused, or ""."""
-        order = as_order(given)
-        record, fault = encoded(state.world, order)
-        step = self._follow(state, record, state.log)
-        reason = fault or last_refusal(step.state.world)
-        entry = order.model_dump(exclude_none=True) | {"refusal": reason}
-        return step._replace(state=replace(step.state, log=(*state.log, entry))), reason
+        order = given if isinstance(given, Order) else validated(Order, given, "order")
+        encoding = encoded(state.system, order)
+        step = self._follow(state, encoding.record)
+        refusal = encoding.fault or last_refusal(step.state.system)
+        entry = order.model_dump(exclude_none=True) | {"refusal": refusal}
+        return step._replace(state=replace(step.state, log=(*state.log, entry))), refusal
 
-    def _follow(
-        self, state: EmergencyState, orders: Records, log: tuple[dict[str, Any], ...]
-    ) -> Transition[EmergencyState]:
-        world = advance(state.world, orders)
-        menu, allowed, _, observation = menu_of(world)
-        after = EmergencyState(observation, menu, allowed, world, state.start, state.anchors, state.scenario, log)
-        parts, energy, shed_mw, violation_mw, refused, done = _outcome(
-            world.status, world.hours, state.world.zones, world.zones
+    def _follow(self, state: EmergencyState, orders: Records) -> Transition[EmergencyState]:
+        system = advance(state.system, orders)
+        after = EmergencyState(system, menu_of(system), state.start, state.baselines, state.scenario, state.log)
+        outcome = outcome_of(state.system, system)
+        done = outcome["done"].copy()
+        return Transition(
+            state=after,
+            reward=outcome[self.options.reward].copy(),
+            done=done,
+            info={key: outcome[key] for key in INFO_KEYS},
+            result=self.result(after) if np.count_nonzero(done) else {},
         )
-        reward = energy if self.options.reward == "energy" else np.dot(tuple(REWARD_WEIGHTS.values()), parts)
-        info = {
-            "cost": violation_mw,
-            "shed_mw": shed_mw,
-            "refused": refused,
-            **dict(zip(REWARD_WEIGHTS, parts, strict=True)),
-        }
-        return Transition(after, reward, done, info, self.result(after) if np.count_nonzero(done) else {})
 
     def result(self, state: EmergencyState) -> Info:
-        end = state.world
-        totals = {"unserved_mwh": end.total("demand_mw") - end.total("served_mw"), "spent": end.status["spent"].copy()}
-        return (
-            totals if state.anchors is None else grading.grade(state.start, end, state.scenario, state.anchors) | totals
-        )
-
-    def reasons(self, state: EmergencyState) -> list[str]:
-        """Why a finished batch of one got its score."""
-        return [] if state.anchors is None else grading.reasons(state.start, state.world, state.scenario, state.anchors)
-
-
-@compiled
-def _outcome(
-    all_status: Records, hours: Records, zones_before: Records, zones: Records
-) -> tuple[Floats, Floats, Floats, Floats, Bools, Bools]:
-    """The parts of the `operator` reward; the `energy` reward; unserved MW; the violation; refused; and done."""
-    count = len(all_status)
-    parts, (energy, shed_mw, violation_mw) = np.empty((4, count)), np.empty((3, count))
-    refused, done = np.empty((2, count), dtype=np.bool_)
-    for row, status in enumerate(all_status):
-        hour = hours[row, status.step]
-        parts[0, row], parts[1, row] = hour.served_mw / hour.demand_mw, 1 - status.dark_share
-        parts[2, row], parts[3, row] = max(0.0, 1 - 5 * status.last_price / status.budget), status.acknowledged_share
-        is_overdraft = status.last_price > 0 and status.spent > status.budget
-        energy[row] = hour.weighted_mw / hour.weighted_demand_mw - 1 - _OVERDRAFT_PENALTY * is_overdraft
-        for index, zone in enumerate(zones[row]):
-            is_newly_lost = zone.weight == CRITICAL and zone.is_dark and zones_before[row, index].last_dark_at < 1
-            energy[row] -= _CRITICAL_PENALTY * is_newly_lost
-        shed_mw[row] = max(hour.demand_mw - hour.served_mw, 0.0)
-        violation_mw[row] = shed_mw[row] + hour.overload_mw
-        refused[row], done[row] = status.refusal > 0, status.step == hours.shape[1] - 1
-    return parts, energy, shed_mw, violation_mw, refused, done
+        unserved_mwh = state.system.total("demand_mw") - state.system.total("served_mw")
+        return grade(state) | {"unserved_mwh": unserved_mwh, "spent": state.system.status["spent"].copy()}

@@ -4,8 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from gridzoo.tasks.emergency_ops.scenario import priority_of, rows_of
-from gridzoo.tasks.emergency_ops.world import ACTION_TYPES, FLAT_PRICES, NEVER, REPAIR_STEPS, RESERVE_PRICE, World
+from gridzoo.tasks.emergency_ops.scenario import rows_of
+from gridzoo.tasks.emergency_ops.system import (
+    ACTION_TYPES,
+    FLAT_PRICES,
+    NEVER,
+    PRIORITIES,
+    REPAIR_STEPS,
+    RESERVE_PRICE,
+    Names,
+    PowerSystem,
+    Records,
+)
 
 _PRICES = dict(zip(ACTION_TYPES, FLAT_PRICES, strict=True))
 _ALERT_WORDS = {
@@ -30,22 +40,26 @@ The orders, with their fields and prices:
 - acknowledge_alert (alert_id): free
 - issue_public_notice (notice_text): {_PRICES["issue_public_notice"]:g} $
 - no_op: free"""
+DEFAULT_STORY = "Serve as much energy as you can, weighted by priority. Keep critical zones lit."
 
 
-def grid_state(world: World) -> dict[str, Any]:
+def grid_state(system: PowerSystem) -> dict[str, Any]:
     """For a batch of one. MW are rounded to 0.1."""
-    names, (status,), (*units, reserve) = world.names, rows_of(world.status), rows_of(world.units[0])
-    step, lines = status["step"], rows_of(world.lines[0])
-    now, is_wind = rows_of(world.hours[0])[step], world.units["is_wind"][0]
-    wind_mw = float(world.units["max_mw"][0, is_wind].sum())
-    later_mw = world.hours["demand_factor"][0, step + 1 :] * world.zones["base_mw"].sum()
+    names = system.names
+    (status,) = rows_of(system.status)
+    *units, reserve = rows_of(system.units[0])
+    step = status["step"]
+    now = rows_of(system.hours[0])[step]
+    lines = [_line(names, name, line, step) for name, line in zip(names.lines, rows_of(system.lines[0]), strict=True)]
+    wind_mw = float(system.units["max_mw"][system.units["is_wind"]].sum())
+    later_mw = system.hours["demand_factor"][0, step + 1 :] * system.zones["base_mw"].sum()
     return _rounded(
         {
             "current_step": step,
-            "total_steps": world.n_steps,
+            "total_steps": system.n_steps,
             "current_hour": (status["start_hour"] + step) % 24,
             "budget_remaining": status["budget"] - status["spent"],
-            "free_crews": status["crews"] - sum(step < line["repaired_at"] < NEVER for line in lines),
+            "free_crews": status["crews"] - sum(line["back_at_step"] is not None for line in lines),
             "total_mw_demanded": now["demand_mw"],
             "total_mw_served": now["served_mw"],
             "demand_forecast_mw": later_mw.tolist(),
@@ -59,71 +73,67 @@ def grid_state(world: World) -> dict[str, Any]:
                 "held_mw": reserve["target_mw"],
                 "max_mw": reserve["max_mw"],
             },
-            "generators": [_generator(world, name, unit) for name, unit in zip(names.units, units, strict=True)],
-            "lines": [_line(world, name, line, step) for name, line in zip(names.lines, lines, strict=True)],
-            "load_zones": [_zone(world, *each) for each in zip(names.zones, rows_of(world.zones[0]), strict=True)],
-            "alerts": _alerts(world),
+            "generators": [_generator(names, name, unit) for name, unit in zip(names.units, units, strict=True)],
+            "lines": lines,
+            "load_zones": [_zone(names, *each) for each in zip(names.zones, rows_of(system.zones[0]), strict=True)],
+            "alerts": _alerts(system),
         }
     )
 
 
-def _generator(world: World, name: str, unit: dict[str, Any]) -> dict[str, Any]:
-    status = "tripped" if unit["has_tripped"] else "on" if unit["target_mw"] else "off"
-    power = {key: unit[key] for key in ("output_mw", "target_mw", "max_mw")}
+def _generator(names: Names, name: str, unit: dict[str, Any]) -> dict[str, Any]:
     return {
         "id": name,
-        "bus": world.names.buses[unit["bus"]],
-        "status": status,
-        **power,
+        "bus": names.buses[unit["bus"]],
+        "status": "tripped" if unit["has_tripped"] else "on" if unit["target_mw"] else "off",
+        **{key: unit[key] for key in ("output_mw", "target_mw", "max_mw")},
         "price_per_mw": unit["price"],
         "wind": unit["is_wind"],
     }
 
 
-def _line(world: World, name: str, line: dict[str, Any], step: int) -> dict[str, Any]:
-    buses, is_limited = world.names.buses, line["limit_mw"] < np.inf
-    states = {
-        "out": line["is_broken"],
-        "open": not line["is_closed"],
-        "overloaded": line["is_overloaded"],
-        "closed": True,
-    }
+def line_status(line: Records) -> str:
+    if not line["is_closed"]:
+        return "out" if line["is_broken"] else "open"
+    return "overloaded" if line["is_overloaded"] else "closed"
+
+
+def _line(names: Names, name: str, line: dict[str, Any], step: int) -> dict[str, Any]:
     return {
         "id": name,
-        "from_bus": buses[line["from_bus"]],
-        "to_bus": buses[line["to_bus"]],
-        "status": next(state for state, holds in states.items() if holds),
+        "from_bus": names.buses[line["from_bus"]],
+        "to_bus": names.buses[line["to_bus"]],
+        "status": line_status(line),
         "reactance_pu": round(1 / line["susceptance"], 6),
         "flow_mw": line["flow_mw"],
-        "limit_mw": line["limit_mw"] if is_limited else None,
+        "limit_mw": line["limit_mw"] if line["limit_mw"] < np.inf else None,
         "loading_percent": 100 * abs(line["flow_mw"]) / line["limit_mw"],
-        "tie_to": world.names.zones[line["tie_zone"]] if line["tie_zone"] >= 0 else None,
+        "tie_to": names.zones[line["tie_zone"]] if line["tie_zone"] >= 0 else None,
         "back_at_step": line["repaired_at"] if step < line["repaired_at"] < NEVER else None,
     }
 
 
-def _zone(world: World, name: str, zone: dict[str, Any]) -> dict[str, Any]:
-    power = {key: zone[key] for key in ("demand_mw", "shed_mw", "served_mw")}
+def _zone(names: Names, name: str, zone: dict[str, Any]) -> dict[str, Any]:
     return {
         "id": name,
-        "bus": world.names.buses[zone["bus"]],
-        "priority": priority_of(zone["weight"]),
-        **power,
+        "bus": names.buses[zone["bus"]],
+        "priority": PRIORITIES[zone["weight"]],
+        **{key: zone[key] for key in ("demand_mw", "shed_mw", "served_mw")},
         "dark": zone["is_dark"],
     }
 
 
-def _alerts(world: World) -> list[dict[str, Any]]:
+def _alerts(system: PowerSystem) -> list[dict[str, Any]]:
     return [
         {
             "id": f"{subject}_{kind}",
-            "severity": "critical" if index < world.names.n_critical_alerts else "warning",
+            "severity": "critical" if index < system.names.n_critical_alerts else "warning",
             "message": _ALERT_WORDS[kind].format(subject),
             "step": alert["raised_at"],
             "acknowledged": alert["acknowledged_at"] < NEVER,
         }
         for index, ((subject, kind), alert) in enumerate(
-            zip(world.names.alerts(), rows_of(world.alerts[0]), strict=True)
+            zip(system.names.alerts(), rows_of(system.alerts[0]), strict=True)
         )
         if alert["raised_at"] < NEVER
     ]
@@ -137,15 +147,15 @@ def _rounded(value: Any, key: str = "") -> Any:
     return round(value, 1) + 0.0 if isinstance(value, float) and key not in ("reactance_pu", "price_per_mw") else value
 
 
-def snapshot_text(snapshot: dict[str, Any]) -> str:
-    """The same, with a table for each list."""
-    parts = []
-    for key, value in snapshot.items():
+def situation(system: PowerSystem) -> str:
+    """`grid_state` as text, with a table for each list."""
+    lines = []
+    for key, value in grid_state(system).items():
         if isinstance(value, list) and value and isinstance(value[0], dict):
             rows = (", ".join("-" if cell is None else str(cell) for cell in row.values()) for row in value)
-            parts += [f"{key} ({', '.join(value[0])}):", *(f"  {row}" for row in rows)]
+            lines += [f"{key} ({', '.join(value[0])}):", *(f"  {row}" for row in rows)]
+        elif isinstance(value, dict):
+            lines.append(f"{key}: {', '.join(f'{name} {each}' for name, each in value.items())}")
         else:
-            parts.append(
-                f"{key}: {', '.join(f'{k} {v}' for k, v in value.items()) if isinstance(value, dict) else value}"
-            )
-    return "\n".join(parts)
+            lines.append(f"{key}: {value}")
+    return "\n".join(lines)
