@@ -76,7 +76,7 @@ class Elimination:
 def eliminate(factors: Factors) -> None:
     """Fill in the factors, whose `weight` starts as each edge's susceptance."""
     sparsity, weight, per_total, island = factors
-    pair = np.int64(0)
+    pair = np.uint32(0)  # unsigned indices spare the check for a negative one
     for index in range(len(sparsity.order)):
         first, end = sparsity.first_edge[index], sparsity.first_edge[index + 1]
         total = 0.0
@@ -85,10 +85,9 @@ def eliminate(factors: Factors) -> None:
         per_total[index] = 1 / total if total != 0 else 0.0
         for edge in range(first, end):
             share = weight[edge] * per_total[index]
-            if share != 0:
-                for other in range(edge + 1, end):
-                    weight[sparsity.mesh_edge[np.uint32(pair + other - edge - 1)]] += share * weight[np.uint32(other)]
-            pair += np.int64(end - edge) - 1
+            for other in range(np.uint32(edge + 1), end):
+                weight[sparsity.mesh_edge[pair]] += share * weight[other]
+                pair = np.uint32(pair + 1)
     for index in range(len(sparsity.order) - 1, -1, -1):
         bus = sparsity.order[index]
         island[bus] = bus

@@ -122,7 +122,9 @@ def test_the_gain_that_the_menu_shows_is_the_true_one_while_nothing_else_changes
         for choice in np.flatnonzero(state.menu["is_allowed"][0] & np.isin(state.menu["type"][0], (DISPATCH, SHED))):
             weighted_mw = advance(state.system, state.menu[:, choice]).hours["weighted_mw"][0]
             gain_share = np.diff(weighted_mw)[state.system.status["step"][0]] / (0.6 * 600 + 0.3 * 300)
-            assert env.task.observe(state)[0, 20 + 4 * choice + 1] == pytest.approx(np.arcsinh(20 * gain_share), abs=1e-5)
+            assert env.task.observe(state)[0, 20 + 4 * choice + 1] == pytest.approx(
+                np.arcsinh(20 * gain_share), abs=1e-5
+            )
             checked += 1
         env.step(action)
     assert checked > 20

@@ -1,6 +1,6 @@
 """What a scenario's rubric can ask of a finished emergency. Each check gives (batch,) values from 0 to 1."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -99,7 +99,9 @@ class Checks(Element):
 
     def each(self, start: PowerSystem, end: PowerSystem) -> dict[str, Floats]:
         """Each check in words, and its value."""
-        values = {str(check): check.value(end) for check in (self.served, self.lit, self.acknowledged) if check}
+        values: dict[str, Any] = {
+            str(check): check.value(end) for check in (self.served, self.lit, self.acknowledged) if check
+        }
         if self.raised:
             units = _positions("generator", self.raised, end.names.units)
             rise_mw = (end.units["target_mw"] - start.units["target_mw"])[:, units]

@@ -163,10 +163,9 @@ def _carry_out(order: Records, system: Tables) -> None:
     status.used_types |= 1 << order.type
     if order.type == DISPATCH:
         seen = system.hours[status.step]
-        adds_needed_supply = (
-            order.mw > system.units[order.target].target_mw and seen.served_mw <= seen.demand_mw - TINY_MW
-        )
-        status.idle_orders += seen.overload_mw == 0 and not adds_needed_supply
+        is_rise = order.mw > system.units[order.target].target_mw
+        is_needed = seen.overload_mw > 0 or (is_rise and seen.served_mw <= seen.demand_mw - TINY_MW)
+        status.idle_orders += not is_needed
         system.units[order.target].target_mw = order.mw
     elif order.type == SHED:
         system.zones[order.target].shed_mw = order.mw

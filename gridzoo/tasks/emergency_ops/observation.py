@@ -3,7 +3,7 @@
 import numpy as np
 
 from gridzoo.core.batch import Floats
-from gridzoo.core.compiled import compiled, in_place, inlined
+from gridzoo.core.compiled import in_place, inlined
 from gridzoo.tasks.emergency_ops.actions import N_CHOICES
 from gridzoo.tasks.emergency_ops.dynamics import covered_share, free_crews, has_crew
 from gridzoo.tasks.emergency_ops.system import CRITICAL, NOTICE, REPAIR_STEPS, PowerSystem, Records, Tables, row_of
@@ -42,12 +42,6 @@ def observation_of(system: PowerSystem, menu: Records) -> Floats:
     return FEATURES.flat(features)
 
 
-@compiled
-def _observe(batch: Tables, menus: Records, features: Records) -> None:
-    for row, seen in enumerate(features):
-        _observe_one(row_of(batch, row), menus[row], seen)
-
-
 @inlined
 def _danger(loading: float) -> float:
     """Rises from 0 at a calm loading up to a cap, with a step at the limit."""
@@ -55,55 +49,57 @@ def _danger(loading: float) -> float:
 
 
 @in_place
-def _observe_one(system: Tables, menu: Records, seen: Records) -> None:
-    status = system.status
-    now = system.hours[status.step]
-    steps_left = len(system.hours) - 1 - status.step
-    seen.time_left = steps_left / 6 - 1
-    seen.unserved = 3 * (1 - now.served_mw / now.demand_mw)
-    seen.weighted_unserved = 3 * (1 - now.weighted_mw / now.weighted_demand_mw)
-    seen.shed = 3 * (1 - now.wanted_mw / now.demand_mw)
-    for zone in system.zones:
-        if zone.weight == CRITICAL:
-            seen.critical_unserved = max(
-                seen.critical_unserved, 3 * (1 - covered_share(zone.served_mw, zone.demand_mw))
-            )
+def _observe(batch: Tables, menus: Records, features: Records) -> None:
+    for row, seen in enumerate(features):
+        system = row_of(batch, row)
+        status = system.status
+        now = system.hours[status.step]
+        steps_left = len(system.hours) - 1 - status.step
+        seen.time_left = steps_left / 6 - 1
+        seen.unserved = 3 * (1 - now.served_mw / now.demand_mw)
+        seen.weighted_unserved = 3 * (1 - now.weighted_mw / now.weighted_demand_mw)
+        seen.shed = 3 * (1 - now.wanted_mw / now.demand_mw)
+        for zone in system.zones:
+            if zone.weight == CRITICAL:
+                seen.critical_unserved = max(
+                    seen.critical_unserved, 3 * (1 - covered_share(zone.served_mw, zone.demand_mw))
+                )
 
-    highest = 0.0
-    for line in system.lines:
-        highest = max(highest, abs(line.flow_mw) / line.limit_mw)
-        if line.is_overloaded:
-            seen.overloaded_lines += 1 / 2
-        if line.is_broken:
-            seen.broken_lines += 1 / 2
-        if has_crew(line, status.step):
-            seen.repair_progress = max(seen.repair_progress, (status.step + 1 + REPAIR_STEPS - line.repaired_at) / 2)
-    seen.danger = _danger(highest)
-    seen.coming_danger = coming_danger = _danger(menu[0].loading)  # choice 0 is no_op
-    seen.free_crews = free_crews(status, system.lines)
+        highest = 0.0
+        for line in system.lines:
+            highest = max(highest, abs(line.flow_mw) / line.limit_mw)
+            seen.overloaded_lines += line.is_overloaded / 2
+            seen.broken_lines += line.is_broken / 2
+            if has_crew(line, status.step):
+                seen.repair_progress = max(
+                    seen.repair_progress, (status.step + 1 + REPAIR_STEPS - line.repaired_at) / 2
+                )
+        seen.danger = _danger(highest)
+        seen.coming_danger = coming_danger = _danger(menus[row, 0].loading)  # choice 0 is no_op
+        seen.free_crews = free_crews(status, system.lines)
 
-    peak_factor = supply_mw = room_mw = wind_mw = 0.0
-    for hour in system.hours[status.step :]:
-        peak_factor = max(peak_factor, hour.demand_factor)
-    for unit in system.units[:-1]:
-        supply_mw += unit.available_mw
-        wind_mw += unit.is_wind * unit.available_mw
-        room_mw += 0.0 if unit.has_tripped else unit.max_mw - unit.target_mw
-    seen.next_demand = 10 * (system.hours[status.step + min(steps_left, 1)].demand_factor / now.demand_factor - 1)
-    seen.peak_demand = 2 * (peak_factor / now.demand_factor - 1)
-    seen.surplus = 2 * (supply_mw / now.demand_mw - 1)
-    seen.surplus_at_peak = 3 * (supply_mw / now.demand_mw * now.demand_factor / peak_factor - 1)
-    seen.room = 2 * room_mw / now.demand_mw
-    seen.wind_at_risk = 4 * wind_mw / now.demand_mw * status.is_storm
+        peak_factor = supply_mw = room_mw = wind_mw = 0.0
+        for hour in system.hours[status.step :]:
+            peak_factor = max(peak_factor, hour.demand_factor)
+        for unit in system.units[:-1]:
+            supply_mw += unit.available_mw
+            wind_mw += unit.is_wind * unit.available_mw
+            room_mw += 0.0 if unit.has_tripped else unit.max_mw - unit.target_mw
+        seen.next_demand = 10 * (system.hours[status.step + min(steps_left, 1)].demand_factor / now.demand_factor - 1)
+        seen.peak_demand = 2 * (peak_factor / now.demand_factor - 1)
+        seen.surplus = 2 * (supply_mw / now.demand_mw - 1)
+        seen.surplus_at_peak = 3 * (supply_mw / now.demand_mw * now.demand_factor / peak_factor - 1)
+        seen.room = 2 * room_mw / now.demand_mw
+        seen.wind_at_risk = 4 * wind_mw / now.demand_mw * status.is_storm
 
-    left = status.budget - status.spent
-    seen.budget_left = np.arcsinh(left / 1000)
-    seen.unacknowledged = 1 - status.acknowledged_share
-    seen.notice_issued = status.used_types >> NOTICE & 1
-    for choice, order in zip(seen.choices, menu):  # noqa: B905
-        if order.is_allowed:
-            choice.is_allowed = 1
-            choice.gain = np.arcsinh(20 * order.gain_mw / now.weighted_demand_mw)
-            choice.added_danger = _danger(order.loading) - coming_danger
-            if order.price != 0:
-                choice.price = order.price / left if order.price <= left else _UNAFFORDABLE
+        left = status.budget - status.spent
+        seen.budget_left = np.arcsinh(left / 1000)
+        seen.unacknowledged = 1 - status.acknowledged_share
+        seen.notice_issued = status.used_types >> NOTICE & 1
+        for choice, order in zip(seen.choices, menus[row]):  # noqa: B905
+            if order.is_allowed:
+                choice.is_allowed = 1
+                choice.gain = np.arcsinh(20 * order.gain_mw / now.weighted_demand_mw)
+                choice.added_danger = _danger(order.loading) - coming_danger
+                if order.price != 0:
+                    choice.price = order.price / left if order.price <= left else _UNAFFORDABLE

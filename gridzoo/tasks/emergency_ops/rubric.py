@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from gridzoo.core.batch import Bools
 from gridzoo.core.errors import InputError
 from gridzoo.tasks.base import Info
 from gridzoo.tasks.emergency_ops.baselines import played_out
@@ -38,8 +37,8 @@ def reference_end(start: PowerSystem, scenario: Scenario | None) -> PowerSystem:
     return system[np.zeros(len(start), dtype=np.int64)]
 
 
-def _loses_a_zone_needlessly(end: PowerSystem, baselines: BaselineOutcomes) -> Bools:
-    return (end.lost_critical_zones() & ~baselines.reference_lost).any(axis=1)
+def _loses_a_zone_needlessly(end: PowerSystem, baselines: BaselineOutcomes) -> np.ndarray:
+    return np.any(end.lost_critical_zones() & ~baselines.reference_lost, axis=1)
 
 
 def grade(state: EmergencyState) -> Info:

@@ -162,8 +162,8 @@ def system_of(scenario: Scenario) -> PowerSystem:
     ]
     system.hours["demand_factor"] = scenario.demand_factor
     system.hours["wind_share"] = scenario.wind_share
-    settings = scenario.budget, scenario.start_hour, scenario.crews, scenario.storm
-    system.status[["budget", "start_hour", "crews", "is_storm"]] = settings
+    system.status[["budget", "start_hour", "crews"]] = scenario.budget, scenario.start_hour, scenario.crews
+    system.status["is_storm"] = scenario.storm
     return system
 
 

@@ -73,8 +73,7 @@ class EmergencyOps(Task[EmergencyState]):
         if self.options.scenario is None:
             network = None if self.options.case is None else load_case(self.options.case)
             self._random = RandomEmergencies(self.options.difficulty, network)
-            if network is None:
-                self.test_episodes = 500
+            self.test_episodes = 500 if network is None else self.test_episodes
             numbers_per_line = 100 if self.options.score else 20
             self.block_size = self.block_size_for(numbers_per_line * len(self._random.calm.names.lines))
         else:
