@@ -72,7 +72,7 @@ class SmallGrids(Batch):
         return {"n_buses": self.n_buses, **line_arrays(self)}
 
     def flow_mw(self, injection_mw: Floats) -> Floats:
-        return _flows(injection_mw, self.bus_factors)
+        return (injection_mw[:, None] @ self.bus_factors)[:, 0]
 
     def shift_factors(self, lines: Ints | slice, buses: Ints) -> Floats:
         return pick(self.bus_factors, buses)[..., lines]
@@ -162,18 +162,6 @@ def _join(
 def random_buses(draws: Draws, n_buses: Ints, max_buses: int) -> Ints:
     """(batch, max_buses): each grid's buses in random order, then its padding."""
     return (draws.uniform(0, 1, max_buses) + (np.arange(max_buses) >= n_buses[:, None])).argsort(axis=1)
-
-
-@compiled
-def _flows(injection_mw: Floats, bus_factors: Floats) -> Floats:
-    count, n_buses, n_lines = bus_factors.shape
-    flow_mw = np.zeros((count, n_lines))
-    for row in range(count):
-        for bus in range(1, n_buses):
-            injected_mw = injection_mw[row, bus]
-            for line in range(n_lines):
-                flow_mw[row, line] += injected_mw * bus_factors[row, bus, line]
-    return flow_mw
 
 
 @compiled

@@ -1,15 +1,14 @@
-"""Power flow, random grids, profiles and random streams."""
+"""Power flow, on networks and on batches of random grids."""
 
 import numpy as np
 import pytest
 from pypower.api import ext2int, makePTDF, ppoption, rundcpf
-from scipy import stats
 from scipy.sparse.csgraph import connected_components
 
 from gridzoo import load_case
 from gridzoo.core.draws import Draws
-from gridzoo.data.profiles.profile import load_profile
 from gridzoo.grid.small_grids import random_topologies
+from gridzoo.registry import make_task
 from tests.helpers import CHECKS, assert_close, edited_case, pglib_file, refused
 from tests.referees import read_matpower
 
@@ -61,18 +60,28 @@ def test_random_grids_are_connected_and_obey_both_of_kirchhoffs_laws():
         assert not flow_mw[row, ~real].any()
 
 
-@pytest.mark.parametrize(("name", "shape"), [("gb", (806, 48)), ("rts_gmlc", (366, 24))])
-def test_profiles_split_into_disjoint_days(name, shape):
-    profile = load_profile(name)
-    assert len(profile.demand) == shape[0] * shape[1]
-    assert 0.3 < profile.demand.min() < profile.demand.max() == 1
-    splits = [np.unique(profile.date[profile.in_split(split)]) for split in ("train", "val", "test")]
-    assert len(np.unique(np.concatenate(splits))) == sum(map(len, splits)) == shape[0]
-    assert min(map(len, splits)) >= 0.09 * shape[0]
+def test_a_small_grid_and_the_same_network_answer_alike():
+    task = make_task("DCOPF")
+    bridges = 0
+    for state in task.draw(task.episode_draws(range(20))).split():
+        small = state.snapshot.grid
+        network = task.load(task.describe(state), None).snapshot.grid
+        n_buses, n_lines = small.real_size
+        assert network.real_size == (n_buses, n_lines)
+        assert small.bridges.tolist() == network.bridges.tolist()
+        assert_close(small.bus_factors[:, :n_buses, :n_lines], network.bus_factors)
+        assert_close(small.lodf[0, :n_lines, :n_lines], network.lodf)
+        assert np.abs(network.bus_factors).max() <= small.factor_bound == network.factor_bound
+        bridges += len(small.bridges)
+    assert bridges > 0
 
 
-def test_draws_are_uniform_and_independent_across_neighbouring_seeds():
-    values = Draws.named("test", 20_000).branch(np.arange(20_000)).uniform(0, 1, 3)
-    assert stats.kstest(values.ravel(), "uniform").pvalue > 0.001
-    correlations = np.corrcoef(np.hstack([values[:-1], values[1:]]).T)
-    assert np.abs(correlations - np.eye(6)).max() < 0.03
+@pytest.mark.parametrize("n_priced", [2, 50])  # fewer lines than rows of the batch, and more
+def test_a_large_network_gives_the_whole_ptdfs_prices_and_factors(n_priced, monkeypatch):
+    monkeypatch.setattr("gridzoo.grid.network._MAX_PTDF_ENTRIES", 1000)
+    network = load_case("case300_ieee")
+    mu = np.random.default_rng(0).normal(size=(3, network.n_lines)) * (np.arange(network.n_lines) < n_priced)
+    assert network.is_large
+    assert_close(network.congestion_price(mu), -mu @ network.ptdf)
+    assert_close(network.shift_factors(slice(n_priced), np.array([[7, 3]]))[0], network.ptdf[:n_priced, [7, 3]].T)
+    assert np.abs(network.ptdf).max() <= network.factor_bound
