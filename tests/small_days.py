@@ -39,3 +39,20 @@ def finish(env, actions=()):
         _, _, done, _, info = env.advance_clock()
         hour += 4
     return info
+
+
+SMALL = world(
+    [unit("A"), unit("B", price=20, lead=6, startup_cost=900, min_up=3), unit("C", 10, 60, price=50)],
+    [120] * 14 + [250] * 4 + [120] * 6,
+    {"A": 120},
+)
+
+
+def dollars(env):
+    return -1e6 * env.advance_clock()[1]
+
+
+def reason(env, order):
+    (verdict,) = env.act([order])
+    assert verdict.accepted == (verdict.reason == "")
+    return verdict.reason

@@ -36,8 +36,15 @@ class Battery(Batch):
 
 def fleet_of_curves(curve: Floats) -> Fleet:
     """From (..., units, points, 2) pairs of MW and $/h. A short curve repeats its last point, and padding is all 0."""
-    mw, cost = curve[..., 0], curve[..., 1]
+    mw, cost = np.moveaxis(curve, -1, 0)
     width_mw = np.diff(mw)
     price = np.maximum.accumulate(np.diff(cost) / np.where(width_mw > 0, width_mw, np.inf), axis=-1)
-    bus = np.zeros(mw.shape[:-1], dtype=np.int64)
-    return Fleet(bus, mw[..., -1] > 0, mw[..., 0].copy(), mw[..., -1].copy(), cost[..., 0].copy(), width_mw, price)
+    return Fleet(
+        bus=np.zeros(mw.shape[:-1], dtype=np.int64),
+        present=mw[..., -1] > 0,
+        pmin_mw=mw[..., 0].copy(),
+        pmax_mw=mw[..., -1].copy(),
+        cost_at_pmin=cost[..., 0].copy(),
+        segment_mw=width_mw,
+        segment_price=price,
+    )

@@ -10,9 +10,7 @@ from gridzoo.llm.problem import Verdict
 from gridzoo.llm.session import Action, Session, Tool, Turn
 from gridzoo.tasks.unit_commitment import text
 from gridzoo.tasks.unit_commitment.day import DEMAND, HOURS, STEP_HOURS
-from gridzoo.tasks.unit_commitment.planners import replaying
 from gridzoo.tasks.unit_commitment.plays import plays_of
-from gridzoo.tasks.unit_commitment.rows import Reference
 
 TRIALS_PER_STEP = 3
 _ORDERS = {"type": "array", "items": {"type": "object"}, "description": "Orders, in the forms that the prompt lists."}
@@ -40,7 +38,9 @@ class CommitmentSession(Session):
         Tool("advance_clock", f"Run the next {STEP_HOURS} hours on the standing plans."),
     )
     max_turns = 80
-    _reference: Reference | None  # until it is planned, for a day that has none stored
+    _trials = TRIALS_PER_STEP  # left in this step
+    _has_acted = False
+    _last_step = ""
 
     @property
     def may_end_next_turn(self) -> bool:
@@ -51,12 +51,10 @@ class CommitmentSession(Session):
         return self._reference is None
 
     def prepare_grade(self) -> None:
-        (play,) = plays_of(self._state.day, [self._reference], "reference")
-        self._reference = Reference(cost=play["cost"], shed_mwh=play["shed_mwh"])
+        (self._reference,) = plays_of(self._state.day, [self._reference], "reference")
 
     def _opening(self) -> str:
-        self._reference = self._state.stored[0]
-        self._trials, self._has_acted, self._last_step = TRIALS_PER_STEP, False, ""
+        self._reference = self._state.reference[0]  # None until it is planned, for a day that has none stored
         tools = "\n".join(f"- {tool.name}({', '.join(tool.parameters)}): {tool.description}" for tool in self.tools)
         return (
             f"{self._task.statement(self._task.describe(self._state))}\n\n{self._status()}\n\n{_HOW}\n\n"
@@ -69,7 +67,7 @@ class CommitmentSession(Session):
         return f"{status}\nTrials of simulate left in this step: {self._trials}.{self._last_step}"
 
     def _act(self, action: Action) -> Turn:
-        tool, day, operation = self._tool_of(action), self._state.day, self._state.operation
+        tool = self._tool_of(action)
         orders = action.get("actions", action.get("orders"))
         if tool == "advance_clock":
             return self._advance()
@@ -78,11 +76,15 @@ class CommitmentSession(Session):
         if tool == "act":
             if orders is None:
                 raise InputError("act needs actions, a list of orders")
-            (self._state, verdicts), self._has_acted = self._task.act(self._state, orders), True
-            found = [verdict._asdict() for verdict in verdicts]
-            return self._said(_verdicts_text(found) or "No orders were given.", verdicts=found)
-        texts = {"get_system": text.system_text(day), "get_forecast": text.forecast_text(day, operation)}
-        return self._said(texts.get(tool) or self._status())
+            self._state, statuses = self._task.act(self._state, orders)
+            self._has_acted = True
+            verdicts = [status._asdict() for status in statuses]
+            return self._said(_verdicts_text(verdicts) or "No orders were given.", verdicts=verdicts)
+        if tool == "get_system":
+            return self._said(text.system_text(self._state.day))
+        if tool == "get_forecast":
+            return self._said(text.forecast_text(self._state.day, self._state.operation))
+        return self._said(self._status())
 
     def _simulate(self, orders: Any, until: Any) -> Turn:
         if not self._trials:
@@ -95,17 +97,15 @@ class CommitmentSession(Session):
         return self._said(f"{_verdicts_text(trial['verdicts'])}\n{outcome}".strip(), **trial)
 
     def _advance(self) -> Turn:
-        before = self._state.operation
-        state = replace(self._state, stored=np.fromiter([self._reference], dtype=object))
+        day = self._state.day
+        first = self._state.operation.hour[0]
+        state = replace(self._state, reference=np.fromiter([self._reference], dtype=object))
         reward, info = self._follow(self._task.step(state, None))
-        day, after, first = self._state.day, self._state.operation, int(before.hour[0])
-        has_just_tripped = (after.has_tripped & ~before.has_tripped)[0]
-        trips = [
-            f"{name} at hour {day.trip_hour[0, unit]}"
-            for unit, name in enumerate(day.labels[0].unit_ids)
-            if has_just_tripped[unit]
-        ]
-        self._trials, self._has_acted = TRIALS_PER_STEP, False
+        after = self._state.operation
+        trip_hours = zip(day.labels[0].unit_ids, day.trip_hour[0], strict=False)
+        trips = [f"{name} at hour {hour}" for name, hour in trip_hours if first <= hour < after.hour[0]]
+        self._trials = TRIALS_PER_STEP
+        self._has_acted = False
         demand_mw = day.actual_mw[0, DEMAND, first : after.hour[0]].round().tolist()
         self._last_step = (
             f"\nHours {first} to {after.hour[0] - 1}: demand {demand_mw} MW, "
@@ -125,11 +125,10 @@ class CommitmentSession(Session):
         return f"The day cost {operation.total_cost[0]:,.0f} $, with {operation.shed_mwh[0]:.1f} MWh shed."
 
     def reference_action(self) -> Action:
-        state = self._state
         if self._has_acted:
             return {"action_type": "advance_clock"}
-        (play,) = plays_of(state.day, state.stored.tolist(), "reference", needs_orders=True)
-        return {"action_type": "act", "actions": replaying(play["actions"])(state.day, state.operation)}
+        (play,) = plays_of(self._state.day, self._state.reference, "reference", needs_orders=True)
+        return {"action_type": "act", "actions": play.orders_at(self._state.operation.hour[0])}
 
 
 def _verdicts_text(verdicts: list[dict[str, Any]]) -> str:

@@ -8,18 +8,25 @@ import numpy as np
 
 from gridzoo.core.batch import Bools, Floats, Ints
 from gridzoo.core.compiled import compiled
-from gridzoo.tasks.unit_commitment.day import HOURS, N_UNITS, STEP_HOURS, Day
+from gridzoo.tasks.unit_commitment.day import HOURS, N_UNITS, STEP_HOURS, CommitmentDay
 from gridzoo.tasks.unit_commitment.dynamics import Operation
 
-UNIT_CHOICES, BATTERY_CHOICES = STEP_HOURS + 1, 9
+UNIT_CHOICES = STEP_HOURS + 1
+BATTERY_CHOICES = 9
 CHOICES = [UNIT_CHOICES] * N_UNITS + [BATTERY_CHOICES] * STEP_HOURS
 _IDLE = BATTERY_CHOICES // 2
 
 
-def change_hours(day: Day, operation: Operation) -> Ints:
+def change_hours(day: CommitmentDay, operation: Operation) -> Ints:
     """(batch, units, choices): the legal hour at which each choice stops or starts the unit, or `HOURS` for never."""
-    units = operation.is_on, operation.has_tripped, operation.free_hour(day), day.plants.lead_hours
-    return _change_hours(operation.hour, operation.schedule, *units)
+    return _change_hours(
+        operation.hour,
+        operation.schedule,
+        operation.is_on,
+        operation.has_tripped,
+        operation.free_hour,
+        day.plants.lead_hours,
+    )
 
 
 @compiled
@@ -40,19 +47,29 @@ def _change_hours(now: Ints, schedule: Bools, is_on: Bools, has_tripped: Bools, 
     return table
 
 
-def allowed_choices(day: Day, operation: Operation) -> Bools:
+def allowed_choices(day: CommitmentDay, operation: Operation) -> Bools:
     """(batch, sum of `CHOICES`). A choice that breaks a rule acts as its nearest legal neighbour, and is masked."""
-    differs = np.diff(change_hours(day, operation)) != 0
-    always, is_on = np.ones((len(day), N_UNITS, 1), dtype=bool), operation.is_on[..., None]
-    units = np.where(is_on, np.concatenate([differs, always], axis=2), np.concatenate([always, differs], axis=2))
+    differs = np.diff(change_hours(day, operation), prepend=-1, append=-1) != 0  # each choice from the one before
+    units = np.where(operation.is_on[..., None], differs[..., 1:], differs[..., :-1])
     return np.hstack([units.reshape(len(day), -1), np.ones((len(day), STEP_HOURS * BATTERY_CHOICES), dtype=bool)])
 
 
-def chosen_plans(day: Day, operation: Operation, action: Ints) -> tuple[Bools, Floats]:
-    """The standing schedule and battery plan after `action`."""
-    plans = operation.schedule.copy(), operation.battery_plan_mw.copy()
-    _write_plans(*plans, operation.hour, operation.is_on, change_hours(day, operation), day.battery.power_mw, action)
-    return plans
+def with_chosen_plans(day: CommitmentDay, operation: Operation, action: Ints | None) -> Operation:
+    """With the schedule and the battery plan that `action` chooses, if there is one."""
+    if action is None:
+        return operation
+    schedule = operation.schedule.copy()
+    battery_mw = operation.battery_plan_mw.copy()
+    _write_plans(
+        schedule,
+        battery_mw,
+        operation.hour,
+        operation.is_on,
+        change_hours(day, operation),
+        day.battery.power_mw,
+        action,
+    )
+    return Operation(**vars(operation) | {"schedule": schedule, "battery_plan_mw": battery_mw})
 
 
 @compiled
@@ -61,21 +78,23 @@ def _write_plans(
 ) -> None:
     for row in range(len(now)):
         for unit in range(N_UNITS):
-            change, was_on = change_hour[row, unit, action[row, unit]], is_on[row, unit]
+            change = change_hour[row, unit, action[row, unit]]
+            was_on = is_on[row, unit]
             for hour in range(now[row], HOURS):
                 schedule[row, unit, hour] = was_on != (hour >= change)
         for hour in range(now[row], min(now[row] + STEP_HOURS, HOURS)):
             battery_mw[row, hour] = power_mw[row] * (action[row, N_UNITS + hour - now[row]] / _IDLE - 1)
 
 
-def nearest_action(day: Day, operation: Operation, schedule: Bools, battery_mw: Floats) -> Ints:
-    """The action whose units differ from `schedule` in the fewest hours, and whose battery is nearest its plan."""
-    hours, now, is_on = np.arange(HOURS), operation.hour[:, None], operation.is_on
-    open_until = now + STEP_HOURS + np.where(is_on, 0, day.plants.lead_hours)
+def nearest_action(day: CommitmentDay, operation: Operation, wanted: Operation) -> Ints:
+    """The action whose units differ from the `wanted` plans in the fewest hours, and whose battery is nearest."""
+    hours = np.arange(HOURS)
+    now = operation.hour[:, None]
+    open_until = now + STEP_HOURS + np.where(operation.is_on, 0, day.plants.lead_hours)
     is_judged = (hours >= now[..., None]) & (hours < open_until[..., None])
-    planned = is_on[..., None, None] ^ (hours >= change_hours(day, operation)[..., None])
-    misses = ((planned != schedule[:, :, None]) & is_judged[:, :, None]).sum(axis=3)
+    planned = operation.is_on[..., None, None] ^ (hours >= change_hours(day, operation)[..., None])
+    misses = ((planned != wanted.schedule[:, :, None]) & is_judged[:, :, None]).sum(axis=3)
     allowed = allowed_choices(day, operation)[:, : N_UNITS * UNIT_CHOICES].reshape(misses.shape)
-    flows_mw = np.take_along_axis(battery_mw, np.minimum(now + np.arange(STEP_HOURS), HOURS - 1), axis=1)
+    flows_mw = np.take_along_axis(wanted.battery_plan_mw, np.minimum(now + np.arange(STEP_HOURS), HOURS - 1), axis=1)
     levels = np.rint(_IDLE * (1 + flows_mw / np.maximum(day.battery.power_mw, 1e-9)[:, None])).astype(np.int64)
     return np.hstack([np.where(allowed, misses, HOURS + 1).argmin(axis=2), levels])

@@ -14,38 +14,40 @@ import numpy as np
 from gridzoo.core.draws import Draws
 from gridzoo.core.paths import replacing
 from gridzoo.core.progress import in_parallel
-from gridzoo.tasks.unit_commitment.day import DEMAND, Day
+from gridzoo.tasks.unit_commitment.day import DEMAND, CommitmentDay
 from gridzoo.tasks.unit_commitment.instances import RandomDays
-from gridzoo.tasks.unit_commitment.planners import PLANNERS, Play, better_of, lower_bound, play_day, replaying
-from gridzoo.tasks.unit_commitment.rows import FIXED_DAYS_FILE, World, day_of, world_of
-from gridzoo.tasks.unit_commitment.rubric import grade_day
-from gridzoo.tasks.unit_commitment.weather import load_weather
+from gridzoo.tasks.unit_commitment.options import CommitmentOptions
+from gridzoo.tasks.unit_commitment.planners import PLANNERS, better_of, lower_bound, play_day
+from gridzoo.tasks.unit_commitment.rows import FIXED_DAYS_FILE, CommitmentInstance, day_of, instance_of
+from gridzoo.tasks.unit_commitment.rubric import SHED_SCALE, grade_day
 
-N_DAYS, _ROUNDS = 30, 5
-MOST_NAIVE_SCORE, MOST_SHED_SHARE = 0.6, 0.01
+N_DAYS = 30
+_ROUNDS = 5
+MOST_NAIVE_SCORE = 0.6
+MOST_SHED_SHARE = 0.01
 
 
-def candidates() -> list[Day]:
+def candidates() -> list[CommitmentDay]:
     """Every test date in a shuffled order, and then each again with other fleets and trips."""
-    days = RandomDays(load_weather("rts_gmlc", None, None, "test"), "RTS-GMLC", "medium")
-    dates = np.tile(Draws.named("order of test dates", 1).uniform(0, 1, days.n_dates)[0].argsort(), _ROUNDS)
+    days = RandomDays(CommitmentOptions(split="test"))
+    dates = np.tile(Draws.named("order of test dates", 1).uniform(0, 1, len(days.weather.date))[0].argsort(), _ROUNDS)
     return days.draw(Draws.named("fixed days", len(dates)).branch(np.arange(len(dates))), dates).split()
 
 
-def hard_row(number: int, drawn: Day) -> dict[str, Any] | None:
+def hard_row(number: int, drawn: CommitmentDay) -> dict[str, Any] | None:
     """The day with its references, if it is hard. Cheap tests come first."""
-    world = world_of(drawn)
-    day = day_of(World(**world))
-    demand_mwh, plays = day.actual_mw[0, DEMAND].sum(), dict[str, Play]()
-    plays["hindsight"] = play_day(day, PLANNERS["hindsight"])
+    instance = instance_of(drawn)
+    day = day_of(CommitmentInstance(**instance))
+    demand_mwh = day.actual_mw[0, DEMAND].sum()
+    plays = {"hindsight": play_day(day, PLANNERS["hindsight"])}
     if plays["hindsight"]["shed_mwh"] > MOST_SHED_SHARE * demand_mwh:
         return None
     for name in ("nothing", "static"):
         plays[name] = play_day(day, PLANNERS[name])
-        if plays[name]["shed_mwh"] < -np.log(MOST_NAIVE_SCORE) * 0.005 * demand_mwh:
+        if plays[name]["shed_mwh"] < -np.log(MOST_NAIVE_SCORE) * SHED_SCALE * demand_mwh:
             return None
-    first_step = replaying(plays["static"]["actions"])  # the same MILP
-    plays["rolling"] = play_day(day, lambda *now: (PLANNERS["rolling"] if now[1].hour[0] else first_step)(*now))
+    first_orders = plays["static"]["actions"][0]["actions"]  # from the same MILP as the rolling planner's
+    plays["rolling"] = play_day(day, lambda _, now: PLANNERS["rolling"](day, now) if now.hour[0] else first_orders)
     plays["rolling2"] = play_day(day, PLANNERS["rolling2"])
     reference = better_of(plays["rolling"], plays["rolling2"])
     naive_scores = [
@@ -56,7 +58,7 @@ def hard_row(number: int, drawn: Day) -> dict[str, Any] | None:
         return None
     plays["myopic"] = play_day(day, PLANNERS["myopic"])
     reference |= {"demand_mwh": round(demand_mwh, 1), "lower_bound": lower_bound(day), "baselines": plays}
-    return {"format": 1, "id": f"RTS-{world['date']}-c{number}", "world": world, "reference": reference}
+    return {"format": 1, "id": f"RTS-{instance['date']}-c{number}", "world": instance, "reference": reference}
 
 
 def rebuild() -> None:

@@ -1,91 +1,126 @@
-"""The observation. It is built from the forecast and the past alone. Power is in quarters of the fleet's capacity."""
+"""What the agent sees: the forecast and the past alone. Power is in quarters of the fleet's capacity."""
+
+from collections import namedtuple
+from operator import itemgetter
 
 import numpy as np
 
-from gridzoo.core.batch import Bools, Floats, Ints
+from gridzoo.core.batch import Floats
 from gridzoo.core.compiled import compiled, inlined
-from gridzoo.tasks.observation import OBSERVATION_LIMIT
-from gridzoo.tasks.unit_commitment.day import DEMAND, HOURS, N_UNITS, RENEWABLES, STEP_HOURS, Day
-from gridzoo.tasks.unit_commitment.dynamics import Operation, forecast_mw
+from gridzoo.tasks.observation import Features
+from gridzoo.tasks.unit_commitment.day import DEMAND, HOURS, N_UNITS, RENEWABLES, STEP_HOURS, CommitmentDay
+from gridzoo.tasks.unit_commitment.dynamics import Operation, arrays_by_name, forecast_mw
 
-_AHEAD_HOURS, _LATER_HOURS, _PER_UNIT = 12, 6, 7
-_STEPS = HOURS // STEP_HOURS
-_FIRST_HOURLY = _STEPS + 6
-_FIRST_UNIT = _FIRST_HOURLY + 3 * _AHEAD_HOURS + STEP_HOURS
-N_FEATURES = _FIRST_UNIT + _PER_UNIT * N_UNITS
+_AHEAD_HOURS = 12
+_LATER_HOURS = 6
+_CAPACITY = 4  # the whole fleet's, in quarters
+_TYPICAL_PRICE = 40  # $/MWh
+_LONGEST_HOLD_STEPS = 2
+_LEAST_SHORTFALL = -2.5  # which is also that of hours past the end of the day
+
+_PLANT = Features(  # all 0 once it has tripped
+    is_on=(),  # 1 or -1
+    will_start=(),
+    size=(),  # twice the root of its capacity, which keeps the small peakers apart
+    price=(),  # at full load, above the typical one
+    held_steps=(),  # what is left of its minimum time up or down
+    shortfall_soon=(),  # of all cheaper plants, in its open hours
+    shortfall_later=(),  # in the `_LATER_HOURS` after those
+)
+FEATURES = Features(
+    step=HOURS // STEP_HOURS,  # one-hot
+    charge=(),  # from -1, empty, to 1
+    trips=(),
+    time_to_peak=(),  # of the day-ahead net load, in `_AHEAD_HOURS`
+    shortfall=(),  # of all plants that have not tripped, in the rest of the day
+    forecast_errors=2,  # of the day-ahead net load, latest first
+    net_load=_AHEAD_HOURS,  # above half of the capacity
+    renewables=_AHEAD_HOURS,
+    scheduled_margin=_AHEAD_HOURS,  # the capacity that is scheduled, less the net load
+    ramping_margin=STEP_HOURS,  # the same for what it can ramp to
+    plants=_PLANT.times(N_UNITS),
+)
+_Known = namedtuple(
+    "_Known",
+    "day_ahead_mw full_load_price price_order pmax_mw ramp_mw start_cap_mw lead_hours energy_mwh "
+    "hour schedule is_on output_mw free_hour has_tripped stored_mwh",
+)
+_pick_known = itemgetter(*_Known._fields)
 
 
-def observe(day: Day, operation: Operation) -> Floats:
-    plants, now = day.plants, operation
-    charge = now.stored_mwh / np.maximum(day.battery.energy_mwh, 1e-9)
-    sizes = plants.fleet.pmax_mw, plants.ramp_mw, plants.start_cap_mw, day.full_load_price
-    timing = plants.lead_hours, now.free_hour(day), day.price_order
-    known = now.hour, now.schedule, now.is_on, now.has_tripped, now.output_mw, charge
-    return _observe(forecast_mw(day, now.hour), day.day_ahead_mw, known, sizes, timing)
+def observe(day: CommitmentDay, operation: Operation) -> Floats:
+    """All 0 once the day is over."""
+    records = FEATURES.blank(len(operation.hour))
+    _observe(records, _pick_known(arrays_by_name(day, operation)), forecast_mw(day, operation.hour))
+    return FEATURES.flat(records)
 
 
 @compiled
-def _observe(
-    known_mw: Floats,
-    day_ahead_mw: Floats,
-    known: tuple[Ints, Bools, Bools, Bools, Floats, Floats],
-    sizes: tuple[Floats, Floats, Floats, Floats],
-    timing: tuple[Ints, Ints, Ints],
-) -> Floats:
-    hour, schedule, is_on, has_tripped, output_mw, charge = known
-    (pmax_mw, ramp_mw, start_cap_mw, price), (lead_hours, free_hour, price_order) = sizes, timing
-    observation = np.zeros((len(hour), N_FEATURES), dtype=np.float32)
-    net, features = np.empty(HOURS), np.empty(N_FEATURES)
-    for row in range(len(hour)):
-        now, per_mw, peak_hour, peak_mw = hour[row], 4 / pmax_mw[row].sum(), 0, -np.inf
+def _observe(records: np.ndarray, arrays: tuple[np.ndarray, ...], expected_mw: Floats) -> None:
+    known = _Known(*arrays)
+    net, day_ahead_net_mw, scheduled, reachable = np.empty((4, HOURS))
+    for row, now in enumerate(known.hour):
         if now == HOURS:
             continue
-        features[:] = 0
-        for each in range(HOURS):
-            net[each] = (known_mw[row, DEMAND, each] - known_mw[row, RENEWABLES, each]) * per_mw
-            expected_mw = day_ahead_mw[row, DEMAND, each] - day_ahead_mw[row, RENEWABLES, each]
-            peak_hour, peak_mw = (each, expected_mw) if expected_mw > peak_mw else (peak_hour, peak_mw)
-        shown, cheaper, trips = min(_AHEAD_HOURS, HOURS - now), 0.0, 0
-        for ahead in range(shown):
-            features[_FIRST_HOURLY + ahead] = net[now + ahead] - 2
-            features[_FIRST_HOURLY + _AHEAD_HOURS + ahead] = known_mw[row, RENEWABLES, now + ahead] * per_mw
-            features[_FIRST_HOURLY + 2 * _AHEAD_HOURS + ahead] = -net[now + ahead]
-        reach = features[_FIRST_UNIT - STEP_HOURS : _FIRST_UNIT]
-        for ahead in range(STEP_HOURS):
-            reach[ahead] = -net[now + ahead]
-        for unit in price_order[row]:
-            if has_tripped[row, unit]:
-                trips += pmax_mw[row, unit] > 0
+        seen = records[row]
+        per_mw = _CAPACITY / known.pmax_mw[row].sum()
+        peak_hour = 0
+        for hour in range(HOURS):
+            net[hour] = (expected_mw[row, DEMAND, hour] - expected_mw[row, RENEWABLES, hour]) * per_mw
+            day_ahead_net_mw[hour] = known.day_ahead_mw[row, DEMAND, hour] - known.day_ahead_mw[row, RENEWABLES, hour]
+            peak_hour = hour if day_ahead_net_mw[hour] > day_ahead_net_mw[peak_hour] else peak_hour
+            scheduled[hour] = reachable[hour] = 0
+        cheaper = 0.0  # the capacity of the plants so far
+        for unit in known.price_order[row]:
+            size = known.pmax_mw[row, unit] * per_mw
+            if known.has_tripped[row, unit]:
+                seen.trips += size > 0  # padding has no size
                 continue
-            size, most_mw, was_on, starts = pmax_mw[row, unit] * per_mw, output_mw[row, unit], is_on[row, unit], False
-            for ahead in range(shown):
-                runs = schedule[row, unit, now + ahead]
-                features[_FIRST_HOURLY + 2 * _AHEAD_HOURS + ahead] += runs * size
-                most_mw = min(most_mw + ramp_mw[row, unit] if was_on else start_cap_mw[row, unit], pmax_mw[row, unit])
-                if ahead < STEP_HOURS:
-                    reach[ahead] += runs * most_mw * per_mw
-                starts, was_on = starts or (runs and not was_on), runs
-            opens, own = now if is_on[row, unit] else now + lead_hours[row, unit], _FIRST_UNIT + _PER_UNIT * unit
-            features[own], features[own + 1] = 1.0 if is_on[row, unit] else -1.0, starts
-            features[own + 2], features[own + 3] = np.sqrt(size) * 2, price[row, unit] / 40 - 1
-            features[own + 4] = min(max(free_hour[row, unit] - now, 0) / STEP_HOURS, 2)
-            features[own + 5] = _need(net, opens, opens + STEP_HOURS, cheaper)
-            features[own + 6] = _need(net, opens + STEP_HOURS, opens + STEP_HOURS + _LATER_HOURS, cheaper)
+            plant = seen.plants[unit]
+            plant.is_on = 1 if known.is_on[row, unit] else -1
+            plant.will_start = _add_schedule(known, row, unit, per_mw, scheduled, reachable)
+            plant.size = 2 * np.sqrt(size)
+            plant.price = known.full_load_price[row, unit] / _TYPICAL_PRICE - 1
+            plant.held_steps = min(max(known.free_hour[row, unit] - now, 0) / STEP_HOURS, _LONGEST_HOLD_STEPS)
+            opens = now if known.is_on[row, unit] else now + known.lead_hours[row, unit]
+            plant.shortfall_soon = _shortfall(net, opens, STEP_HOURS, cheaper)
+            plant.shortfall_later = _shortfall(net, opens + STEP_HOURS, _LATER_HOURS, cheaper)
             cheaper += size
-        features[now // STEP_HOURS], features[_STEPS], features[_STEPS + 1] = 1, 2 * charge[row] - 1, trips
-        features[_STEPS + 2], features[_STEPS + 3] = (peak_hour - now) / 12, _need(net, now, HOURS, cheaper)
-        for back in range(1, 3 if now else 1):  # the last two errors of the day-ahead net load
-            expected_mw = day_ahead_mw[row, DEMAND, now - back] - day_ahead_mw[row, RENEWABLES, now - back]
-            features[_STEPS + 3 + back] = net[now - back] - expected_mw * per_mw
-        for index in range(N_FEATURES):
-            observation[row, index] = min(max(features[index], -OBSERVATION_LIMIT), OBSERVATION_LIMIT)
-    return observation
+        seen.step[now // STEP_HOURS] = 1
+        seen.charge = 2 * known.stored_mwh[row] / max(known.energy_mwh[row], 1e-9) - 1
+        seen.time_to_peak = (peak_hour - now) / _AHEAD_HOURS
+        seen.shortfall = _shortfall(net, now, HOURS, cheaper)
+        for back in range(min(now, len(seen.forecast_errors))):
+            seen.forecast_errors[back] = net[now - 1 - back] - day_ahead_net_mw[now - 1 - back] * per_mw
+        for ahead in range(min(_AHEAD_HOURS, HOURS - now)):
+            seen.net_load[ahead] = net[now + ahead] - _CAPACITY / 2
+            seen.renewables[ahead] = expected_mw[row, RENEWABLES, now + ahead] * per_mw
+            seen.scheduled_margin[ahead] = scheduled[now + ahead] - net[now + ahead]
+        for ahead in range(STEP_HOURS):
+            seen.ramping_margin[ahead] = reachable[now + ahead] - net[now + ahead]
 
 
 @inlined
-def _need(net: Floats, first_hour: int, end_hour: int, capacity: float) -> float:
-    """How far the highest net load of some hours is above `capacity`. It is at least -2.5, as after the day."""
-    need = -2.5
-    for hour in range(first_hour, min(end_hour, HOURS)):
-        need = max(need, net[hour] - capacity)
-    return need
+def _add_schedule(known: _Known, row: int, unit: int, per_mw: float, scheduled: Floats, reachable: Floats) -> bool:
+    """Adds a unit's capacity, and what it can ramp to, to each hour ahead that it runs. Returns whether it starts."""
+    was_on = known.is_on[row, unit]
+    most_mw = known.output_mw[row, unit]
+    starts = False
+    for hour in range(known.hour[row], min(known.hour[row] + _AHEAD_HOURS, HOURS)):
+        runs = known.schedule[row, unit, hour]
+        most_mw = most_mw + known.ramp_mw[row, unit] if was_on else known.start_cap_mw[row, unit]
+        scheduled[hour] += runs * known.pmax_mw[row, unit] * per_mw
+        if hour < known.hour[row] + STEP_HOURS:
+            reachable[hour] += runs * min(most_mw, known.pmax_mw[row, unit]) * per_mw
+        starts |= runs and not was_on
+        was_on = runs
+    return starts
+
+
+@inlined
+def _shortfall(net: Floats, first_hour: int, n_hours: int, capacity: float) -> float:
+    """How far the highest net load of some hours is above `capacity`."""
+    most = _LEAST_SHORTFALL
+    for hour in range(first_hour, min(first_hour + n_hours, HOURS)):
+        most = max(most, net[hour] - capacity)
+    return most

@@ -1,41 +1,45 @@
 """The policies that plan with the MILP, and the lower bound. Each works on one day, and gives orders as anyone does."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gridzoo.solvers.problems.commitment import CommitmentProblem, plan_commitment
-from gridzoo.tasks.unit_commitment.day import DEMAND, HOURS, RENEWABLES, STEP_HOURS, Day
+from gridzoo.tasks.unit_commitment.day import DEMAND, HOURS, RENEWABLES, STEP_HOURS, CommitmentDay
 from gridzoo.tasks.unit_commitment.dynamics import Operation, as_foreseen, run_hours
-from gridzoo.tasks.unit_commitment.orders import Order, apply_orders, orders_for, starts_of
+from gridzoo.tasks.unit_commitment.orders import CommitmentOrder, apply_orders, orders_for, starts_of
 
 Play = dict[str, Any]  # "cost", "shed_mwh" and "actions", as in a published row's reference
-Planner = Callable[[Day, Operation], list[Order]]
+Planner = Callable[[CommitmentDay, Operation], list[CommitmentOrder]]
 
 
-def _problem(day: Day, operation: Operation, reserve_level: int, end_hour: int = HOURS) -> CommitmentProblem:
+def _problem(day: CommitmentDay, operation: Operation, reserve_level: int, end_hour: int = HOURS) -> CommitmentProblem:
     """The hours up to `end_hour`, with all that `day` holds taken as known."""
-    now, plants = int(operation.hour[0]), day.plants.map_arrays(lambda array: array[0])
-    hours, was_on = np.arange(now, end_hour), operation.is_on[0]
+    now = int(operation.hour[0])
+    hours = np.arange(now, end_hour)
+    plants = day.plants.map_arrays(lambda array: array[0])
     has_notice = hours >= now + plants.lead_hours[:, None]
     return CommitmentProblem(
-        plants,
-        day.battery.map_arrays(lambda array: array[0]),
-        day.actual_mw[0, DEMAND, hours],
-        day.actual_mw[0, RENEWABLES, hours],
-        was_on,
-        operation.output_mw[0],
-        operation.stored_mwh[0],
-        operation.free_hour(day)[0] - now,
-        has_notice | starts_of(operation.schedule[0], was_on, now)[:, : len(hours)],
-        plants.fleet.present[:, None] & (hours < day.trip_hour[0, :, None]),
-        reserve_level,
+        plants=plants,
+        battery=day.battery.map_arrays(lambda array: array[0]),
+        demand_mw=day.actual_mw[0, DEMAND, hours],
+        renewable_mw=day.actual_mw[0, RENEWABLES, hours],
+        was_on=operation.is_on[0],
+        last_output_mw=operation.output_mw[0],
+        stored_mwh=operation.stored_mwh[0],
+        held_hours=operation.free_hour[0] - now,
+        may_start=has_notice | starts_of(operation.schedule[0], operation.is_on[0], now)[:, : len(hours)],
+        is_available=plants.fleet.present[:, None] & (hours < day.trip_hour[0, :, None]),
+        reserve_level=reserve_level,
     )
 
 
-def _on_forecast(day: Day, operation: Operation, reserve_level: int, horizon_hours: int = HOURS) -> list[Order]:
+def _on_forecast(
+    day: CommitmentDay, operation: Operation, reserve_level: int, horizon_hours: int = HOURS
+) -> list[CommitmentOrder]:
     now = int(operation.hour[0])
     problem = _problem(as_foreseen(day, operation.hour), operation, reserve_level, min(now + horizon_hours, HOURS))
     plan = plan_commitment(problem)
@@ -43,7 +47,7 @@ def _on_forecast(day: Day, operation: Operation, reserve_level: int, horizon_hou
     return orders_for(day, operation, np.pad(plan.is_on, ((0, 0), rest), "edge"), np.pad(plan.battery_mw, rest))
 
 
-def _with_hindsight(day: Day, operation: Operation) -> list[Order]:
+def _with_hindsight(day: CommitmentDay, operation: Operation) -> list[CommitmentOrder]:
     problem = _problem(day, operation, reserve_level=0)
     plan = plan_commitment(problem)
     # A unit that is due to trip is told to go on as it was, so that no cap before a stop holds it back.
@@ -53,31 +57,30 @@ def _with_hindsight(day: Day, operation: Operation) -> list[Order]:
 
 
 PLANNERS: dict[str, Planner] = {
-    "rolling": lambda day, operation: _on_forecast(day, operation, reserve_level=1),
-    "rolling2": lambda day, operation: _on_forecast(day, operation, reserve_level=2),
+    "rolling": partial(_on_forecast, reserve_level=1),
+    "rolling2": partial(_on_forecast, reserve_level=2),
     "static": lambda day, operation: [] if operation.hour[0] else _on_forecast(day, operation, reserve_level=1),
-    "myopic": lambda day, operation: _on_forecast(day, operation, reserve_level=1, horizon_hours=STEP_HOURS),
+    "myopic": partial(_on_forecast, reserve_level=1, horizon_hours=STEP_HOURS),
     "hindsight": lambda day, operation: [] if operation.hour[0] else _with_hindsight(day, operation),
     "nothing": lambda day, operation: [],
 }
 
 
-def play_day(day: Day, planner: Planner) -> Play:
+def play_day(day: CommitmentDay, planner: Planner) -> Play:
     """Only accepted orders are kept."""
-    operation, actions = Operation.at_midnight(day), []
+    operation = Operation.at_midnight(day)
+    actions = []
     for hour in range(0, HOURS, STEP_HOURS):
         orders = planner(day, operation)
-        operation, verdicts = apply_orders(day, operation, orders)
-        accepted = [order for order, verdict in zip(orders, verdicts, strict=True) if verdict.accepted]
+        operation, statuses = apply_orders(day, operation, orders)
+        accepted = [order for order, status in zip(orders, statuses, strict=True) if status.accepted]
         actions.append({"at": hour, "actions": accepted})
-        operation = run_hours(day, operation, STEP_HOURS)[0]
-    cost, shed_mwh = round(float(operation.total_cost[0]), 2), round(float(operation.shed_mwh[0]), 9)
-    return {"cost": cost, "shed_mwh": shed_mwh, "actions": actions}
-
-
-def replaying(actions: Sequence[dict[str, Any]]) -> Planner:
-    """The planner that gives a play's `actions` again."""
-    return lambda _, operation: [order for at in actions if at["at"] == operation.hour[0] for order in at["actions"]]
+        operation, _ = run_hours(day, operation, STEP_HOURS)
+    return {
+        "cost": round(float(operation.total_cost[0]), 2),
+        "shed_mwh": round(float(operation.shed_mwh[0]), 9),
+        "actions": actions,
+    }
 
 
 def better_of(rolling: Play, rolling2: Play) -> Play:
@@ -86,7 +89,7 @@ def better_of(rolling: Play, rolling2: Play) -> Play:
     return min(plays, key=lambda play: (round(play["shed_mwh"]), play["cost"]))
 
 
-def lower_bound(day: Day) -> float:
+def lower_bound(day: CommitmentDay) -> float:
     """A cost that no play beats: the solver's dual bound with perfect foresight, no reserve and no cap before a stop.
 
     That cap overrides the ramp, and it acts even if the stop is then cancelled or a trip comes first.

@@ -1,5 +1,6 @@
 """Days as JSON, in the row format of the Grid Dispatch data set: `id`, `world` and `reference`."""
 
+import hashlib
 import json
 import zlib
 from pathlib import Path
@@ -13,11 +14,21 @@ from gridzoo.core.text_files import read_text
 from gridzoo.data.bundled import DATA_FOLDER
 from gridzoo.grid.plants import Battery, Plants, fleet_of_curves
 from gridzoo.tasks.base import Instance
-from gridzoo.tasks.unit_commitment.day import CURVE_POINTS, HOURS, N_UNITS, NEVER, Day, Labels, price_orders
+from gridzoo.tasks.unit_commitment.day import (
+    DEMAND,
+    HOURS,
+    N_UNITS,
+    NEVER,
+    RENEWABLES,
+    CommitmentDay,
+    DayLabels,
+    price_fields,
+)
 
 FIXED_DAYS_FILE = DATA_FOLDER / "commitment_test_days.jsonl.gz"
 MAX_FILE_MB = 500  # unpacked; a row takes about 10 kB
 MAX_ROW_MB = 1
+CURVE_POINTS = 4
 Amount = Annotated[float, Field(ge=0, le=1e9)]
 Duration = Annotated[int, Field(ge=0, le=900)]
 Series = Annotated[list[Amount], Field(min_length=HOURS, max_length=HOURS)]
@@ -32,7 +43,7 @@ _PLANT_FIELDS = {
 }
 
 
-class Unit(Schema):
+class ThermalUnit(Schema):
     id: str
     kind: str = ""
     pmin: Amount
@@ -63,11 +74,11 @@ class Storage(Schema):
     soc0: float = Field(ge=0, le=1)
 
 
-class World(Schema):
+class CommitmentInstance(Schema):
     ba: str = ""
     date: str = ""
     step: Literal[4] = 4
-    units: list[Unit] = Field(min_length=1, max_length=N_UNITS)
+    units: list[ThermalUnit] = Field(min_length=1, max_length=N_UNITS)
     battery: Storage
     demand: Series
     demand_da: Series
@@ -83,8 +94,9 @@ class World(Schema):
         ids = [unit.id for unit in self.units]
         if len(set(ids)) < len(ids):
             raise InputError("two units have the same id")
-        for name in {*self.trips, *self.init_on, *self.init_p} - set(ids):
-            raise unknown_name("unit", name, ids)
+        unknown = [name for name in (*self.trips, *self.init_on, *self.init_p) if name not in ids]
+        if unknown:
+            raise unknown_name("unit", unknown[0], ids)
         for unit in self.units:
             if unit.id not in self.init_on:
                 raise InputError(f"init_on lacks {unit.id}")
@@ -109,6 +121,9 @@ class StoredPlay(_Record):
     shed_mwh: float = Field(ge=0)
     actions: list[Moves] | None = None
 
+    def orders_at(self, hour: int) -> list[Any]:
+        return [order for moves in self.actions or () if moves.at == hour for order in moves.actions]
+
 
 class Reference(StoredPlay):
     baselines: dict[str, StoredPlay] = Field(default={})
@@ -118,7 +133,7 @@ class Reference(StoredPlay):
 class Row(_Record):
     format: Literal[1] = 1
     id: str
-    world: World
+    world: CommitmentInstance
     reference: Reference | None = None
 
 
@@ -130,51 +145,59 @@ def read_rows(path: Path) -> list[Row]:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
     rows: dict[str, Row] = {}
     for number, line in enumerate(text.split("\n"), 1):
+        place = f"{path}, line {number}"
         if len(line) > MAX_ROW_MB * 10**6:
-            raise InputError(f"{path}, line {number}: each line must be one JSON object, of up to {MAX_ROW_MB} MB")
+            raise InputError(f"{place}: each line must be one JSON object, of up to {MAX_ROW_MB} MB")
         if line.strip():
             try:
                 given = json.loads(line)
             except (ValueError, RecursionError):
-                raise InputError(f"{path}, line {number}: each line must be one JSON object") from None
-            row = validated(Row, given, f"{path}, line {number}")
-            if rows.setdefault(row.id, row) is not row:
-                raise InputError(f"{path}, line {number}: the id {row.id!r} is used twice")
+                raise InputError(f"{place}: each line must be one JSON object") from None
+            row = validated(Row, given, place)
+            if row.id in rows:
+                raise InputError(f"{place}: the id {row.id!r} is used twice")
+            rows[row.id] = row
     if not rows:
         raise InputError(f"{path}: the file has no rows")
     return list(rows.values())
 
 
-def day_of(world: World) -> Day:
+def day_of(instance: CommitmentInstance) -> CommitmentDay:
     """A batch of one. A smaller fleet is padded with units that can never run."""
-    units, ids, battery = world.units, [unit.id for unit in world.units], world.battery
+    units = instance.units
+    ids = tuple(unit.id for unit in units)
 
     def padded(values: list[Any], filler: Any = 0) -> np.ndarray:
         return np.array([values + [filler] * (N_UNITS - len(units))])
 
     curves = [unit.curve + unit.curve[-1:] * (CURVE_POINTS - len(unit.curve)) for unit in units]
-    fleet = fleet_of_curves(padded(curves, [(0, 0)] * CURVE_POINTS))
     plants = Plants(
-        fleet, **{name: padded([getattr(unit, key) for unit in units]) for key, name in _PLANT_FIELDS.items()}
+        fleet_of_curves(padded(curves, [(0, 0)] * CURVE_POINTS)),
+        **{name: padded([getattr(unit, key) for unit in units]) for key, name in _PLANT_FIELDS.items()},
     )
-    return Day(
-        np.array([Labels(world.ba, world.date, tuple(ids), tuple(unit.kind for unit in units))]),
-        plants,
-        Battery(*np.array([[battery.power], [battery.energy], [battery.eff]])),
-        np.array([battery.soc0]),
-        padded([world.init_on[name] for name in ids], False),
-        padded([world.init_p[name] if world.init_on[name] else 0.0 for name in ids]),
-        np.array([[world.demand_da, world.renew_da]]),
-        np.array([[world.demand, world.renew]]),
-        padded([world.trips.get(name, NEVER) for name in ids], NEVER),
-        np.array([world.forecast == "blended"]),
-        *price_orders(plants),
+    return CommitmentDay(
+        labels=np.array([DayLabels(instance.ba, instance.date, ids, tuple(unit.kind for unit in units))]),
+        plants=plants,
+        battery=Battery(
+            power_mw=np.array([instance.battery.power]),
+            energy_mwh=np.array([instance.battery.energy]),
+            efficiency=np.array([instance.battery.eff]),
+        ),
+        initial_charge=np.array([instance.battery.soc0]),
+        initially_on=padded([instance.init_on[name] for name in ids], False),
+        initial_output_mw=padded([instance.init_p[name] if instance.init_on[name] else 0.0 for name in ids]),
+        day_ahead_mw=np.array([[instance.demand_da, instance.renew_da]]),
+        actual_mw=np.array([[instance.demand, instance.renew]]),
+        trip_hour=padded([instance.trips.get(name, NEVER) for name in ids], NEVER),
+        blends_forecast=np.array([instance.forecast == "blended"]),
+        **price_fields(plants),
     )
 
 
-def world_of(day: Day) -> Instance:
-    """What `World` reads, for a batch of one."""
-    labels, fleet, battery = day.labels[0], day.plants.fleet, day.battery
+def instance_of(day: CommitmentDay) -> Instance:
+    """What `CommitmentInstance` reads, for a batch of one."""
+    labels = day.labels[0]
+    fleet = day.plants.fleet
     points_mw = np.column_stack([fleet.pmin_mw[0], fleet.segment_mw[0]]).cumsum(axis=1)
     costs = np.column_stack([fleet.cost_at_pmin[0], (fleet.segment_mw * fleet.segment_price)[0]]).cumsum(axis=1)
     columns = {key: getattr(day.plants, name)[0].tolist() for key, name in _PLANT_FIELDS.items()}
@@ -188,17 +211,27 @@ def world_of(day: Day) -> Instance:
     def by_unit(values: np.ndarray) -> dict[str, Any]:
         return dict(zip(labels.unit_ids, values[0].tolist(), strict=False))
 
-    storage = (battery.power_mw, battery.energy_mwh, battery.efficiency, day.initial_charge)
-    (demand, renew), (demand_da, renew_da) = day.actual_mw[0].tolist(), day.day_ahead_mw[0].tolist()
     return {
         "ba": labels.area,
         "date": labels.date,
         "step": 4,
         "units": units,
-        "battery": {key: values.item() for key, values in zip(Storage.model_fields, storage, strict=True)},
-        **{"demand": demand, "demand_da": demand_da, "renew": renew, "renew_da": renew_da},
+        "battery": {
+            "power": day.battery.power_mw.item(),
+            "energy": day.battery.energy_mwh.item(),
+            "eff": day.battery.efficiency.item(),
+            "soc0": day.initial_charge.item(),
+        },
+        "demand": day.actual_mw[0, DEMAND].tolist(),
+        "demand_da": day.day_ahead_mw[0, DEMAND].tolist(),
+        "renew": day.actual_mw[0, RENEWABLES].tolist(),
+        "renew_da": day.day_ahead_mw[0, RENEWABLES].tolist(),
         "trips": {name: hour for name, hour in by_unit(day.trip_hour).items() if hour != NEVER},
         "init_on": by_unit(day.initially_on),
         "init_p": by_unit(day.initial_output_mw),
         "forecast": "blended" if day.blends_forecast[0] else "corrected",
     }
+
+
+def instance_key(instance: Instance) -> str:
+    return hashlib.sha256(json.dumps(instance, sort_keys=True).encode()).hexdigest()[:32]

@@ -7,7 +7,7 @@ import numpy as np
 
 from gridzoo.core.batch import Bools
 from gridzoo.solvers.problems.commitment import DUMP_PRICE, SHED_PRICE
-from gridzoo.tasks.unit_commitment.day import HOURS, STEP_HOURS, Day
+from gridzoo.tasks.unit_commitment.day import HOURS, STEP_HOURS, CommitmentDay
 from gridzoo.tasks.unit_commitment.dynamics import Operation, forecast_mw
 
 RULES = f"""\
@@ -24,52 +24,59 @@ def _table(header: str, rows: Iterable[Sequence[Any]]) -> str:
     return "\n".join([header, *map(", ".join, cells)])
 
 
-def system_text(day: Day) -> str:
-    labels, plants, fleet, battery = day.labels[0], day.plants, day.plants.fleet, day.battery
-    limits = fleet.pmin_mw, fleet.pmax_mw, plants.ramp_mw, plants.min_up_hours, plants.min_down_hours, plants.lead_hours
-    costs = plants.startup_cost.round(), fleet.cost_at_pmin.round(), day.full_load_price.round(2)
-    units = _table(
-        "id, kind, min MW, max MW, ramp MW/h, min up h, min down h, notice to start h, start-up $, $/h at min, "
-        "average $/MWh at max",
-        zip(labels.unit_ids, labels.unit_kinds, *(column[0].tolist() for column in limits + costs), strict=False),
-    )
+def system_text(day: CommitmentDay) -> str:
+    labels = day.labels[0]
+    plants = day.plants
+    columns = {
+        "min MW": plants.fleet.pmin_mw,
+        "max MW": plants.fleet.pmax_mw,
+        "ramp MW/h": plants.ramp_mw,
+        "min up h": plants.min_up_hours,
+        "min down h": plants.min_down_hours,
+        "notice to start h": plants.lead_hours,
+        "start-up $": plants.startup_cost.round(),
+        "$/h at min": plants.fleet.cost_at_pmin.round(),
+        "average $/MWh at max": day.full_load_price.round(2),
+    }
+    rows = zip(labels.unit_ids, labels.unit_kinds, *(column[0].tolist() for column in columns.values()), strict=False)
+    units = _table(", ".join(["id", "kind", *columns]), rows)
     return (
         f"Area {labels.area}, {labels.date}. Steps of {STEP_HOURS} hours.\n{units}\n"
-        f"Battery: {battery.power_mw[0]:g} MW, {battery.energy_mwh[0]:g} MWh, {battery.efficiency[0]:.0%} efficient "
-        f"each way.\nShed load costs {SHED_PRICE:g} $/MWh, and dumped surplus {DUMP_PRICE:g} $/MWh."
+        f"Battery: {day.battery.power_mw[0]:g} MW, {day.battery.energy_mwh[0]:g} MWh, "
+        f"{day.battery.efficiency[0]:.0%} efficient each way.\n"
+        f"Shed load costs {SHED_PRICE:g} $/MWh, and dumped surplus {DUMP_PRICE:g} $/MWh."
     )
 
 
-def forecast_text(day: Day, operation: Operation) -> str:
+def forecast_text(day: CommitmentDay, operation: Operation) -> str:
     demand_mw, renewable_mw = forecast_mw(day, operation.hour)[0]
     columns = np.rint([demand_mw, renewable_mw, demand_mw - renewable_mw]).astype(int)
     table = _table("hour, demand MW, renewables MW, net load MW", zip(range(HOURS), *columns, strict=True))
     return f"Forecast at hour {operation.hour[0]}. Earlier hours are as they were.\n{table}"
 
 
-def status_text(day: Day, operation: Operation) -> str:
-    now, lines = int(operation.hour[0]), []
-    for unit, name in enumerate(day.labels[0].unit_ids):
-        is_on, changed_hour = operation.is_on[0, unit], operation.changed_hour[0, unit]
-        if operation.has_tripped[0, unit]:
-            lines.append(f"{name}: tripped at hour {day.trip_hour[0, unit]}")
-            continue
-        earliest = max(operation.free_hour(day)[0, unit], now + (0 if is_on else day.plants.lead_hours[0, unit]))
-        state = f"on at {operation.output_mw[0, unit]:.0f} MW" if is_on else "off"
-        lines.append(
-            f"{name}: {state} since {f'hour {changed_hour}' if changed_hour >= 0 else 'yesterday'}; earliest "
-            f"{'stop' if is_on else 'new start'} {earliest if earliest < HOURS else 'tomorrow'}; "
-            f"scheduled on {_ranges(operation.schedule[0, unit], now)}"
-        )
-    plan = {
-        hour: flow_mw for hour, flow_mw in enumerate(operation.battery_plan_mw[0].tolist()) if hour >= now and flow_mw
-    }
+def status_text(day: CommitmentDay, operation: Operation) -> str:
+    now = int(operation.hour[0])
+    plan = {hour: mw for hour, mw in enumerate(operation.battery_plan_mw[0].tolist()) if hour >= now and mw}
     return "\n".join(
         [
             f"Hour {now}. Cost so far {operation.total_cost[0]:,.0f} $, with {operation.shed_mwh[0]:.1f} MWh shed.",
             f"Battery: {operation.stored_mwh[0]:.0f} MWh stored; plan in MW by hour {plan}",
-            *lines,
+            *(f"{name}: {_unit_status(day, operation, unit, now)}" for unit, name in enumerate(day.labels[0].unit_ids)),
         ]
+    )
+
+
+def _unit_status(day: CommitmentDay, operation: Operation, unit: int, now: int) -> str:
+    if operation.has_tripped[0, unit]:
+        return f"tripped at hour {day.trip_hour[0, unit]}"
+    is_on = operation.is_on[0, unit]
+    state = f"on at {operation.output_mw[0, unit]:.0f} MW" if is_on else "off"
+    since = f"hour {operation.changed_hour[0, unit]}" if operation.changed_hour[0, unit] >= 0 else "yesterday"
+    earliest = max(operation.free_hour[0, unit], now + (0 if is_on else day.plants.lead_hours[0, unit]))
+    return (
+        f"{state} since {since}; earliest {'stop' if is_on else 'new start'} "
+        f"{earliest if earliest < HOURS else 'tomorrow'}; scheduled on {_ranges(operation.schedule[0, unit], now)}"
     )
 
 

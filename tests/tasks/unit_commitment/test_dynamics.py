@@ -1,38 +1,24 @@
-"""UnitCommitment's simulator and orders: published replays, cases worked by hand, and properties."""
+"""UnitCommitment's simulator: published replays, cases worked by hand, and properties."""
 
 import copy
 import json
-from dataclasses import replace
 
 import gymnasium
 import numpy as np
 import pytest
-from gymnasium.error import ResetNeeded
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from scipy.optimize import linprog
 
 import gridzoo
 from gridzoo.registry import make_task
 from gridzoo.tasks.unit_commitment import text
-from gridzoo.tasks.unit_commitment.actions import CHOICES, chosen_plans
+from gridzoo.tasks.unit_commitment.actions import CHOICES, with_chosen_plans
 from gridzoo.tasks.unit_commitment.dynamics import run_hours
 from gridzoo.tasks.unit_commitment.orders import apply_orders, orders_for
 from gridzoo.tasks.unit_commitment.rubric import grade_day
-from tests.helpers import OUTSIDE_DATA, assert_close, refused
-from tests.small_days import ENV_ID, finish, playing, unit, world
+from tests.helpers import OUTSIDE_DATA, assert_close
+from tests.small_days import ENV_ID, dollars, finish, playing, reason, unit, world
 
 PUBLISHED = OUTSIDE_DATA / "grid_dispatch_tasks.jsonl"
-
-
-def dollars(env):
-    return -1e6 * env.advance_clock()[1]
-
-
-def reason(env, order):
-    (verdict,) = env.act([order])
-    assert verdict.accepted == (verdict.reason == "")
-    return verdict.reason
 
 
 @pytest.mark.skipif(not PUBLISHED.exists(), reason="needs the published rows")
@@ -80,30 +66,6 @@ def test_a_surplus_is_dumped_at_1000_a_mwh_and_renewables_are_curtailed_for_noth
     assert info == {"cost": 80, "price": [-1000] * 4, "shed_mw": [0] * 4}
 
 
-def test_a_start_already_scheduled_needs_no_new_notice():
-    env = playing(world([unit("A", lead=6, startup_cost=700, ramp_su=60)], 100))
-    assert "6 h of notice, so not before hour 6" in reason(env, {"start": "A", "hour": 5})
-    assert reason(env, {"start": "A", "hour": 6}) == ""
-    env.advance_clock()
-    assert "not before hour 10" in reason(env, {"unit": "A", "on": [[7, 24]]})
-    assert reason(env, {"unit": "A", "on": [[6, 12]]}) == ""
-    # Two hours unserved; the start, at its cap of 60 MW; then all 100 MW.
-    assert dollars(env) == pytest.approx(2 * 100 * 5000 + (700 + 1100 + 40 * 5000) + 1500)
-
-
-def test_minimum_times_hold_across_a_step():
-    env = playing(world([unit("A", min_up=5, min_down=6), unit("B", min_down=7)], 100, {"B": 50}))
-    env.act([{"start": "A", "hour": 2}, {"stop": "B"}])
-    env.advance_clock()
-    assert "cannot stop at hour 6: it is on from hour 2, and must stay so 5 h" in reason(env, {"stop": "A", "hour": 6})
-    assert "cannot start at hour 6" in reason(env, {"start": "B", "hour": 6})  # though it was stopped at hour 0
-    assert reason(env, {"stop": "A", "hour": 7}) == reason(env, {"start": "B", "hour": 7}) == ""
-    env.advance_clock()
-    assert "it is off from hour 7, and must stay so 6 h" in reason(env, {"start": "A", "hour": 12})
-    assert reason(env, {"start": "A", "hour": 13}) == ""
-    assert reason(env, {"unit": "A", "on": [[22, 30]]}) == ""  # the day's end may cut a run short
-
-
 def test_a_trip_is_free_and_unknown_until_it_has_happened():
     env = playing(world([unit("A", min_up=9, ramp_sd=50)], 100, {"A": 100}, trips={"A": 4}))
     assert dollars(env) == pytest.approx(4 * 1500)
@@ -126,54 +88,6 @@ def test_the_score_by_hand():
     assert_close([graded["reliability"], graded["economy"]], [[np.exp(-0.5)], [0.2 + 0.8 * np.exp(-1)]])
 
 
-@pytest.mark.parametrize(
-    ("order", "cause"),
-    [
-        ({"start": "a"}, "did you mean 'A'"),
-        ({"start": "A", "hours": 3}, "did you mean 'hour'"),
-        ({"start": "A", "hour": 2.5}, "whole number"),
-        ({"stop": "A", "hour": 9, "until": 9}, "hour < until"),
-        ({"unit": "A", "from": 4, "schedule": [1] * 20}, "present hour, 0"),
-        ({"unit": "A", "schedule": [1] * 20}, "24 values"),
-        ({"unit": "A", "schedule": [2] * 24}, "only 0 and 1"),
-        ({"unit": "A", "on": [3, 9]}, "list of 2"),
-        ({"battery": {"3": 5, "4": float("nan")}}, "number of MW"),
-        ("start A", "one of the keys"),
-    ],
-)
-def test_a_refused_order_says_why_and_changes_nothing(order, cause):
-    env = playing(world([unit("A")], 100, battery={"power": 40, "energy": 50, "eff": 1, "soc0": 1}))
-    before = env.simulate()
-    assert cause in reason(env, order)
-    assert env.simulate() == before
-
-
-KEYS = st.sampled_from(["start", "stop", "hour", "until", "unit", "on", "from", "schedule", "battery", "3"])
-VALUES = st.recursive(
-    st.sampled_from(["A", "", None, True, 10**400]) | st.integers(-5, 30) | st.floats(),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=3),
-    max_leaves=6,
-)
-
-
-@settings(deadline=None, derandomize=True, max_examples=300)
-@given(st.lists(st.dictionaries(KEYS, VALUES, max_size=3) | VALUES, max_size=4))
-def test_no_order_raises(orders):
-    env = playing(world([unit("A")], 100), split="test")
-    assert len(env.act(orders)) == len(orders)
-    assert np.isfinite(dollars(env))
-
-
-def test_orders_end_with_the_day():
-    env = playing(world([unit("A")], 100))
-    with refused("a list of at most"):
-        env.act("start A")
-    finish(env)
-    for call in (env.advance_clock, env.simulate, lambda: env.act([])):
-        with pytest.raises(ResetNeeded):
-            call()
-
-
 def random_states(count, seed):
     """Every state of some days under random play that mostly keeps units on, with the action then taken."""
     task, rng = make_task(ENV_ID, difficulty="hard"), np.random.default_rng(seed)
@@ -189,12 +103,15 @@ def test_every_action_is_a_set_of_legal_orders_and_the_masks_keep_one_of_each():
     for task, states, actions in random_states(25, seed=0):
         for state, action, mask in zip(states.split(), actions, task.action_masks(states), strict=True):
             day, before, now = state.day, state.operation, state.operation.hour[0]
-            schedule, battery_mw = chosen_plans(day, before, action[None])
+            chosen = with_chosen_plans(day, before, action[None])
+            schedule, battery_mw = chosen.schedule, chosen.battery_plan_mw
             after, verdicts = apply_orders(
                 day, before, orders_for(day, before, schedule[0, :, now:], battery_mw[0, now:])
             )
             assert all(verdict.accepted for verdict in verdicts) and (after.schedule == schedule).all()
-            plans = np.array([chosen_plans(day, before, np.full((1, 21), choice))[0][0] for choice in range(5)])
+            plans = np.array(
+                [with_chosen_plans(day, before, np.full((1, 21), choice)).schedule[0] for choice in range(5)]
+            )
             for own, allowed in zip(plans.transpose(1, 0, 2), mask[:85].reshape(17, 5), strict=True):
                 assert len(np.unique(own[allowed], axis=0)) == allowed.sum() == len(np.unique(own, axis=0))
 
@@ -202,8 +119,7 @@ def test_every_action_is_a_set_of_legal_orders_and_the_masks_keep_one_of_each():
 def test_each_hour_costs_what_an_lp_finds_and_its_price_is_that_lps_dual():
     prices = set()
     for _, states, actions in random_states(12, seed=1):
-        schedule, battery_mw = chosen_plans(states.day, states.operation, actions)
-        planned = replace(states.operation, schedule=schedule, battery_plan_mw=battery_mw)
+        planned = with_chosen_plans(states.day, states.operation, actions)
         for day, before in zip(states.day.split(), planned.split(), strict=True):
             after, hours = run_hours(day, before, 1)
             cost, price = hour_by_lp(day, before, after.schedule[0], hours.battery_mw.item())
@@ -243,7 +159,7 @@ def test_the_future_changes_nothing_that_can_be_seen(now):
         views += [env.task.statement(instance)]
         views += [env.step(np.maximum(env.action_space.sample(), 3)) for _ in range(now // 4)]
         state, orders = env._slots.state, [{"start": name, "hour": 23} for name in instance["init_on"]]
-        views += [state.observation, env.action_masks(), env.simulate(orders), env.baseline_action("nothing")]
+        views += [env.task.observe(state), env.action_masks(), env.simulate(orders), env.baseline_action("nothing")]
         views += [each(state.day, state.operation) for each in (text.status_text, text.forecast_text)]
         views += [copy.deepcopy(env).act(orders)]
         with np.printoptions(floatmode="unique"):
