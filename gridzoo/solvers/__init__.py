@@ -1,1 +1,1 @@
-"""One bounded LP, its two engines, and the grid problems that are rows of it."""
+"""One model, its named constraints, the problems that list them, and the two engines that solve it."""

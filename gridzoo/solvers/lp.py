@@ -12,6 +12,7 @@ from gridzoo.solvers.engine.program import INFEASIBLE, OPTIMAL, UNDECIDED, Linea
 
 Solver = Literal["auto", "highs"]
 _FEW_ROWS = 4
+_SETUP_OPERATIONS = 500  # what a problem costs whatever its size
 
 
 @dataclass
@@ -36,8 +37,9 @@ def solve(program: LinearProgram, solver: Solver = "auto", cost_noise: Floats | 
         warm = len(exact.columns) == 1 and (len(perturbed.cost) == 1 or exact.columns.shape[2] > _FEW_ROWS)
         status, x, row_value, dual = _run_engine(exact, perturbed, warm)
         counts.problems += len(status)
-    if np.count_nonzero(status):
-        if solver == "auto" and len(again := np.flatnonzero(status == UNDECIDED)):
+    if np.count_nonzero(status):  # OPTIMAL is 0
+        again = np.flatnonzero(status == UNDECIDED)
+        if solver == "auto" and len(again):
             answers = _run_engine(exact.take(again), perturbed.take(again), warm=False)
             status[again], x[again], row_value[again], dual[again] = answers
             counts.fallbacks += int((status == UNDECIDED).sum())
@@ -58,13 +60,15 @@ def solve(program: LinearProgram, solver: Solver = "auto", cost_noise: Floats | 
 
 def check(program: LinearProgram, x: Floats, dual: Floats) -> Solution:
     """The given answers, marked `feasible` only where they are proved optimal."""
-    status, row_value = np.full(len(x), OPTIMAL), np.empty(dual.shape)
+    status = np.full(len(x), OPTIMAL)
+    row_value = np.empty(dual.shape)
     certificates.check_range(program.normalised().arrays(), 0, len(x), status, x, dual, row_value, np.empty(x.shape[1]))
     return Solution(status == OPTIMAL, x, row_value, dual)
 
 
 def _undecided(program: LinearProgram) -> tuple[Ints, Floats, Floats, Floats]:
-    size, (n_variables, n_rows) = program.size, program.columns.shape[1:]
+    size = program.size
+    n_variables, n_rows = program.columns.shape[1:]
     return np.full(size, UNDECIDED), np.empty((size, n_variables)), np.empty((size, n_rows)), np.zeros((size, n_rows))
 
 
@@ -76,5 +80,5 @@ def _run_engine(exact: LinearProgram, perturbed: LinearProgram, warm: bool) -> t
         active_set.solve_range(exact.arrays(), perturbed.arrays(), start, stop, warm, status, x, dual)
         certificates.check_range(exact.arrays(), start, stop, status, x, dual, row_value, np.empty(n_variables))
 
-    run_threaded(solve_and_check, len(status), operations_each=500 + n_variables * n_rows)
+    run_threaded(solve_and_check, len(status), operations_each=_SETUP_OPERATIONS + n_variables * n_rows)
     return status, x, row_value, dual

@@ -66,7 +66,8 @@ class Screen:
 def screen_n1(network: Case, dispatch_mw: ArrayLike, load_mw: ArrayLike | None = None) -> Screen:
     """Screen (units,) or (batch, units) outputs, which must meet each island's load, but for rounding."""
     network = load_case(network)
-    outputs_mw, loads_mw = checked_vectors("dispatch_mw", dispatch_mw, network.n_units), network.checked_loads(load_mw)
+    outputs_mw = checked_vectors("dispatch_mw", dispatch_mw, network.n_units)
+    loads_mw = network.checked_loads(load_mw)
     if outputs_mw.ndim == loads_mw.ndim == 2 and len(outputs_mw) != len(loads_mw):
         raise InputError(f"there are {len(outputs_mw)} dispatches for {len(loads_mw)} loads")
     fleet = network.fleet
@@ -104,7 +105,9 @@ def _check_balance(network: Network, injection_mw: Floats, load_mw: Floats) -> N
     n_units = np.bincount(island[network.fleet.bus[network.fleet.working_units()]], minlength=n_islands)
     demand_mw = total_by_group(np.abs(np.atleast_2d(load_mw)), island[None], n_islands)
     allowed_mw = np.minimum(np.sqrt(n_units), _MOST_IMBALANCE * demand_mw).clip(min=_NEGLIGIBLE_MW)
-    for row, unbalanced in np.argwhere(np.abs(surplus_mw) > allowed_mw):
+    is_unbalanced = np.abs(surplus_mw) > allowed_mw
+    if is_unbalanced.any():
+        row, unbalanced = np.argwhere(is_unbalanced)[0]
         gap_mw = surplus_mw[row, unbalanced]
         where = f" in the island of bus {np.argmax(island == unbalanced)}" if n_islands > 1 else ""
         raise InputError(

@@ -76,5 +76,5 @@ def test_a_search_that_has_no_plan_at_its_limit_of_nodes_goes_on(monkeypatch):
 
     day = day_of(read_rows(FIXED_DAYS_FILE)[0].world)
     expected = play_day(day, PLANNERS["myopic"])
-    monkeypatch.setattr("gridzoo.solvers.problems.commitment.milp", slow_to_find)
+    monkeypatch.setattr("gridzoo.solvers.engine.highs.milp", slow_to_find)
     assert play_day(day, PLANNERS["myopic"]) == expected

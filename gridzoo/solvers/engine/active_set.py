@@ -125,7 +125,8 @@ def _start_cold(basis: Basis) -> int:
     for constraint in range(len(basis.is_held)):
         basis.is_held[constraint] = constraint < len(basis.x)
     for slot in range(len(basis.x)):
-        basis.held[slot], basis.x[slot] = slot, 0.0
+        basis.held[slot] = slot
+        basis.x[slot] = 0.0
     for row in range(len(basis.activity)):
         basis.activity[row] = 0.0
     return 0
@@ -157,7 +158,9 @@ def _price(problem: LinearProgram, basis: Basis, n_held_rows: int) -> bool:
 @inlined
 def _hold(problem: LinearProgram, basis: Basis, slot: int, at_upper: bool) -> None:
     low, high = _bounds(problem, basis.held[slot])
-    basis.at_upper[slot], basis.level[slot], basis.span[slot] = at_upper, high if at_upper else low, high - low
+    basis.at_upper[slot] = at_upper
+    basis.level[slot] = high if at_upper else low
+    basis.span[slot] = high - low
 
 
 @inlined
@@ -204,7 +207,8 @@ def _move_to_vertex(problem: LinearProgram, basis: Basis, n_held_rows: int) -> N
         else:
             variable, value = basis.marginal[item - n], _marginal_value(basis, item - n)
         if variable < n and value != basis.x[variable]:
-            change, basis.x[variable] = value - basis.x[variable], value
+            change = value - basis.x[variable]
+            basis.x[variable] = value
             for row in range(len(basis.activity)):
                 basis.activity[row] += change * problem.columns[variable, row]
 
@@ -213,24 +217,25 @@ def _move_to_vertex(problem: LinearProgram, basis: Basis, n_held_rows: int) -> N
 def _worst_violation(problem: LinearProgram, basis: Basis, n_held_rows: int, index: int) -> tuple[int, int, float]:
     """The constraint (or -1), its tableau row if it is a variable, and the signed move that would mend it."""
     n = len(basis.x)
-    worst, entering, entering_position, shortfall = _VIOLATION_TOLERANCE, -1, -1, 0.0
+    worst = _VIOLATION_TOLERANCE
+    found = -1, -1, 0.0
     for position in range(n_held_rows):
         variable = basis.marginal[position]
         below, above = problem.lower[variable] - basis.x[variable], basis.x[variable] - problem.upper[variable]
-        if max(below, above) > worst and _counts(basis, variable, max(below, above), index):
-            worst, entering, entering_position = max(below, above), variable, position
-            shortfall = below if below > above else -above
+        if max(below, above) > worst and _needs_mending(basis, variable, max(below, above), index):
+            worst = max(below, above)
+            found = variable, position, below if below > above else -above
     for row in range(len(basis.activity)):
         value = basis.activity[row] + problem.offset[row]
         below, above = problem.row_lower[row] - value, value - problem.row_upper[row]
-        if (below > worst or above > worst) and _counts(basis, n + row, max(below, above), index):
-            worst, entering, entering_position = max(below, above), n + row, -1
-            shortfall = below if below > above else -above
-    return entering, entering_position, shortfall
+        if (below > worst or above > worst) and _needs_mending(basis, n + row, max(below, above), index):
+            worst = max(below, above)
+            found = n + row, -1, below if below > above else -above
+    return found
 
 
 @inlined
-def _counts(basis: Basis, constraint: int, violation: float, index: int) -> bool:
+def _needs_mending(basis: Basis, constraint: int, violation: float, index: int) -> bool:
     is_excused = basis.excused_in[constraint] == index and violation <= FEASIBILITY_TOLERANCE
     return not (basis.is_held[constraint] or is_excused)
 
@@ -267,7 +272,8 @@ def _ratio_test(problem: LinearProgram, basis: Basis, shortfall: float) -> tuple
         _sift_down(basis, node, node, size)
     unmet = abs(shortfall)
     while size > 0:
-        slot, size = basis.heap_slot[0], size - 1
+        slot = basis.heap_slot[0]
+        size -= 1
         unmet -= abs(basis.slope[slot]) * basis.span[slot]
         if unmet <= _VIOLATION_TOLERANCE or size == 0:
             return slot, unmet
@@ -293,7 +299,9 @@ def _sift_down(basis: Basis, source: int, node: int, size: int) -> None:
 @inlined
 def _exchange(basis: Basis, n_held_rows: int, slot: int, entering: int, position: int) -> int:
     """Hold `entering` in `slot`, and free what was there: one Jordan exchange, in O(k n)."""
-    n, tableau, leaving = len(basis.x), basis.tableau, basis.held[slot]
+    n = len(basis.x)
+    tableau = basis.tableau
+    leaving = basis.held[slot]
     if entering < n:  # no longer marginal, so the last tableau row takes its place
         n_held_rows -= 1
         basis.marginal[position] = basis.marginal[n_held_rows]
@@ -307,7 +315,9 @@ def _exchange(basis: Basis, n_held_rows: int, slot: int, entering: int, position
     for other in range(n_held_rows):
         _substitute(tableau[other], basis.slope, slot)
     _substitute(basis.reduced_cost, basis.slope, slot)
-    basis.held[slot], basis.is_held[leaving], basis.is_held[entering] = entering, False, True
+    basis.held[slot] = entering
+    basis.is_held[leaving] = False
+    basis.is_held[entering] = True
     return n_held_rows
 
 

@@ -28,7 +28,8 @@ def check_range(
     """Write each `row_value`, and make each `status` that is not proved `UNDECIDED`."""
     program = LinearProgram(*arrays)
     for index in range(start, stop):
-        problem, is_ray = one_problem(program, index), status[index] == INFEASIBLE
+        problem = one_problem(program, index)
+        is_ray = status[index] == INFEASIBLE
         bound = _lower_bound(problem, dual[index], 0.0 if is_ray else 1.0, scratch)
         if status[index] == OPTIMAL:
             cost, turnover = 0.0, 0.0

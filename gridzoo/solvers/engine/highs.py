@@ -1,10 +1,10 @@
-"""The reference engine: SciPy's HiGHS, one problem at a time."""
+"""The reference engine: SciPy's HiGHS, one problem at a time. It also takes sparse and integer programs."""
 
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import linprog
+from scipy.optimize import Bounds, LinearConstraint, linprog, milp
 
 from gridzoo.core.batch import Floats
 from gridzoo.core.errors import SolverError
@@ -16,6 +16,9 @@ _INFEASIBLE = "The problem is infeasible"
 _TIGHT = {"primal_feasibility_tolerance": 1e-9, "dual_feasibility_tolerance": 1e-10}  # sees the perturbation
 # Tried in turn until one reaches a verdict. Simplex can stall on an infeasible, badly scaled network.
 _ATTEMPTS: list[dict[str, Any]] = [{"options": _TIGHT}, {}, {"method": "highs-ipm"}]
+# A limit on nodes gives the same plan on any machine, as one on seconds would not.
+_NODE_LIMITS = 100, 10_000  # the second is for a search that has found no plan by the first
+_RELATIVE_GAP = 1e-3
 
 
 def solve_one(exact: LinearProgram, perturbed: LinearProgram) -> tuple[Floats, Floats] | None:
@@ -64,3 +67,16 @@ def solve_sparse(
             dual[floored] -= result.ineqlin.marginals[capped.sum() :]
             return result.x, dual
     raise SolverError(f"HiGHS reached no verdict: {result.message}")
+
+
+def solve_integer(
+    cost: Floats, whole: Floats, lower: Floats, upper: Floats, matrix: Any, row_lower: Floats, row_upper: Floats
+) -> tuple[Floats, float]:
+    """The best `x` that a short search finds, and the lower bound on the cost that it proves."""
+    rows = LinearConstraint(matrix, row_lower, row_upper)
+    for node_limit in _NODE_LIMITS:
+        search = {"mip_rel_gap": _RELATIVE_GAP, "node_limit": node_limit}
+        result = milp(cost, integrality=whole, bounds=Bounds(lower, upper), constraints=rows, options=search)
+        if result.x is not None:
+            return result.x, result.mip_dual_bound
+    raise SolverError(f"HiGHS found no commitment plan: {result.message}")

@@ -10,6 +10,7 @@ from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.compiled import compiled, inlined
 
 _CRUMB_MW = 1e-9  # a segment that is full to within this still sets the price
+_STRIDE = 1_000_003  # a prime, so that its multiples visit every corner
 
 
 @compiled
@@ -20,12 +21,16 @@ def meet_demand(
 
     Flat segments of equal price fill in order. A demand out of range is met as nearly as it can be.
     """
-    (count, n_islands), n_segments = demand_mw.shape, width_mw.shape[1]
-    output_mw, price = np.zeros((count, n_segments)), np.zeros((count, n_islands))
-    own_mw, per_price = np.empty(n_segments), np.empty(n_segments)
+    count, n_islands = demand_mw.shape
+    n_segments = width_mw.shape[1]
+    output_mw = np.zeros((count, n_segments))
+    price = np.zeros((count, n_islands))
+    own_mw = np.empty(n_segments)
+    per_price = np.empty(n_segments)
     for row in range(count):
         first, last = first_price[min(row, len(first_price) - 1)], last_price[min(row, len(last_price) - 1)]
-        widths_mw, islands = width_mw[min(row, len(width_mw) - 1)], island[min(row, len(island) - 1)]
+        widths_mw = width_mw[min(row, len(width_mw) - 1)]
+        islands = island[min(row, len(island) - 1)]
         for here in range(n_islands):
             for segment in range(n_segments):
                 own_mw[segment] = widths_mw[segment] * (islands[segment] == here)
@@ -42,7 +47,8 @@ def _fill(
     low, high = _corners_around(first, last, per_price, width_mw, demand_mw)
     if high == -np.inf:  # no segment can move
         return 0.0
-    low_mw, high_mw = _supply_mw(low, first, last, per_price, width_mw), 0.0
+    low_mw = _supply_mw(low, first, last, per_price, width_mw)
+    high_mw = 0.0
     for segment in range(len(first)):
         high_mw += width_mw[segment] * _share(high, first[segment], per_price[segment])
     # Between the corners only sloping segments move. What they leave falls to those that are flat at `high`.
@@ -67,7 +73,7 @@ def _corners_around(
     low, high = -np.inf, np.inf
     for step in range(2 * len(first)):
         # Corners are tried in a scattered order, so that few need a sum even when the units come sorted.
-        segment, is_end = divmod(step * 1_000_003 % (2 * len(first)), 2)
+        segment, is_end = divmod(step * _STRIDE % (2 * len(first)), 2)
         corner = last[segment] if is_end else first[segment]
         if low < corner < high and width_mw[segment] > 0:
             if _supply_mw(corner, first, last, per_price, width_mw) >= demand_mw - _CRUMB_MW:

@@ -12,6 +12,8 @@ from gridzoo.core.draws import Draws
 
 OPTIMAL, INFEASIBLE, UNDECIDED = 0, 1, 2
 FEASIBILITY_TOLERANCE = 1e-6  # MW past a bound that an answer may be
+_COST_NUDGE = 1e-8
+_BOUND_NUDGE_MW = 1e-7, 2e-7  # the least and the most
 
 # A `LinearProgram` as a plain tuple, which enters compiled code several times faster.
 Arrays = tuple[Floats, Floats, Floats, Floats, Floats, Floats, Floats]
@@ -66,18 +68,15 @@ class LinearProgram(NamedTuple):
 def _nudged_variables(
     cost: Floats, lower: Floats, upper: Floats, cost_noise: Floats, upper_noise: Floats
 ) -> tuple[Floats, Floats]:
-    """Costs rise by up to 1e-8 of their size, and the upper bounds of variables that can move by their noise."""
+    """Costs rise by a tiny share of their size, and the upper bounds of variables that can move by their noise."""
     size = cost.shape[1]
-    new_cost, new_upper = (
-        np.empty((max(len(cost), len(cost_noise)), size)),
-        np.empty((max(len(lower), len(upper)), size)),
-    )
+    new_cost = np.empty((max(len(cost), len(cost_noise)), size))
     for index in range(len(new_cost)):
         own, noisy = min(index, len(cost) - 1), min(index, len(cost_noise) - 1)
         for column in range(size):
-            new_cost[index, column] = (
-                cost[own, column] + 1e-8 * (1 + abs(cost[own, column])) * cost_noise[noisy, column]
-            )
+            price = cost[own, column]
+            new_cost[index, column] = price + _COST_NUDGE * (1 + abs(price)) * cost_noise[noisy, column]
+    new_upper = np.empty((max(len(lower), len(upper)), size))
     for index in range(len(new_upper)):
         low, high = min(index, len(lower) - 1), min(index, len(upper) - 1)
         for column in range(size):
@@ -89,7 +88,8 @@ def _nudged_variables(
 @compiled
 def _nudged_rows(lower: Floats, upper: Floats, noise: Floats) -> tuple[Floats, Floats]:
     """Equalities rise by a quarter of the noise, and other rows widen by all of it."""
-    count, n_rows = max(len(lower), len(upper)), lower.shape[1]
+    count = max(len(lower), len(upper))
+    n_rows = lower.shape[1]
     new_lower, new_upper = np.empty((count, n_rows)), np.empty((count, n_rows))
     for index in range(count):
         low, high = lower[min(index, len(lower) - 1)], upper[min(index, len(upper) - 1)]
@@ -102,13 +102,10 @@ def _nudged_rows(lower: Floats, upper: Floats, noise: Floats) -> tuple[Floats, F
 
 @cache
 def _fixed_noise(n_variables: int, n_rows: int) -> tuple[Floats, Floats, Floats]:
-    def noise(name: str, low: float, high: float, count: int) -> Floats:
-        return Draws.named(name, 1).uniform(low, high, count)
-
     return (
-        noise("cost ties", 0, 1, n_variables),
-        noise("bound ties", 1e-7, 2e-7, n_variables),
-        noise("row ties", 1e-7, 2e-7, n_rows),
+        Draws.named("cost ties", 1).uniform(0, 1, n_variables),
+        Draws.named("bound ties", 1).uniform(*_BOUND_NUDGE_MW, n_variables),
+        Draws.named("row ties", 1).uniform(*_BOUND_NUDGE_MW, n_rows),
     )
 
 

@@ -18,23 +18,27 @@ _BREAKPOINTS = np.array([-np.inf, -4, -1, 0, 1, 4, np.inf])  # in steps from the
 _MAX_ROUNDS = 80
 _NEWTON_STEPS = 4
 _PROXIMAL_CURVATURE = 1e-7  # lent to linear variables, so that each step is defined
-_RIDGE = 1e-6  # likewise for the price of a row that no free variable moves
+_CRUMB_MW = 1e-9
+_FIRST_STEPS = 10  # to a variable's range
+_LAST_FINE_STEP = 3.99  # just inside the outermost finite breakpoint
+_RIDGE = 1e-6  # lent to the price of a row that no free variable moves
 
 
-def solve(program: LinearProgram, curvature: Floats | None, n_balances: int, solver: lp.Solver) -> Solution:
+def solve(program: LinearProgram, curvature: Floats | None, balances: slice, solver: lp.Solver) -> Solution:
     """`curvature` is (batch or 1, variables). With none, this is `lp.solve`.
 
-    The first `n_balances` rows are equalities, and each variable has a 1 in exactly one of them.
+    The rows `balances` are equalities. The first guess is good if each variable has a 1 in exactly one of them.
     """
     if curvature is None:
         return lp.solve(program, solver)
-    result = _solve_balances(program, curvature, n_balances)
+    result = _solve_balances(program, curvature, balances)
     pending = np.flatnonzero(~result.feasible)
     if len(pending) == 0:
         return result
     curvature = np.broadcast_to(curvature, result.x.shape)[pending]
-    program, centre = program.take(pending), result.x[pending]
-    step = np.broadcast_to(program.upper - program.lower, centre.shape) / 10
+    program = program.take(pending)
+    centre = result.x[pending]
+    step = np.broadcast_to(program.upper - program.lower, centre.shape) / _FIRST_STEPS
     for _ in range(_MAX_ROUNDS):
         chords = _solve_chords(program, curvature, centre, step, solver)
         answer = _solve_optimality_equations(program, curvature, chords)
@@ -42,30 +46,31 @@ def solve(program: LinearProgram, curvature: Floats | None, n_balances: int, sol
         unsettled = np.flatnonzero(chords.feasible & ~answer.feasible)
         unsettled = unsettled[~_checked(program, curvature, chords.x, chords.dual).feasible[unsettled]]
         solved = np.flatnonzero(answer.feasible)
-        answer = chords.with_rows(solved, answer[solved])
-        result = result.with_rows(pending, answer)
+        result = result.with_rows(pending, chords.with_rows(solved, answer[solved]))
         if len(unsettled) == 0:
             return result
         # A variable that reached the end of its fine chords needs them wider, not finer.
-        step = np.where(np.abs(chords.x - centre) > 3.99 * step, step * 2, step / 3)[unsettled]
-        program, pending, centre = program.take(unsettled), pending[unsettled], chords.x[unsettled]
+        step = np.where(np.abs(chords.x - centre) > _LAST_FINE_STEP * step, step * 2, step / 3)[unsettled]
+        program = program.take(unsettled)
+        pending = pending[unsettled]
+        centre = chords.x[unsettled]
         curvature = curvature[unsettled]
     raise SolverError("the active set of a quadratic dispatch did not settle")
 
 
-def _solve_balances(program: LinearProgram, curvature: Floats, n_balances: int) -> Solution:
+def _solve_balances(program: LinearProgram, curvature: Floats, balances: slice) -> Solution:
     """The optimum under the balances alone, marked `feasible` where it is also that of the whole program."""
-    balances = program.columns[..., :n_balances]
-    demand = (program.row_lower - program.offset)[:, :n_balances] - _times(balances.mT, program.lower)
+    in_balance = program.columns[..., balances]
+    demand = (program.row_lower - program.offset)[:, balances] - _times(in_balance.mT, program.lower)
     above, price = meet_demand(
         np.ascontiguousarray(program.cost),
         np.ascontiguousarray(_gradient(program, curvature, program.upper)),
         program.upper - program.lower,
-        balances.argmax(axis=2),
-        np.broadcast_to(demand, (program.size, n_balances)).copy(),
+        in_balance.argmax(axis=2),
+        np.broadcast_to(demand, (program.size, demand.shape[1])).copy(),
     )
     dual = np.zeros((program.size, program.columns.shape[2]))
-    dual[:, :n_balances] = price
+    dual[:, balances] = price
     return _checked(program, curvature, program.lower + above, dual)
 
 
@@ -75,7 +80,7 @@ def _solve_chords(
     """The optimum when each curved variable is the sum of one variable per chord."""
     n_chords = len(_BREAKPOINTS) - 1
     span = (program.upper - program.lower)[..., None]
-    points = ((centre - program.lower)[..., None] + np.maximum(step, 1e-9)[..., None] * _BREAKPOINTS).clip(0, span)
+    points = ((centre - program.lower)[..., None] + np.maximum(step, _CRUMB_MW)[..., None] * _BREAKPOINTS).clip(0, span)
     is_flat = curvature.max(axis=0) == 0
     points[:, is_flat, 1:] = span[:, is_flat]
     used = (~is_flat[:, None] | (np.arange(n_chords) == 0)).ravel()
@@ -100,7 +105,7 @@ def _solve_optimality_equations(program: LinearProgram, curvature: Floats, guess
     rows = np.flatnonzero(binds.any(axis=0))
     target = np.where(binds, np.where(dual > 0, program.row_lower, program.row_upper) - program.offset, 0)[:, rows]
     columns = program.columns[..., rows] * binds[:, None, rows]
-    is_free = (x > program.lower + 1e-9) & (x < program.upper - 1e-9)
+    is_free = (x > program.lower + _CRUMB_MW) & (x < program.upper - _CRUMB_MW)
     mw_per_price = is_free / np.where(curvature > 0, 2 * curvature, _PROXIMAL_CURVATURE)
     # Rows answer to prices by columns' diag(mw_per_price) columns = R'R. Near-parallel rows need R, not the product.
     ridge = np.broadcast_to(_RIDGE * np.eye(len(rows)), (len(x), len(rows), len(rows)))

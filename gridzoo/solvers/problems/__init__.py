@@ -1,1 +1,1 @@
-"""The grid's problems, each a short list of named constraints."""
+"""The grid problems, each a short list of constraints on one model."""

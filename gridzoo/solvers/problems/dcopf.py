@@ -13,7 +13,7 @@ from gridzoo.grid.fleet import UNLIMITED_UNIT_MW
 from gridzoo.grid.limits import LineLimits, OutageLimits, checked_factor
 from gridzoo.grid.reach import within_reach
 from gridzoo.solvers.lp import Solver
-from gridzoo.solvers.problems.dispatch import optimal_dispatch
+from gridzoo.solvers.problems.dispatch import dispatch_in_angles, optimal_dispatch
 
 _MIN_SPARSE_BUSES = 400  # from here up, HiGHS works in bus angles
 
@@ -80,15 +80,14 @@ def solve_dcopf(
         LineLimits(network) if emergency_factor is None else OutageLimits(network, checked_factor(emergency_factor))
     )
     if solver == "highs" and emergency_factor is None and network.n_buses >= _MIN_SPARSE_BUSES and not fleet.is_curved:
-        from gridzoo.solvers.problems.angles import dispatch_in_angles  # scipy.optimize is slow to import
-
         best = dispatch_in_angles(network, loads_mw)
     else:
         best = optimal_dispatch(limits, fleet[None], loads_mw, solver)
-    cost, lmp = fleet.cost(best.dispatch_mw), best.lmp(network)
+    numbers = best.dispatch_mw, best.flow_mw, best.lmp(network), best.mu
+    cost = fleet.cost(best.dispatch_mw)
     if given_mw.ndim == 2:
-        return DcopfResult(
-            best.feasible, cost, best.dispatch_mw, best.flow_mw, lmp, best.mu, network.island, best.energy_price
-        )
-    numbers = best.dispatch_mw[0], best.flow_mw[0], lmp[0], best.mu[0]
-    return DcopfResult(bool(best.feasible[0]), float(cost[0]), *numbers, network.island, best.energy_price[0])
+        return DcopfResult(best.feasible, cost, *numbers, network.island, best.energy_price)
+    dispatch_mw, flow_mw, lmp, mu = (each[0] for each in numbers)
+    return DcopfResult(
+        bool(best.feasible[0]), float(cost[0]), dispatch_mw, flow_mw, lmp, mu, network.island, best.energy_price[0]
+    )

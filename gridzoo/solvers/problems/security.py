@@ -48,7 +48,8 @@ def smallest_secure_factor(network: Network, fleet: Fleet, load_mw: Floats) -> f
 
 def _unsecurable_outages(network: Network, emergency_factor: float) -> tuple[list[int], list[int]]:
     """Those that no dispatch secures even alone, and those that must also go before the rest can be secured."""
-    fleet, load_mw = network.fleet[None].in_chords(1), network.load_mw[None]
+    fleet = network.fleet[None].in_chords(1)
+    load_mw = network.load_mw[None]
 
     def solve(outages: list[int]) -> Dispatch:
         limits = OutageLimits(network, emergency_factor, np.array(outages, dtype=np.int64))
@@ -56,14 +57,16 @@ def _unsecurable_outages(network: Network, emergency_factor: float) -> tuple[lis
 
     # Secure the outages one by one. Only those that the dispatch so far fails need a solve.
     secured: list[int] = []
-    alone, together, best = [], [], solve([])
+    alone, together = [], []
+    best = solve([])
     for outage in network.outages.tolist():
         after_mw, _ = OutageLimits(network, emergency_factor, np.array([outage])).tightest(best.flow_mw)
         if total_overload_mw(network, after_mw, 2 * FEASIBILITY_TOLERANCE)[0]:
             if not solve([outage]).feasible[0]:
                 alone.append(outage)
                 continue
-            if not (joint := solve([*secured, outage])).feasible[0]:
+            joint = solve([*secured, outage])
+            if not joint.feasible[0]:
                 together.append(outage)
                 continue
             best = joint

@@ -1,12 +1,14 @@
 """The lines that every optimum congests. Where offers tie, one optimum may load a line that another leaves free."""
 
+from functools import partial
+
 import numpy as np
 
-from gridzoo.core.batch import Batch, Bools, Floats, Ints
+from gridzoo.core.batch import Bools, Floats, Ints
 from gridzoo.core.rows import pick, total, used_columns
 from gridzoo.grid.interface import loading, per_row
-from gridzoo.solvers import lp
-from gridzoo.solvers.engine.program import LinearProgram
+from gridzoo.solvers.constraints.network import balance
+from gridzoo.solvers.model import Model, read
 from gridzoo.solvers.problems.dispatch import Dispatch
 from gridzoo.tasks.single_period.scenario import Scenario
 
@@ -48,23 +50,21 @@ def _optimal_range_mw(scenario: Scenario, best: Dispatch) -> tuple[Floats, Float
 
 def _least_loading(scenario: Scenario, best: Dispatch, line: Ints) -> Floats:
     """Of each hour's (batch, 1) `line` over all optima: the moves in those ranges that keep priced lines in place."""
-    grid, flow_mw, n_islands = scenario.grid, best.flow_mw, scenario.demand_mw.shape[1]
+    grid = scenario.grid
     fall_mw, rise_mw = _optimal_range_mw(scenario, best)
     units = used_columns(1.0 * (rise_mw - fall_mw > _CRUMB_MW))
     bus = scenario.fleet.bus[:, units]
-    column_bus = bus if isinstance(grid, Batch) else bus[:1]  # one network's hours share a matrix
-    in_island = grid.island[column_bus][..., None] == np.arange(n_islands)
-    direction = np.sign(pick(flow_mw, line))
+    direction = np.sign(pick(best.flow_mw, line))
     is_free = np.abs(best.mu) <= _SAME_PRICE
-    balances = [(0, 0), (n_islands, 0)]
-    program = LinearProgram(
-        cost=direction * grid.line_factors(line, bus)[..., 0],
-        lower=fall_mw[:, units],
-        upper=rise_mw[:, units],
-        columns=np.concatenate([in_island, grid.shift_factors(slice(None), column_bus)], axis=2),
-        offset=np.zeros((1, n_islands + flow_mw.shape[1])),
-        row_lower=np.pad(np.where(is_free, np.minimum(per_row(grid.flow_min_mw) - flow_mw, 0), 0), balances),
-        row_upper=np.pad(np.where(is_free, np.maximum(per_row(grid.flow_max_mw) - flow_mw, 0), 0), balances),
-    )
-    moved_mw = lp.solve(program).row_value[:, n_islands:]
-    return (direction * pick(loading(grid, flow_mw + moved_mw), line))[:, 0]
+    room_down_mw = np.where(is_free, np.minimum(per_row(grid.flow_min_mw) - best.flow_mw, 0), 0)
+    room_up_mw = np.where(is_free, np.maximum(per_row(grid.flow_max_mw) - best.flow_mw, 0), 0)
+
+    model = Model(np.zeros_like(scenario.load_mw)[:, None], grid)  # of changes, so no load and no phase shift enter
+    added_loading = (direction * grid.line_factors(line, bus)[..., 0])[:, None]
+    moves = model.variables(len(units), rise_mw[:, None, units], cost=added_loading, low=fall_mw[:, None, units])
+    model.inject(moves, bus)
+    balance(model)
+    lines = model.rows((1, is_free.shape[1]), room_down_mw[:, None], room_up_mw[:, None])
+    model.add_injections(lines, partial(grid.shift_factors, slice(None)), lambda _: 0.0)
+    moved_mw = read(model.solve().row_value, lines)[:, 0]
+    return (direction * pick(loading(grid, best.flow_mw + moved_mw), line))[:, 0]

@@ -1,0 +1,100 @@
+"""What gives or takes power: units that always run, other supply, shedding, spilling and storage."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gridzoo.core.batch import Floats, Ints
+from gridzoo.grid.fleet import Fleet
+from gridzoo.grid.plants import Battery
+from gridzoo.solvers.model import Model, Term, earlier, in_first_period, read
+
+
+class RunningUnits(NamedTuple):
+    fleet: Fleet
+    segments: Ints  # which of the fleet's units * segments have a variable
+    variables: Ints  # (periods, those segments)
+
+    def output_mw(self, x: Floats) -> Floats:
+        """(batch, periods, units), from a solution's `x`."""
+        segment_mw = read(x, self.variables)
+        n_units, n_segments = self.fleet.segment_mw.shape[1:]
+        if len(self.segments) < n_units * n_segments:
+            segment_mw = np.zeros((*segment_mw.shape[:2], n_units * n_segments))
+            segment_mw[..., self.segments] = read(x, self.variables)
+        if n_segments == 1:
+            return self.fleet.pmin_mw[:, None] + segment_mw
+        periods = [self.fleet.output_mw(np.ascontiguousarray(each)) for each in segment_mw.swapaxes(0, 1)]
+        return np.stack(periods, axis=1)
+
+    def above_minimum(self) -> list[Term]:
+        """The terms that sum to each unit's output above its minimum."""
+        position = np.full(self.fleet.segment_mw.shape[1:], -1)
+        position.flat[self.segments] = np.arange(len(self.segments))
+        return [(1.0 * (each >= 0), self.variables[:, each]) for each in position.T]
+
+
+class Storage(NamedTuple):
+    charge: Ints  # MW
+    discharge: Ints
+    stored: Ints  # MWh at the period's end
+
+
+def running_units(
+    model: Model, fleet: Fleet, segments: Ints | None = None, share: Floats | None = None
+) -> RunningUnits:
+    """Each unit gives its minimum, and above that its segments at their prices. `fleet` has a batch axis.
+
+    Only the `segments` listed can move, if some are. `share`, (batch, periods, 1), scales what each can give.
+    """
+    count, n_units, n_segments = fleet.segment_mw.shape
+    segments = np.arange(n_units * n_segments) if segments is None else segments
+    unit = segments // n_segments
+
+    def of_segments(values: Floats) -> Floats:
+        values = values.reshape(count, 1, -1)
+        return values if len(segments) == values.shape[2] else values.take(segments, axis=2)
+
+    width_mw = of_segments(fleet.segment_mw)
+    variables = model.variables(
+        len(segments),
+        high=width_mw if share is None else share * width_mw,
+        cost=of_segments(fleet.marginal_prices()[0]),
+        curvature=fleet.quadratic_cost[:, None, unit] if fleet.is_curved else None,
+    )
+    model.inject(variables, fleet.bus.take(unit, axis=1))
+    model.inject_fixed(fleet.pmin_mw, fleet.bus)
+    return RunningUnits(fleet, segments, variables)
+
+
+def supply(model: Model, bus: Ints, most_mw: ArrayLike, price: ArrayLike = 0.0) -> Ints:
+    """Any output up to `most_mw` at each `bus`: an offer, or at no price wind that may be curtailed."""
+    variables = model.variables(len(bus), most_mw, price)
+    model.inject(variables, bus)
+    return variables
+
+
+def shedding(model: Model, bus: Ints, price: float, most_mw: ArrayLike | None = None) -> Ints:
+    """Load at each `bus` may go unserved, by default all of it."""
+    return supply(model, bus, model.load_mw[..., bus].clip(min=0) if most_mw is None else most_mw, price)
+
+
+def spilling(model: Model, bus: Ints, price: float, most_mw: ArrayLike) -> Ints:
+    """A surplus at each `bus` may be thrown away."""
+    variables = model.variables(len(bus), most_mw, price)
+    model.inject(variables, bus, -1.0)
+    return variables
+
+
+def storage(model: Model, bus: Ints, battery: Battery, stored_mwh: ArrayLike) -> Storage:
+    """A store at each `bus`, which starts with `stored_mwh`. `battery` holds one number for all, or one for each."""
+    charge = model.variables(len(bus), battery.power_mw)
+    discharge = model.variables(len(bus), battery.power_mw)
+    stored = model.variables(len(bus), battery.energy_mwh)
+    model.inject(charge, bus, -1.0)
+    model.inject(discharge, bus)
+    before_mwh = in_first_period(stored_mwh, model)
+    flows = (-battery.efficiency, charge), (1 / battery.efficiency, discharge)
+    model.require((1, stored), earlier(-1, stored), *flows, low=before_mwh, high=before_mwh)
+    return Storage(charge, discharge, stored)

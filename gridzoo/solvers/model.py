@@ -1,0 +1,284 @@
+"""One model for a batch of problems: variables, what they inject at buses, and rows.
+
+Variables and rows come in blocks. A block is a (periods, k) array of their numbers, and its bounds and costs
+broadcast against (batch, periods, k). A period is an hour. Numbers are given out in the order of listing, which
+decides how ties break.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gridzoo.core.batch import Floats, Ints
+from gridzoo.core.errors import SolverError
+from gridzoo.core.rows import total, total_by_group
+from gridzoo.grid.interface import Grid
+from gridzoo.grid.network import Network
+from gridzoo.solvers.engine import quadratic
+from gridzoo.solvers.engine.program import LinearProgram, Solution
+from gridzoo.solvers.lp import Solver
+
+Term = tuple[ArrayLike, Ints]  # coefficients, which the batch shares, and variables
+
+
+class _Injection(NamedTuple):
+    variables: Ints  # (periods, k)
+    bus: Ints  # (batch or 1, k)
+    gain: ArrayLike | None  # MW for each unit of a variable, if that is not 1
+
+
+class _BusRows(NamedTuple):
+    rows: Ints  # (periods, m)
+    factors: Callable[[Ints], Any]
+    value: Callable[[Floats], ArrayLike]
+
+
+class _Blocks:
+    """All of a model's variables, or all of its rows."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self.blocks: list[tuple[Ints, slice, dict[str, Any]]] = []
+
+    def add(self, shape: tuple[int, ...], **fields: ArrayLike | None) -> Ints:
+        span = slice(self.size, self.size + shape[0] * shape[1])
+        numbers = np.arange(span.start, span.stop).reshape(shape)
+        self.blocks.append((numbers, span, fields))
+        self.size = span.stop
+        return numbers
+
+    def has(self, field: str) -> bool:
+        return any(fields[field] is not None for _, _, fields in self.blocks)
+
+    def joined(self, field: str, count: int = 1) -> Floats:
+        """(batch or `count`, size): one field of every block, with 0 for None."""
+        for _, _, fields in self.blocks:
+            if getattr(fields[field], "ndim", 0) == 3 and len(fields[field]) > count:
+                count = len(fields[field])
+        joined = np.zeros((count, self.size))
+        for numbers, span, fields in self.blocks:
+            if fields[field] is not None:
+                joined[:, span].reshape(count, *numbers.shape)[:] = fields[field]
+        return joined
+
+    def unit_by_unit(self) -> Ints:
+        """Every number, with the periods of each of a block's k side by side."""
+        return np.concatenate([numbers.T.ravel() for numbers, _, _ in self.blocks])
+
+
+class Model:
+    """Least-cost supply of a (batch, periods, buses) load. With no grid there is one bus, and all stands at it.
+
+    Line limits are in shift factors, or with `in_angles` in bus angles. That form needs a `Network`, goes to HiGHS,
+    and on a large network is far smaller.
+    """
+
+    def __init__(self, load_mw: Floats, grid: Grid | None = None, in_angles: bool = False) -> None:
+        self.load_mw = load_mw
+        self.grid = grid
+        self.in_angles = in_angles
+        self.n_periods = load_mw.shape[1]
+        self.balance_rows = np.empty((0, 0), dtype=np.int64)  # where a quadratic solve looks for prices first
+        self._fixed_mw = -load_mw
+        self._variables = _Blocks()
+        self._rows = _Blocks()
+        self._entries: list[list[np.ndarray]] = []  # coefficients, rows and variables
+        self._injections: list[_Injection] = []
+        self._bus_rows: list[_BusRows] = []
+
+    def variables(
+        self,
+        count: int,
+        high: ArrayLike,
+        cost: ArrayLike | None = None,
+        low: ArrayLike | None = None,
+        curvature: ArrayLike | None = None,
+        whole: bool | None = None,
+    ) -> Ints:
+        """`count` variables in each period, from `low` or 0 to `high`, at `cost * x + curvature * (x - low)^2`."""
+        shape = self.n_periods, count
+        return self._variables.add(shape, low=low, high=high, cost=cost, curvature=curvature, whole=whole)
+
+    @cached_property
+    def angles(self) -> Ints:
+        """A variable for each bus's angle, which is 0 at each island's reference."""
+        network = cast(Network, self.grid)
+        bound = np.full(network.n_buses, np.inf)
+        bound[network.power_flow.reference_buses] = 0
+        return self.variables(network.n_buses, bound, low=-bound)
+
+    def inject(self, variables: Ints, bus: Ints, gain: ArrayLike | None = None) -> None:
+        """A block of k variables gives `gain` MW each, or 1, at (k,) or (batch, k) buses. It may inject twice."""
+        bus = bus[None] if bus.ndim == 1 else bus
+        if self.grid is None:
+            bus = np.zeros((1, bus.shape[1]), dtype=np.int64)
+        elif self.grid.is_shared:
+            bus = bus[:1]  # so that the batch shares one matrix
+        elif len(bus) < len(self.load_mw):
+            bus = bus.repeat(len(self.load_mw), axis=0)
+        self._injections.append(_Injection(variables, bus, gain))
+
+    def inject_fixed(self, output_mw: Floats, bus: Ints) -> None:
+        """(batch or 1, k) outputs at as many buses, in every period."""
+        n_buses = self.load_mw.shape[2]
+        at_bus_mw = total(output_mw)[:, None] if self.grid is None else total_by_group(output_mw, bus, n_buses)
+        self._fixed_mw = self._fixed_mw + at_bus_mw[:, None]
+
+    def rows(
+        self, shape: tuple[int, ...], low: ArrayLike | None, high: ArrayLike | None, offset: ArrayLike | None = None
+    ) -> Ints:
+        """Rows that keep `offset`, plus the terms that `add` gives them, between `low` and `high`. None is 0."""
+        return self._rows.add(shape, low=low, high=high, offset=offset)
+
+    def add(self, rows: Ints, coefficient: ArrayLike, variables: Ints) -> None:
+        """Add a term to `rows`. They broadcast, so a row that meets several variables takes their sum."""
+        entries = np.broadcast_arrays(np.asarray(coefficient, dtype=float), rows, variables)
+        if entries[0].ndim > 2:
+            raise SolverError("a batch shares its coefficients, so they cannot have a batch axis")
+        self._entries.append([each.ravel() for each in entries])
+
+    def require(
+        self, *terms: Term, low: ArrayLike = -np.inf, high: ArrayLike = np.inf, where: ArrayLike | None = None
+    ) -> Ints:
+        """low <= the sum of coefficient x variable <= high, in a row for each variable of the first term."""
+        if where is not None:
+            low, high = np.where(where, low, -np.inf), np.where(where, high, np.inf)
+        rows = self.rows(terms[0][1].shape, low, high)
+        for term in terms:
+            self.add(rows, *term)
+        return rows
+
+    def add_injections(self, rows: Ints, factors: Callable[[Ints], Any], value: Callable[[Floats], ArrayLike]) -> None:
+        """Make each period's m `rows` an affine function of its injections, also of those that are listed later.
+
+        `value` gives its (batch, m) values at (batch, buses) injections. `factors` gives its (batch or 1, k, m)
+        slopes at (batch or 1, k) buses, or for HiGHS alone a sparse (k, m) array.
+        """
+        self._bus_rows.append(_BusRows(rows, factors, value))
+
+    def price_factors(self) -> Floats:
+        """(rows, buses), on one network in one period: `dual @ price_factors` are the buses' prices."""
+        buses = np.arange(self.load_mw.shape[2])
+        factors = np.zeros((self._rows.size, len(buses)))
+        for each in self._bus_rows:
+            factors[each.rows[0]] = each.factors(buses[None])[0].T
+        return factors
+
+    def program(self) -> LinearProgram:
+        """The dense batch that the compiled engine takes."""
+        pieces = list(self._injection_pieces())
+        count = max([len(slopes) for _, _, slopes in pieces], default=1)
+        columns = np.zeros((count, self._variables.size, self._rows.size))
+        for rows, variables, slopes in pieces:
+            for period in range(self.n_periods):
+                piece = columns[:, _span(variables[period]), _span(rows[period])]
+                piece += slopes
+        for coefficients, rows, variables in self._entries:
+            np.add.at(columns, (slice(None), variables, rows), coefficients)
+        return self._program_with(columns)
+
+    def solve(self, solver: Solver = "auto") -> Solution:
+        """The exact optimum of each problem. `read` takes a block's part of it."""
+        if self._variables.has("whole"):
+            raise SolverError("a model with whole variables needs `solve_integer`")
+        if self.in_angles:
+            return self._solve_sparse()
+        curvature = self._variables.joined("curvature") if self._variables.has("curvature") else None
+        return quadratic.solve(self.program(), curvature, _span(self.balance_rows), solver)
+
+    def solve_integer(self) -> tuple[Floats, float]:
+        """For one problem: the best (variables,) that a search finds, and a cost that it proves none to be under."""
+        from gridzoo.solvers.engine import highs  # scipy.optimize is slow to import
+
+        program, matrix = self._sparse_program()
+        if program.size > 1:
+            raise SolverError("`solve_integer` takes one problem, and this is a batch")
+        cost, lower, upper, _, offset, row_lower, row_upper = (each[0] for each in program)
+        # The search stops early, so its answer depends on this order, and stored plans depend on that.
+        columns = self._variables.unit_by_unit()
+        rows = self._rows.unit_by_unit()
+        rows = rows[(np.isfinite(row_lower) | np.isfinite(row_upper))[rows]]
+        x, cost_bound = highs.solve_integer(
+            *(each[columns] for each in (cost, self._variables.joined("whole")[0], lower, upper)),
+            matrix[rows][:, columns],
+            (row_lower - offset)[rows],
+            (row_upper - offset)[rows],
+        )
+        return x[columns.argsort()], cost_bound
+
+    def _solve_sparse(self) -> Solution:
+        from gridzoo.solvers.engine import highs
+
+        program, matrix = self._sparse_program()
+        x = np.full((program.size, self._variables.size), np.nan)
+        dual = np.full((program.size, self._rows.size), np.nan)
+        for index in range(program.size):
+            cost, lower, upper, _, offset, *limits = (each[0] for each in program.take(slice(index, index + 1)))
+            answer = highs.solve_sparse(cost, lower, upper, matrix, limits[0] - offset, limits[1] - offset)
+            if answer is not None:
+                x[index], dual[index] = answer
+        feasible = ~np.isnan(x[:, 0])
+        return Solution(feasible, x, np.where(feasible[:, None], (matrix @ x.T).T + program.offset, np.nan), dual)
+
+    def _sparse_program(self) -> tuple[LinearProgram, Any]:
+        """The program without its `columns`, and the one sparse (rows, variables) matrix that stands for them."""
+        from scipy import sparse
+
+        if self._variables.has("curvature"):
+            raise SolverError("a sparse model takes no quadratic costs: use `fleet.in_chords`")
+        entries = self._entries.copy()
+        for rows, variables, slopes in self._injection_pieces():
+            piece = sparse.coo_array(slopes if sparse.issparse(slopes) else slopes.squeeze(axis=0))
+            values = np.tile(piece.data, self.n_periods)
+            entries.append([values, rows[:, piece.col].ravel(), variables[:, piece.row].ravel()])
+        values, rows, variables = map(np.concatenate, zip(*entries, strict=True))
+        matrix = sparse.csr_array((values, (rows, variables)), (self._rows.size, self._variables.size), dtype=float)
+        matrix.eliminate_zeros()
+        return self._program_with(np.empty((1, 0, 0))), matrix
+
+    def _injection_pieces(self) -> Iterator[tuple[Ints, Ints, Any]]:
+        """Rows, variables, and the slopes that join them within each period."""
+        for rows, factors, _ in self._bus_rows:
+            for variables, bus, gain in self._injections:
+                yield rows, variables, factors(bus) if gain is None else factors(bus) * np.reshape(gain, (-1, 1))
+
+    def _program_with(self, columns: Floats) -> LinearProgram:
+        offset = self._rows.joined("offset", len(self._fixed_mw))
+        for period in range(self.n_periods):
+            fixed_mw = np.ascontiguousarray(self._fixed_mw[:, period], dtype=float)
+            for rows, _, value in self._bus_rows:
+                offset[:, _span(rows[period])] = value(fixed_mw)
+        return LinearProgram(
+            cost=self._variables.joined("cost"),
+            lower=self._variables.joined("low"),
+            upper=self._variables.joined("high"),
+            columns=columns,
+            offset=offset,
+            row_lower=self._rows.joined("low"),
+            row_upper=self._rows.joined("high"),
+        )
+
+
+def read(values: Floats, block: Ints) -> Floats:
+    """(batch, periods, k): a view of one whole block's part of a solution's `x`, `row_value` or `dual`."""
+    return values[:, _span(block)].reshape(len(values), *block.shape)
+
+
+def earlier(coefficient: ArrayLike, variables: Ints, periods: int = 1) -> Term:
+    """The term for so many `periods` earlier, or later if negative. It is 0 outside the horizon."""
+    source = np.arange(len(variables)) - periods
+    is_inside = (source >= 0) & (source < len(variables))
+    return np.multiply(coefficient, is_inside[:, None]), variables[source % len(variables)]
+
+
+def in_first_period(values: ArrayLike, model: Model) -> Floats:
+    """(..., periods, k) from (..., k) values, with 0 in every later period."""
+    return np.atleast_1d(values)[..., None, :] * np.eye(model.n_periods, 1)
+
+
+def _span(numbers: Ints) -> slice:
+    start = numbers.item(0) if numbers.size else 0
+    return slice(start, start + numbers.size)
