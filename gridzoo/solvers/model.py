@@ -5,9 +5,10 @@ broadcast against (batch, periods, k). A period is an hour. Numbers are given ou
 decides how ties break.
 """
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,49 +25,40 @@ from gridzoo.solvers.lp import Solver
 Term = tuple[ArrayLike, Ints]  # coefficients, which the batch shares, and variables
 
 
-class _Injection(NamedTuple):
-    variables: Ints  # (periods, k)
-    bus: Ints  # (batch or 1, k)
-    gain: ArrayLike | None  # MW for each unit of a variable, if that is not 1
-
-
-class _BusRows(NamedTuple):
-    rows: Ints  # (periods, m)
-    factors: Callable[[Ints], Any]
-    value: Callable[[Floats], ArrayLike]
-
-
 class _Blocks:
     """All of a model's variables, or all of its rows."""
 
     def __init__(self) -> None:
         self.size = 0
-        self.blocks: list[tuple[Ints, slice, dict[str, Any]]] = []
+        self.blocks: list[Ints] = []
+        self.given: dict[str, list[tuple[slice, tuple[int, ...], Any]]] = defaultdict(list)  # by field
 
     def add(self, shape: tuple[int, ...], **fields: ArrayLike | None) -> Ints:
         span = slice(self.size, self.size + shape[0] * shape[1])
-        numbers = np.arange(span.start, span.stop).reshape(shape)
-        self.blocks.append((numbers, span, fields))
         self.size = span.stop
-        return numbers
+        self.blocks.append(np.arange(span.start, span.stop).reshape(shape))
+        for field, values in fields.items():
+            if values is not None:
+                self.given[field].append((span, shape, values))
+        return self.blocks[-1]
 
-    def has(self, field: str) -> bool:
-        return any(fields[field] is not None for _, _, fields in self.blocks)
-
-    def joined(self, field: str, count: int = 1) -> Floats:
-        """(batch or `count`, size): one field of every block, with 0 for None."""
-        for _, _, fields in self.blocks:
-            if getattr(fields[field], "ndim", 0) == 3 and len(fields[field]) > count:
-                count = len(fields[field])
+    def joined(self, field: str) -> Floats:
+        """(batch or 1, size): one field of every block, with 0 where it was not given."""
+        given = self.given[field]
+        count = 1
+        for span, shape, values in given:
+            if getattr(values, "ndim", 0) == 3:
+                if span.stop - span.start == self.size and values.shape[1:] == shape:
+                    return values.reshape(len(values), self.size)  # one block is all, and needs no copy
+                count = max(count, len(values))
         joined = np.zeros((count, self.size))
-        for numbers, span, fields in self.blocks:
-            if fields[field] is not None:
-                joined[:, span].reshape(count, *numbers.shape)[:] = fields[field]
+        for span, shape, values in given:
+            joined[:, span].reshape(count, *shape)[:] = values
         return joined
 
     def unit_by_unit(self) -> Ints:
         """Every number, with the periods of each of a block's k side by side."""
-        return np.concatenate([numbers.T.ravel() for numbers, _, _ in self.blocks])
+        return np.concatenate([numbers.T.ravel() for numbers in self.blocks])
 
 
 class Model:
@@ -81,13 +73,13 @@ class Model:
         self.grid = grid
         self.in_angles = in_angles
         self.n_periods = load_mw.shape[1]
-        self.balance_rows = np.empty((0, 0), dtype=np.int64)  # where a quadratic solve looks for prices first
-        self._fixed_mw = -load_mw
+        self.balance_rows: Ints = np.empty((0, 0), dtype=np.int64)  # where a quadratic solve looks for prices first
+        self._fixed_mw = np.zeros((1, load_mw.shape[2]))
         self._variables = _Blocks()
         self._rows = _Blocks()
-        self._entries: list[list[np.ndarray]] = []  # coefficients, rows and variables
-        self._injections: list[_Injection] = []
-        self._bus_rows: list[_BusRows] = []
+        self._terms: list[tuple[ArrayLike, Ints, Ints]] = []  # the arguments of each `add`
+        self._injections: list[tuple[Ints, Ints, ArrayLike | None]] = []  # of each `inject`
+        self._bus_rows: list[tuple[Ints, Callable[[Ints], Any], Callable[[Floats], ArrayLike]]] = []
 
     def variables(
         self,
@@ -119,13 +111,13 @@ class Model:
             bus = bus[:1]  # so that the batch shares one matrix
         elif len(bus) < len(self.load_mw):
             bus = bus.repeat(len(self.load_mw), axis=0)
-        self._injections.append(_Injection(variables, bus, gain))
+        self._injections.append((variables, bus, gain))
 
     def inject_fixed(self, output_mw: Floats, bus: Ints) -> None:
         """(batch or 1, k) outputs at as many buses, in every period."""
         n_buses = self.load_mw.shape[2]
         at_bus_mw = total(output_mw)[:, None] if self.grid is None else total_by_group(output_mw, bus, n_buses)
-        self._fixed_mw = self._fixed_mw + at_bus_mw[:, None]
+        self._fixed_mw = self._fixed_mw + at_bus_mw
 
     def rows(
         self, shape: tuple[int, ...], low: ArrayLike | None, high: ArrayLike | None, offset: ArrayLike | None = None
@@ -135,10 +127,9 @@ class Model:
 
     def add(self, rows: Ints, coefficient: ArrayLike, variables: Ints) -> None:
         """Add a term to `rows`. They broadcast, so a row that meets several variables takes their sum."""
-        entries = np.broadcast_arrays(np.asarray(coefficient, dtype=float), rows, variables)
-        if entries[0].ndim > 2:
+        if np.ndim(coefficient) > 2:
             raise SolverError("a batch shares its coefficients, so they cannot have a batch axis")
-        self._entries.append([each.ravel() for each in entries])
+        self._terms.append((coefficient, rows, variables))
 
     def require(
         self, *terms: Term, low: ArrayLike = -np.inf, high: ArrayLike = np.inf, where: ArrayLike | None = None
@@ -157,36 +148,35 @@ class Model:
         `value` gives its (batch, m) values at (batch, buses) injections. `factors` gives its (batch or 1, k, m)
         slopes at (batch or 1, k) buses, or for HiGHS alone a sparse (k, m) array.
         """
-        self._bus_rows.append(_BusRows(rows, factors, value))
+        self._bus_rows.append((rows, factors, value))
 
     def price_factors(self) -> Floats:
         """(rows, buses), on one network in one period: `dual @ price_factors` are the buses' prices."""
         buses = np.arange(self.load_mw.shape[2])
         factors = np.zeros((self._rows.size, len(buses)))
-        for each in self._bus_rows:
-            factors[each.rows[0]] = each.factors(buses[None])[0].T
+        for rows, factors_at, _ in self._bus_rows:
+            factors[rows[0]] = factors_at(buses[None])[0].T
         return factors
 
     def program(self) -> LinearProgram:
         """The dense batch that the compiled engine takes."""
-        pieces = list(self._injection_pieces())
-        count = max([len(slopes) for _, _, slopes in pieces], default=1)
+        count = 1 if self.grid is None or self.grid.is_shared else len(self.load_mw)
         columns = np.zeros((count, self._variables.size, self._rows.size))
-        for rows, variables, slopes in pieces:
+        for rows, variables, slopes in self._injection_pieces():
             for period in range(self.n_periods):
                 piece = columns[:, _span(variables[period]), _span(rows[period])]
                 piece += slopes
-        for coefficients, rows, variables in self._entries:
-            np.add.at(columns, (slice(None), variables, rows), coefficients)
+        for coefficients, rows, variables in self._terms:
+            np.add.at(columns, (slice(None), variables, rows), coefficients)  # type: ignore[arg-type]
         return self._program_with(columns)
 
     def solve(self, solver: Solver = "auto") -> Solution:
         """The exact optimum of each problem. `read` takes a block's part of it."""
-        if self._variables.has("whole"):
+        if self._variables.given["whole"]:
             raise SolverError("a model with whole variables needs `solve_integer`")
         if self.in_angles:
             return self._solve_sparse()
-        curvature = self._variables.joined("curvature") if self._variables.has("curvature") else None
+        curvature = self._variables.joined("curvature") if self._variables.given["curvature"] else None
         return quadratic.solve(self.program(), curvature, _span(self.balance_rows), solver)
 
     def solve_integer(self) -> tuple[Floats, float]:
@@ -202,7 +192,10 @@ class Model:
         rows = self._rows.unit_by_unit()
         rows = rows[(np.isfinite(row_lower) | np.isfinite(row_upper))[rows]]
         x, cost_bound = highs.solve_integer(
-            *(each[columns] for each in (cost, self._variables.joined("whole")[0], lower, upper)),
+            cost[columns],
+            self._variables.joined("whole")[0, columns],
+            lower[columns],
+            upper[columns],
             matrix[rows][:, columns],
             (row_lower - offset)[rows],
             (row_upper - offset)[rows],
@@ -227,28 +220,32 @@ class Model:
         """The program without its `columns`, and the one sparse (rows, variables) matrix that stands for them."""
         from scipy import sparse
 
-        if self._variables.has("curvature"):
+        if self._variables.given["curvature"]:
             raise SolverError("a sparse model takes no quadratic costs: use `fleet.in_chords`")
-        entries = self._entries.copy()
+        terms = self._terms.copy()
         for rows, variables, slopes in self._injection_pieces():
-            piece = sparse.coo_array(slopes if sparse.issparse(slopes) else slopes.squeeze(axis=0))
-            values = np.tile(piece.data, self.n_periods)
-            entries.append([values, rows[:, piece.col].ravel(), variables[:, piece.row].ravel()])
-        values, rows, variables = map(np.concatenate, zip(*entries, strict=True))
+            piece = sparse.coo_array(slopes if sparse.issparse(slopes) else slopes[0])
+            terms.append((piece.data, rows[:, piece.col], variables[:, piece.row]))
+        entries = [np.broadcast_arrays(*term) for term in terms]
+        values, rows, variables = (np.concatenate(each, axis=None) for each in zip(*entries, strict=True))
         matrix = sparse.csr_array((values, (rows, variables)), (self._rows.size, self._variables.size), dtype=float)
         matrix.eliminate_zeros()
         return self._program_with(np.empty((1, 0, 0))), matrix
 
-    def _injection_pieces(self) -> Iterator[tuple[Ints, Ints, Any]]:
+    def _injection_pieces(self) -> list[tuple[Ints, Ints, Any]]:
         """Rows, variables, and the slopes that join them within each period."""
-        for rows, factors, _ in self._bus_rows:
-            for variables, bus, gain in self._injections:
-                yield rows, variables, factors(bus) if gain is None else factors(bus) * np.reshape(gain, (-1, 1))
+        return [
+            (rows, variables, factors(bus) if gain is None else factors(bus) * np.reshape(gain, (-1, 1)))
+            for rows, factors, _ in self._bus_rows
+            for variables, bus, gain in self._injections
+        ]
 
     def _program_with(self, columns: Floats) -> LinearProgram:
-        offset = self._rows.joined("offset", len(self._fixed_mw))
+        offset = np.zeros((max(len(self._fixed_mw), len(self.load_mw)), self._rows.size))
+        if self._rows.given["offset"]:
+            offset = offset + self._rows.joined("offset")
         for period in range(self.n_periods):
-            fixed_mw = np.ascontiguousarray(self._fixed_mw[:, period], dtype=float)
+            fixed_mw = self._fixed_mw - self.load_mw[:, period]
             for rows, _, value in self._bus_rows:
                 offset[:, _span(rows[period])] = value(fixed_mw)
         return LinearProgram(

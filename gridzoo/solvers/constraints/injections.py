@@ -63,7 +63,8 @@ def running_units(
         cost=of_segments(fleet.marginal_prices()[0]),
         curvature=fleet.quadratic_cost[:, None, unit] if fleet.is_curved else None,
     )
-    model.inject(variables, fleet.bus.take(unit, axis=1))
+    is_one_each = n_segments == 1 and len(segments) == n_units
+    model.inject(variables, fleet.bus if is_one_each else fleet.bus.take(unit, axis=1))
     model.inject_fixed(fleet.pmin_mw, fleet.bus)
     return RunningUnits(fleet, segments, variables)
 

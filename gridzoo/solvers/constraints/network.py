@@ -5,11 +5,13 @@ from typing import cast
 
 import numpy as np
 
-from gridzoo.core.batch import Ints
+from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.rows import total_by_group
 from gridzoo.grid.limits import LineLimits, Rows
 from gridzoo.grid.network import Network
 from gridzoo.solvers.model import Model
+
+_ONE = np.ones((1, 1, 1))
 
 
 def balance(model: Model) -> Ints:
@@ -18,15 +20,15 @@ def balance(model: Model) -> Ints:
         return _balance_at_buses(model, cast(Network, model.grid))
     if model.grid is None:
         rows = model.rows((model.n_periods, 1), None, None)
-        model.add_injections(rows, lambda bus: np.ones((*bus.shape, 1)), lambda mw: mw)
+        model.add_injections(rows, _ones, lambda mw: mw)
     else:
         island = model.grid.island
-        islands = np.arange(island[island.argmax()] + 1)
-        rows = model.rows((model.n_periods, len(islands)), None, None)
+        n_islands = island.item(island.argmax()) + 1
+        rows = model.rows((model.n_periods, n_islands), None, None)
         model.add_injections(
             rows,
-            lambda bus: island[bus][..., None] == islands,
-            lambda mw: total_by_group(mw, island[None], len(islands)),
+            _ones if n_islands == 1 else lambda bus: island[bus][..., None] == np.arange(n_islands),
+            lambda mw: total_by_group(mw, island[None], n_islands),
         )
     model.balance_rows = rows
     return rows
@@ -51,6 +53,10 @@ def line_limits(model: Model, limits: LineLimits, watched: Rows | None = None) -
             rows, partial(limits.shift_factors, watched), lambda mw: limits.values(watched, limits.grid.flow_mw(mw))
         )
     return rows
+
+
+def _ones(bus: Ints) -> Floats:
+    return _ONE.repeat(bus.shape[1], axis=1)
 
 
 def _balance_at_buses(model: Model, network: Network) -> Ints:

@@ -17,8 +17,9 @@ def ramps(model: Model, units: RunningUnits | CommittedUnits, ramp_mw: Floats, f
     """
     if isinstance(units, CommittedUnits):
         return _ramps_with_starts_and_stops(model, units, ramp_mw, free_fall)
-    now = [(weight, variables[1:]) for weight, variables in units.above_minimum()]
-    before = [(np.negative(weight), variables[:-1]) for weight, variables in units.above_minimum()]
+    above = units.above_minimum()
+    now = [(weight, variables[1:]) for weight, variables in above]
+    before = [(np.negative(weight), variables[:-1]) for weight, variables in above]
     model.require(*now, *before, low=-ramp_mw, high=ramp_mw)
 
 

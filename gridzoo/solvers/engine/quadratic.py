@@ -32,7 +32,7 @@ def solve(program: LinearProgram, curvature: Floats | None, balances: slice, sol
     if curvature is None:
         return lp.solve(program, solver)
     result = _solve_balances(program, curvature, balances)
-    pending = np.flatnonzero(~result.feasible)
+    (pending,) = (~result.feasible).nonzero()
     if len(pending) == 0:
         return result
     curvature = np.broadcast_to(curvature, result.x.shape)[pending]
@@ -67,7 +67,7 @@ def _solve_balances(program: LinearProgram, curvature: Floats, balances: slice) 
         np.ascontiguousarray(_gradient(program, curvature, program.upper)),
         program.upper - program.lower,
         in_balance.argmax(axis=2),
-        np.broadcast_to(demand, (program.size, demand.shape[1])).copy(),
+        demand.repeat(program.size // len(demand), axis=0),
     )
     dual = np.zeros((program.size, program.columns.shape[2]))
     dual[:, balances] = price

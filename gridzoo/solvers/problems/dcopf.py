@@ -1,6 +1,7 @@
 """`solve_dcopf`: the public face of the kernel."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, get_args
 
 import numpy as np
@@ -9,12 +10,13 @@ from numpy.typing import ArrayLike
 from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.errors import InputError, check_memory, unknown_name
 from gridzoo.data.cases.loading import Case, load_case
-from gridzoo.grid.fleet import UNLIMITED_UNIT_MW
+from gridzoo.grid.fleet import UNLIMITED_UNIT_MW, Fleet
 from gridzoo.grid.limits import LineLimits, OutageLimits, checked_factor
 from gridzoo.grid.reach import within_reach
 from gridzoo.solvers.lp import Solver
 from gridzoo.solvers.problems.dispatch import dispatch_in_angles, optimal_dispatch
 
+_SOLVERS = get_args(Solver)
 _MIN_SPARSE_BUSES = 400  # from here up, HiGHS works in bus angles
 
 
@@ -67,12 +69,12 @@ def solve_dcopf(
     one line of `network.outages`. `mu` is then the price of each line's intact flow, over all those limits.
     """
     network = load_case(network)
-    if solver not in get_args(Solver):
-        raise unknown_name("solver", solver, get_args(Solver))
+    if solver not in _SOLVERS:
+        raise unknown_name("solver", solver, _SOLVERS)
     if isinstance(load_mw, np.ndarray) and load_mw.ndim == 2:  # its results, and as much again while they are joined
         check_memory(32 * len(load_mw) * (network.n_buses + network.n_lines), f"{len(load_mw):,} loads")
     given_mw = network.checked_loads(load_mw)
-    loads_mw = np.atleast_2d(given_mw)
+    loads_mw = given_mw.reshape(-1, network.n_buses)
     fleet = network.fleet
     if fleet.is_curved and fleet.range_mw.max() >= UNLIMITED_UNIT_MW:
         fleet = within_reach(network, loads_mw).fleet  # over so wide a range, rounding would fail the check
@@ -82,12 +84,21 @@ def solve_dcopf(
     if solver == "highs" and emergency_factor is None and network.n_buses >= _MIN_SPARSE_BUSES and not fleet.is_curved:
         best = dispatch_in_angles(network, loads_mw)
     else:
-        best = optimal_dispatch(limits, fleet[None], loads_mw, solver)
-    numbers = best.dispatch_mw, best.flow_mw, best.lmp(network), best.mu
+        best = optimal_dispatch(limits, _as_batch(fleet), loads_mw, solver)
     cost = fleet.cost(best.dispatch_mw)
-    if given_mw.ndim == 2:
-        return DcopfResult(best.feasible, cost, *numbers, network.island, best.energy_price)
-    dispatch_mw, flow_mw, lmp, mu = (each[0] for each in numbers)
+    problems = slice(None) if given_mw.ndim == 2 else 0
     return DcopfResult(
-        bool(best.feasible[0]), float(cost[0]), dispatch_mw, flow_mw, lmp, mu, network.island, best.energy_price[0]
+        feasible=best.feasible if given_mw.ndim == 2 else best.feasible.item(),
+        cost=cost if given_mw.ndim == 2 else cost.item(),
+        dispatch_mw=best.dispatch_mw[problems],
+        flow_mw=best.flow_mw[problems],
+        lmp=best.lmp(network)[problems],
+        mu=best.mu[problems],
+        island=network.island,
+        island_price=best.energy_price[problems],
     )
+
+
+@lru_cache(maxsize=8)  # making it anew is a tenth of a small solve
+def _as_batch(fleet: Fleet) -> Fleet:
+    return fleet[None]
