@@ -76,7 +76,8 @@ class AnswerableTask(Task[AnyState]):
 
     def explain(self, grade: Grade) -> str:
         """Why the first answer of a batch scored as it did."""
-        faults = [self.fault_sentences[name].format(size[0]) for name, size in grade.faults.items() if size[0]]
+        sentences = self.fault_sentences
+        faults = [sentences.get(name, name).format(size[0]) for name, size in grade.faults.items() if size[0]]
         return " ".join(faults) or f"Feasible, and {grade.result['gap'][0]:.2%} from the optimal cost."
 
     def final_step(self, state: AnyState, reward: Floats, grade: Grade) -> Transition[AnyState]:

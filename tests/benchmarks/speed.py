@@ -117,6 +117,7 @@ def market_timings(options, size):
         state = game.reset(range(size), next(days))
         for actions in bids:
             state = game.step(state, actions).state
+            game.observe(state)
 
     def parallel_day():
         env.reset()

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from gridzoo.data.profiles.profile import load_profile
+from gridzoo.data.profiles.loading import load_profile
 
 
 @pytest.mark.parametrize(("name", "shape"), [("gb", (806, 48)), ("rts_gmlc", (366, 24))])

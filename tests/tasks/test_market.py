@@ -17,7 +17,6 @@ from scipy.optimize import linprog
 import gridzoo
 from gridzoo import gencos_v0
 from gridzoo.data.profiles.loading import load_profile
-from gridzoo.experiments.evaluation.evaluate import compare
 from gridzoo.experiments.evaluation.rollouts import moves_of
 from gridzoo.grid.fleet import Fleet
 from tests.helpers import CHECKS, assert_close, pglib_file, refused

@@ -14,7 +14,7 @@ from gridzoo.core.errors import InputError
 from gridzoo.core.paths import user_path
 from gridzoo.core.rows import largest, pick, place, total
 from gridzoo.data.bundled import DATA_FOLDER
-from gridzoo.data.profiles.profile import days_in_split
+from gridzoo.data.splits import days_in_split
 from gridzoo.grid.plants import Battery, Plants, fleet_of_curves
 from gridzoo.tasks.set_points import fill_in_order
 from gridzoo.tasks.unit_commitment.day import (

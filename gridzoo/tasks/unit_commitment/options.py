@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from gridzoo.core.errors import InputError
-from gridzoo.data.profiles.profile import BUNDLED_PROFILES
+from gridzoo.data.profiles.loading import BUNDLED_PROFILES
 from gridzoo.tasks.base import NamesFile, Options
 
 
