@@ -38,6 +38,7 @@ class CommitmentSession(Session):
         Tool("advance_clock", f"Run the next {STEP_HOURS} hours on the standing plans."),
     )
     max_turns = 80
+    _reference: Any  # a `StoredPlay`, or None until it is planned
     _trials = TRIALS_PER_STEP  # left in this step
     _has_acted = False
     _last_step = ""
@@ -54,7 +55,7 @@ class CommitmentSession(Session):
         (self._reference,) = plays_of(self._state.day, [self._reference], "reference")
 
     def _opening(self) -> str:
-        self._reference = self._state.reference[0]  # None until it is planned, for a day that has none stored
+        self._reference = self._state.reference[0]
         tools = "\n".join(f"- {tool.name}({', '.join(tool.parameters)}): {tool.description}" for tool in self.tools)
         return (
             f"{self._task.statement(self._task.describe(self._state))}\n\n{self._status()}\n\n{_HOW}\n\n"

@@ -4,6 +4,8 @@ A running unit's open hours begin now, and an idle one's when its notice has pas
 before the next step.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from gridzoo.core.batch import Bools, Floats, Ints
@@ -69,7 +71,7 @@ def with_chosen_plans(day: CommitmentDay, operation: Operation, action: Ints | N
         day.battery.power_mw,
         action,
     )
-    return Operation(**vars(operation) | {"schedule": schedule, "battery_plan_mw": battery_mw})
+    return replace(operation, schedule=schedule, battery_plan_mw=battery_mw)
 
 
 @compiled

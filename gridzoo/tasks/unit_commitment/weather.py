@@ -67,7 +67,7 @@ def _usable_days(weather: Weather, is_whole: Bools, split: Split) -> Weather:
     kept = np.ones(len(date), dtype=bool)
     counts = []
 
-    def leave_out(is_faulty: Bools, fault: str) -> None:
+    def leave_out(is_faulty: Bools | np.bool_, fault: str) -> None:
         if (kept & is_faulty).any():
             counts.append(f"{np.count_nonzero(kept & is_faulty)} with {fault}")
         kept[is_faulty] = False
