@@ -13,6 +13,17 @@ hyperparameters:
   final_log_std: -3  # a limit is a cliff, and the policy keeps as far from it as its own noise reaches
 
 when:
+  ppo hard:
+    steps: 4_000_000
+    validations: 10
+    hyperparameters:
+      imitation_steps: 2_500_000
+      imitation_epochs: 6
+      net_arch: [192, 192, 192]
+      n_epochs: 2
+      learning_rate: 3e-4
+      log_std_init: -2.3
+      final_log_std: -3.7
   case:
     steps: 5_000_000
     hyperparameters: {n_steps: 16, batch_size: 1024, n_epochs: 3, net_arch: [64, 64], final_log_std: null}

@@ -13,6 +13,17 @@ hyperparameters:
   final_log_std: -3
 
 when:
+  ppo hard:
+    steps: 4_000_000
+    validations: 10
+    hyperparameters:
+      imitation_steps: 3_000_000
+      imitation_epochs: 7
+      net_arch: [224, 224, 224]
+      n_epochs: 2
+      learning_rate: 3e-4
+      log_std_init: -2.3
+      final_log_std: -3.7
   case:
     steps: 1_500_000
     val_episodes: 1000

@@ -11,6 +11,17 @@ hyperparameters:
   activation: silu
 
 when:
+  ppo hard:
+    steps: 500_000
+    validations: 4
+    hyperparameters:
+      imitation_steps: 4_000_000
+      imitation_epochs: 6
+      net_arch: [256, 256, 256]
+      n_epochs: 1
+      learning_rate: 1e-4
+      log_std_init: -1
+      ent_coef: 0
   case:
     steps: 1_000_000
     val_episodes: 500

@@ -23,6 +23,7 @@ from gridzoo.registry import TASKS, short_name
 from tests.helpers import ROOT, assert_close, edited_case, refused
 
 TINY = {"steps": 512, "n_envs": 16, "n_steps": 8, "validations": 2, "val_episodes": 50, "test_episodes": 50}
+TINY |= {"imitation_steps": 0}
 
 
 def tiny_run(folder, env="DCOPF", **settings):

@@ -19,6 +19,7 @@ from gridzoo.tasks.episode import play
 from gridzoo.tasks.tuning import Baseline, baseline
 
 _BATCH_SIZE = 512
+_MOST_PER_STEP = 10  # of PPO, so that a run that is asked to be short is short
 _KEPT_NUMBERS = 100_000_000  # of the latest examples' observations: 400 MB
 _EXAMPLES_AT_ONCE = 8192
 _CLOSE_ENOUGH = 0.02  # of an action. Past it the loss is linear, so that a policy follows a jump and does not blur it
@@ -28,7 +29,8 @@ def imitate(model: Any, task: Task[Any], config: RunConfig, between_updates: Cal
     tuned = config.hyperparameters
     policy = model.policy
     optimiser = torch.optim.Adam(policy.parameters(), fused=True)
-    capacity = min(tuned.imitation_steps, _KEPT_NUMBERS // spaces.flatdim(task.observation_space))
+    n_steps = min(tuned.imitation_steps, _MOST_PER_STEP * config.steps)
+    capacity = min(n_steps, _KEPT_NUMBERS // spaces.flatdim(task.observation_space))
     kept: list[torch.Tensor] = []
     n_seen = 0
     for examples in _examples(policy, task, baseline(task, tuned.teacher), hash_to_seed(("imitation", config.seed))):
@@ -36,7 +38,7 @@ def imitate(model: Any, task: Task[Any], config: RunConfig, between_updates: Cal
         rows = torch.arange(n_seen, n_seen + len(examples[0])) % capacity
         for store, new in zip(kept, examples, strict=True):
             store[rows] = new
-        optimiser.param_groups[0]["lr"] = tuned.imitation_learning_rate * (1 - n_seen / tuned.imitation_steps)
+        optimiser.param_groups[0]["lr"] = tuned.imitation_learning_rate * (1 - n_seen / n_steps)
         n_seen += len(rows)
         for _ in range(max(1, tuned.imitation_epochs * len(rows) // _BATCH_SIZE)):
             batch = torch.randint(min(n_seen, capacity), (_BATCH_SIZE,))
@@ -44,7 +46,7 @@ def imitate(model: Any, task: Task[Any], config: RunConfig, between_updates: Cal
             _loss(policy, *(store[batch] for store in kept)).backward()
             optimiser.step()
         between_updates()
-        if n_seen >= tuned.imitation_steps:
+        if n_seen >= n_steps:
             return
 
 
