@@ -112,11 +112,13 @@ def play_model(
         key: np.array([each.get(key, 0) for each in results]) for key in baselines[0].results.keys() - {"return"}
     }
     reports = [replace(baselines[0], policy=request["model"], results=columns)]
+    to_beat = [report for report in baselines if report.policy in task.baselines_to_beat()]
     is_whole = kinds[is_scored] != "truncated"
     if is_whole.any() and not is_whole.all():
         name = f"{request['model']}, the {is_whole.sum()} not truncated"
         reports.append(replace(reports[0].of_episodes(is_whole), policy=name))
-    return replace(outcome, baselines=baselines, reports=reports)
+    reports[0] = reports[0].beside(to_beat)
+    return replace(outcome, baselines=[report.beside(to_beat) for report in baselines], reports=reports)
 
 
 def _is_settled(record: dict[str, Any], endpoint: Endpoint) -> bool:
