@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvStepReturn, VecEnvWrapper
 
+from gridzoo.core.batch import map_arrays
+
 
 class _AbandonedError(Exception):
     """Another learner has failed."""
@@ -84,5 +86,6 @@ class _AgentEnv(VecEnvWrapper):
 
     def step_wait(self) -> VecEnvStepReturn:
         self._game.act(self._agent, self._actions)
-        observations, rewards, dones, infos = (values[self._slots].copy() for values in self._game.outcome)
-        return observations, rewards, dones, infos
+        *arrays, infos = self._game.outcome
+        observations, rewards, dones = (map_arrays(lambda array: array[self._slots].copy(), each) for each in arrays)
+        return observations, rewards, dones, infos[self._slots]

@@ -1,6 +1,7 @@
 """Any game as a PettingZoo environment: a batch of one."""
 
 from copy import deepcopy
+from operator import itemgetter
 from pkgutil import resolve_name
 from typing import Any
 
@@ -10,6 +11,7 @@ from gymnasium.error import ResetNeeded
 from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils.conversions import parallel_to_aec
 
+from gridzoo.core.batch import map_arrays
 from gridzoo.core.errors import InputError, unknown_name
 from gridzoo.envs.rendering import RENDER_FPS, RENDER_MODES
 from gridzoo.envs.slots import Slots
@@ -52,7 +54,7 @@ class GameEnv(ParallelEnv[str, np.ndarray, np.ndarray]):
         self._slots.reset(self._slots.every, seed, {"instance": (options or {}).get("instance")})
         self.agents = list(self.possible_agents)
         self._slots.show()
-        return dict(zip(self.agents, self._slots.observation(0), strict=True)), {agent: {} for agent in self.agents}
+        return self._observations(), {agent: {} for agent in self.agents}
 
     def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         agents = self.agents
@@ -72,9 +74,13 @@ class GameEnv(ParallelEnv[str, np.ndarray, np.ndarray]):
         is_over = done.item()
         self._slots.show()
         self.agents = [] if is_over else agents
-        observations = dict(zip(agents, self._slots.observation(0), strict=True))
+        observations = self._observations()
         rewards = dict(zip(agents, reward[0].tolist(), strict=True))
         return observations, rewards, dict.fromkeys(agents, is_over), dict.fromkeys(agents, False), infos
+
+    def _observations(self) -> ByAgent:
+        seen = self._slots.observation(0)
+        return {agent: map_arrays(itemgetter(row), seen) for row, agent in enumerate(self.possible_agents)}
 
     def state(self) -> np.ndarray:
         return self.task.global_view(self._slots.state)[0]

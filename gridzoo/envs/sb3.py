@@ -58,7 +58,7 @@ class TaskVecEnv(VecEnv):
         episodes_ended = np.flatnonzero(done)
         reward = self._by_slot(reward)
         done = self._by_slot(done)
-        info = {key: self._by_slot(values) for key, values in info.items()}
+        info, result = (map_arrays(self._by_slot, each) for each in (info, result))
         self._returns += reward
         self._lengths += 1
         ended = np.flatnonzero(done)

@@ -82,7 +82,11 @@ class Report:
 
     @property
     def _gaps(self) -> Floats:
-        return self.results["gap"][self.results["feasible"] > 0] if "gap" in self.results else np.empty(0)
+        return (
+            self.results["gap"][self.results["feasible"] > 0]
+            if self.results.keys() >= {"gap", "feasible"}
+            else np.empty(0)
+        )
 
     @property
     def merit(self) -> float:

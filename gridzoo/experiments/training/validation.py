@@ -87,7 +87,7 @@ class Validator:
         append_events(self._run.events_file, [point])
         if report.merit > history.best_merit or not history.best_step:
             history.best_step = steps
-            history.best_merit = float(report.merit)
+            history.best_merit = float(np.nan_to_num(report.merit, nan=-np.inf))
             self._learner.save(self._run)
         self._bar.update(self._bar_task, completed=steps, description=f"val {report.headline()}")
         if not (self._bar.disable or self._bar.console.is_terminal):  # a log file shows no live bar

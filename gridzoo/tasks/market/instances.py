@@ -19,7 +19,7 @@ PERIOD_HOURS = PERIOD_MINUTES / 60
 DAY_MINUTES = 1440
 
 
-class DayInstance(Schema):
+class MarketInstance(Schema):
     load_mw: list[Megawatts] = Field(min_length=PERIODS, max_length=PERIODS)  # the total, per half-hour
     forecast_mw: list[Megawatts] | None = Field(default=None, min_length=PERIODS, max_length=PERIODS)
     start_minute: int = Field(default=0, ge=0, lt=DAY_MINUTES)
@@ -43,7 +43,7 @@ class MarketDay(Batch):
 
     @classmethod
     def read(cls, instance: Instance, peak_mw: float, draws: Draws) -> "MarketDay":
-        given = validated(DayInstance, instance, "instance")
+        given = validated(MarketInstance, instance, "instance")
         level = np.array([given.load_mw]) / peak_mw
         forecast = np.array([given.forecast_mw or given.load_mw]) / peak_mw
         if max(level.max(), forecast.max()) > 1000:

@@ -38,7 +38,7 @@ class RampingUnit(Schema):
     ramp: Number = Field(ge=0)
 
 
-class DayInstance(Schema):
+class RampingInstance(Schema):
     periods: int = Field(ge=1)
     units: list[RampingUnit] = Field(min_length=1)
     loads_mw: list[Number]
@@ -143,7 +143,7 @@ def _solved(
 
 
 def read(options: RampOptions, instance: Instance, draws: Draws) -> RampingState:
-    given = validated(DayInstance, instance, "instance")
+    given = validated(RampingInstance, instance, "instance")
     periods = given.periods
     if len(given.loads_mw) != periods:
         raise InputError(f"instance: loads_mw has {len(given.loads_mw)} values for {periods} periods")
