@@ -1,6 +1,7 @@
 """DCOPF: dispatch a grid at least cost within its line limits."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -15,7 +16,7 @@ from gridzoo.solvers.problems.dispatch import optimal_dispatch
 from gridzoo.tasks.answerable import CLEAR_OVERPAYMENT, GAP_DECAY, Grade, cost_gap
 from gridzoo.tasks.base import Instance
 from gridzoo.tasks.sampling import Filters
-from gridzoo.tasks.single_period.baselines import merit_order, proportional, reference
+from gridzoo.tasks.single_period.baselines import cheapest_swaps, merit_order, proportional, reference
 from gridzoo.tasks.single_period.congestion import congested_lines
 from gridzoo.tasks.single_period.instances import RandomSnapshots
 from gridzoo.tasks.single_period.snapshot import Snapshot
@@ -35,13 +36,18 @@ class DCOPF(GridDispatch[OpfState]):
 
     revision = 2
     rubric: ClassVar = {"format": 0.10, "feasibility": 0.30, "optimality": 0.50, "congestion": 0.10}
-    baselines: ClassVar = {"proportional": proportional, "merit-order": merit_order, "reference": reference}
+    lines_shown = (4, 0)
+    baselines: ClassVar = {
+        "proportional": proportional,
+        "merit-order": merit_order,
+        "rule": partial(cheapest_swaps, lines_shown),
+        "reference": reference,
+    }
     generated: ClassVar = {
         "easy": RandomSnapshots(buses=(4, 5), units=(2, 3), max_lines=10, tight_chance=0.2),
         "medium": RandomSnapshots(buses=(4, 8), units=(2, 4), max_lines=18, tight_chance=0.52),
         "hard": RandomSnapshots(buses=(8, 12), units=(4, 4), max_lines=34, tight_chance=0.7, tight_limit=(0.06, 0.25)),
     }
-    lines_shown = (4, 0)
 
     def propose(self, draws: Draws) -> tuple[OpfState, Filters]:
         state = self._solved(self.snapshots.draw(draws))

@@ -18,7 +18,7 @@ from gridzoo.solvers.problems.security import DEFAULT_EMERGENCY_FACTOR, MAX_EMER
 from gridzoo.tasks.answerable import GAP_DECAY, TOLERANCE_MW, Grade, cost_gap
 from gridzoo.tasks.base import Difficulty, Info, Instance
 from gridzoo.tasks.sampling import Filters
-from gridzoo.tasks.single_period.baselines import merit_order, reference
+from gridzoo.tasks.single_period.baselines import cheapest_swaps, merit_order, reference
 from gridzoo.tasks.single_period.case_instances import CaseOptions, CaseSnapshots
 from gridzoo.tasks.single_period.instances import RandomSnapshots
 from gridzoo.tasks.single_period.snapshot import Snapshot
@@ -68,7 +68,13 @@ class N1Security(GridDispatch[SecurityState]):
     fault_sentences: ClassVar = GridDispatch.fault_sentences | {
         "outage_overload": "After their worst outages, lines pass their emergency limits by {:.2f} MW in all."
     }
-    baselines: ClassVar = {"merit-order": merit_order, "plain-opf": plain_opf, "reference": reference}
+    lines_shown = (6, 4)
+    baselines: ClassVar = {
+        "merit-order": merit_order,
+        "plain-opf": plain_opf,
+        "rule": partial(cheapest_swaps, lines_shown),
+        "reference": reference,
+    }
     generated: ClassVar = {
         "easy": _MESHED(buses=(4, 5), units=(3, 3), max_lines=8, tight_chance=0.4, tight_limit=(0.3, 0.5)),
         "medium": _MESHED(buses=(4, 8), units=(3, 4), max_lines=13, tight_chance=0.72, tight_limit=(0.15, 0.25)),
@@ -76,7 +82,6 @@ class N1Security(GridDispatch[SecurityState]):
             buses=(8, 12), units=(4, 4), max_lines=19, tight_chance=0.8, tight_limit=(0.15, 0.35), mesh=(5, 2)
         ),
     }
-    lines_shown = (6, 4)
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)

@@ -19,7 +19,7 @@ from gridzoo.tasks.answerable import (
 )
 from gridzoo.tasks.base import Info, Instance, Transition, action_box
 from gridzoo.tasks.multiperiod_dispatch import instances
-from gridzoo.tasks.multiperiod_dispatch.baselines import merit_schedule, myopic, reference
+from gridzoo.tasks.multiperiod_dispatch.baselines import RULE, merit_schedule, myopic, reference
 from gridzoo.tasks.multiperiod_dispatch.dynamics import RampingDay, RampingState
 from gridzoo.tasks.multiperiod_dispatch.instances import LOAD_SHAPES, MAX_UNITS, RampOptions
 from gridzoo.tasks.multiperiod_dispatch.observation import day_features, observe
@@ -38,7 +38,7 @@ class MultiperiodDispatch(AnswerableTask[RampingState]):
     draw_operations = 5_000
     fault_sentences: ClassVar = AnswerableTask.fault_sentences | {"ramp": "Ramp limits are broken by {:.2f} MW in all."}
     rubric: ClassVar = {"format": 0.10, "feasibility": 0.35, "optimality": 0.55}
-    baselines: ClassVar = {"myopic": myopic, "reference": reference}
+    baselines: ClassVar = {"myopic": myopic, "rule": RULE, "reference": reference}
     reply_baselines: ClassVar = {
         "merit-order": lambda task, state: task.grade(state, merit_schedule(state.day, keep_ramps=False)).result
     }

@@ -5,10 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from gridzoo.core.batch import Floats
-from gridzoo.core.rows import pick
+from gridzoo.core.rows import pick, total
+from gridzoo.grid.limits import LineLimits
 from gridzoo.tasks.answerable import AnswerableTask
 from gridzoo.tasks.base import Info
 from gridzoo.tasks.nodal_pricing.instances import PricingState, offer_range
+from gridzoo.tasks.nodal_pricing.observation import PricingView
+from gridzoo.tasks.single_period.relief import relieve_network, relieve_shown_lines
+
+_SOME_ROOM = 1e-6
 
 
 def uniform_price(state: PricingState) -> Floats:
@@ -36,6 +41,30 @@ def cheapest_relief(state: PricingState) -> Floats:
     return state.action_for(binds & (np.arange(state.line_order.shape[1]) == worst), marginal)
 
 
+def rule(state: PricingState) -> Floats:
+    """After the swaps of DC-OPF's rule, the units between their limits are marginal, and one line fewer binds."""
+    snapshot = state.priced.snapshot
+    n_lines = state.line_order.shape[1] + state.spare_lines
+    if snapshot.grid.is_shared:
+        room_up, room_down, overload = relieve_network(snapshot, LineLimits(snapshot.grid))
+        room = pick(np.minimum(room_up, room_down), state.unit_order)
+        overload = pick(overload, state.line_order)
+    else:
+        view = PricingView(state.unit_order.shape[1], n_lines)
+        seen = view.observe(state).view(view.features.dtype)[:, 0]
+        room_up, room_down, overload = relieve_shown_lines(seen["tightest_lines"])
+        room = np.minimum(room_up, room_down)
+    n_binding = total(room > _SOME_ROOM)[:, None] - 1
+    line_votes = np.pad(_votes(overload, n_binding), [(0, 0), (0, n_lines - overload.shape[1])], constant_values=-1)
+    return np.hstack([line_votes, _votes(room, n_binding + 1)])
+
+
+def _votes(merit: Floats, count: Floats) -> Floats:
+    """Falling with the rank of `merit`, and above 0 for the first (batch, 1) `count`."""
+    rank = (-merit).argsort(axis=1, kind="stable").argsort(axis=1)
+    return (count - rank - 0.5) / (merit.shape[1] + 1)
+
+
 def reference(state: PricingState) -> Floats:
     return state.action_for(state.priced.truth.binding, state.priced.marginal)
 
@@ -46,5 +75,5 @@ def band_clipped(task: AnswerableTask[PricingState], state: PricingState) -> Inf
     return task.grade(state, replace(state.priced.truth, lmp=lmp, congestion=lmp - lmp[:, :1])).result
 
 
-BASELINES = {"uniform-price": uniform_price, "cheapest-relief": cheapest_relief, "reference": reference}
+BASELINES = {"uniform-price": uniform_price, "cheapest-relief": cheapest_relief, "rule": rule, "reference": reference}
 REPLY_BASELINES = {"band-clipped": band_clipped}
