@@ -11,6 +11,7 @@ from gridzoo.tasks.tuning import Tuned
 
 _LOOKAHEAD = 5  # periods
 _SLICES = 8  # of a unit's window, each with a price of its own
+_LEAST_FORECAST_MARGIN = 0.03  # of capacity. The few days that tune the margin seldom hold the worst errors
 
 
 def myopic(state: RampingState) -> Floats:
@@ -24,6 +25,8 @@ def look_ahead(state: RampingState, margin: Floats) -> Floats:
     the (batch, 1) `margin` is how far a coming load may differ from its forecast.
     """
     _, n_periods, n_units = state.schedule_mw.shape
+    if state.day.seen_load_mw.shape[1] > 1:
+        margin = np.maximum(margin, _LEAST_FORECAST_MARGIN)
     seen = observe(state).view(day_features(n_periods, n_units).dtype)[:, 0]
     units = {name: seen["units"][name].astype(float) for name in seen["units"].dtype.names}
     price = units["price"]

@@ -14,6 +14,7 @@ from gridzoo.tasks.nodal_pricing.observation import PricingView
 from gridzoo.tasks.single_period.relief import relieve_network, relieve_shown_lines
 
 _SOME_ROOM = 1e-6
+_NEARLY_FULL = 0.002  # a line with less room than this share of the demand may bind
 
 
 def uniform_price(state: PricingState) -> Floats:
@@ -42,19 +43,19 @@ def cheapest_relief(state: PricingState) -> Floats:
 
 
 def rule(state: PricingState) -> Floats:
-    """After the swaps of DC-OPF's rule, the units between their limits are marginal, and one line fewer binds."""
+    """After the swaps of DC-OPF's rule, the full lines bind, and the units furthest from their limits are marginal."""
     snapshot = state.priced.snapshot
     n_lines = state.line_order.shape[1] + state.spare_lines
     if snapshot.grid.is_shared:
         room_up, room_down, overload = relieve_network(snapshot, LineLimits(snapshot.grid))
         room = pick(np.minimum(room_up, room_down), state.unit_order)
-        overload = pick(overload, state.line_order)
+        overload = pick(overload, state.line_order) / np.maximum(snapshot.demand_mw, 1)
     else:
         view = PricingView(state.unit_order.shape[1], n_lines)
         seen = view.observe(state).view(view.features.dtype)[:, 0]
         room_up, room_down, overload = relieve_shown_lines(seen["tightest_lines"])
         room = np.minimum(room_up, room_down)
-    n_binding = total(room > _SOME_ROOM)[:, None] - 1
+    n_binding = np.minimum(total(room > _SOME_ROOM) - 1, total(overload > -_NEARLY_FULL)).clip(0)[:, None]
     line_votes = np.pad(_votes(overload, n_binding), [(0, 0), (0, n_lines - overload.shape[1])], constant_values=-1)
     return np.hstack([line_votes, _votes(room, n_binding + 1)])
 

@@ -12,13 +12,13 @@ from gridzoo.grid.limits import LineLimits
 from gridzoo.tasks.single_period.observation import _OVERLOAD_SCALE, _ROOM_SCALE, SHARE_SCALE
 from gridzoo.tasks.single_period.snapshot import Snapshot
 
-_SWAPS_PER_LINE = 150
-_STEP = 0.5  # of the swap that would relieve most, so that other lines have their say before it goes too far
+_MOST_SWAPS = 600
+_STEP = 0.25  # of the swap that would relieve most, so that other lines have their say before it goes too far
 _SLIGHT_SHARE = 1e-4  # of the demand: an overload that may stay
 _SLIGHT_MW = 0.05  # the same on a network
 _NO_ROOM = 1e-9
-_MOST_LOOKS = 12  # at a network's flows
-_LINES_PER_LOOK = 8
+_MOST_LOOKS = 8  # at a network's flows
+_LINES_PER_LOOK = 24
 _CHORDS = 4  # flat offers that stand for each segment of a curve
 
 
@@ -95,9 +95,8 @@ def _swap(
 
     An offer's strain is its flow on the overloaded lines, each weighted by its overload. `factors` is (lines, offers).
     """
-    n_swaps = _SWAPS_PER_LINE * len(overload)
     strain = np.empty(len(price))
-    for swap in range(n_swaps):
+    for swap in range(_MOST_SWAPS):
         if overload.max() <= slight:
             return
         strain[:] = 0
@@ -111,8 +110,9 @@ def _swap(
         most_relief = strain[falls] - np.where(can_rise, strain, np.inf).min()
         if not (can_fall[falls] and most_relief > 0):
             return
-        least_relief = most_relief * (swap + 1) / (n_swaps + 1)  # as time runs out, weak swaps no longer count
-        for _ in range(2):
+        # As the swaps run out, weak ones no longer count.
+        least_relief = most_relief * ((swap + 1) / (_MOST_SWAPS + 1)) ** 2
+        for _ in range(2):  # each picks the other, which is far quicker than trying every pair
             rises = _cheapest_partner(falls, 1.0, can_rise, price, strain, least_relief)
             falls = _cheapest_partner(rises, -1.0, can_fall, price, strain, least_relief)
         change = factors[:, rises] - factors[:, falls]
