@@ -28,7 +28,7 @@ def look_ahead(state: RampingState, margin: Floats) -> Floats:
     if state.day.seen_load_mw.shape[1] > 1:
         margin = np.maximum(margin, _LEAST_FORECAST_MARGIN)
     seen = observe(state).view(day_features(n_periods, n_units).dtype)[:, 0]
-    units = {name: seen["units"][name].astype(float) for name in seen["units"].dtype.names}
+    units = {name: seen["units"][name].astype(float) for name in seen["units"].dtype.names or ()}
     price = units["price"]
     most = units["room_up"] / _ROOM_GAIN
     least = -units["room_down"] / _ROOM_GAIN

@@ -106,7 +106,7 @@ def _swap(
         is_here = island == island[np.abs(strain).argmax()]
         can_rise = is_here & (room_up > _NO_ROOM)
         can_fall = is_here & (room_down > _NO_ROOM)
-        falls = np.where(can_fall, strain, -np.inf).argmax()
+        falls = int(np.where(can_fall, strain, -np.inf).argmax())
         most_relief = strain[falls] - np.where(can_rise, strain, np.inf).min()
         if not (can_fall[falls] and most_relief > 0):
             return
