@@ -1,13 +1,21 @@
 # The results table of docs/results.md: gridzoo sweep configs/benchmark.yaml
 grid: {seed: [0, 1, 2]}
 groups:
-  - env: EconomicDispatch
-  - env: DCOPF
+  - grid: {env: [DCOPF, N1Security, NodalPricing, MultiperiodDispatch, EmergencyOps]}
+    options: {difficulty: hard}
   - env: DCOPF
     options: {case: case118_ieee}
-  - env: N1Security
-  - env: NodalPricing
-  - env: MultiperiodDispatch
+    steps: 6_000_000
+    validations: 10
+    hyperparameters:
+      imitation_steps: 3_000_000
+      imitation_epochs: 8
+      net_arch: [192, 192, 192]
+      n_epochs: 2
+      learning_rate: 1e-4
+      log_std_init: -3.6
+      final_log_std: -4.8
+  - grid: {env: [EconomicDispatch, DCOPF, N1Security, NodalPricing, MultiperiodDispatch]}
   - env: MultiperiodDispatch
     options: {forecast_noise: 0.1}
     steps: 1_000_000

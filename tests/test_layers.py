@@ -15,7 +15,7 @@ FILES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
     for path in (ROOT / "gridzoo").rglob("*.py")
 }
-SHARED_BY_TASKS = {"answerable", "base", "episode", "game", "observation", "policy", "sampling"}
+SHARED_BY_TASKS = {"answerable", "base", "episode", "game", "observation", "policy", "sampling", "tuning"}
 
 
 def imports_in(source, package):

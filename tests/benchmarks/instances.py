@@ -19,12 +19,12 @@ def acceptance_rate(env_id, difficulty):
 
     def counting(draws, propose):
         first = propose(draws.branch(0))[1]
-        rates.append(sum(map(all, zip(*first.values(), strict=True))) / len(draws))
+        rates.append((len(draws), sum(map(all, zip(*first.values(), strict=True))) / len(draws)))
         return draw_accepted(draws, propose)
 
     with mock.patch.object(sampling, "draw_accepted", counting):
         gymnasium.make_vec(env_id, EPISODES, difficulty=difficulty).reset(seed=0)
-    return rates[0]
+    return max(rates)[1]  # of the largest draw
 
 
 if __name__ == "__main__":

@@ -64,7 +64,7 @@ def test_outcomes_are_counted_apart_and_a_second_run_plays_only_what_failed(run,
         code, out, err = run("play", "DCOPF", "--episodes", 6, "--concurrency", 1)
         assert code == 1 and "1 full marks, 1 lower marks, 1 unreadable, 1 truncated, 2 endpoint failures" in out
         rows = {line.split("  ")[0]: line.split("  ", 1)[-1].split() for line in out.splitlines()}
-        assert rows["org/mock"][0::2][:2] == ["0.275", "25.0%"] and rows["org/mock, the 3 not truncated"][0] == "0.367"
+        assert rows["org/mock"][0::5][:2] == ["0.275", "25.0%"] and rows["org/mock, the 3 not truncated"][0] == "0.367"
         assert (
             rows["merit-order"]
             == run("eval", "DCOPF", "--episodes", 4)[1].split("merit-order")[1].splitlines()[0].split()

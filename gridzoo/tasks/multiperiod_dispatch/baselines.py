@@ -5,7 +5,7 @@ import numpy as np
 from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.rows import pick
 from gridzoo.tasks.multiperiod_dispatch.dynamics import RampingDay, RampingState
-from gridzoo.tasks.multiperiod_dispatch.observation import _ROOM_GAIN, _SWING_GAIN, day_features, observe
+from gridzoo.tasks.multiperiod_dispatch.observation import ROOM_GAIN, SWING_GAIN, day_features, observe
 from gridzoo.tasks.set_points import fill_in_order, set_points
 from gridzoo.tasks.tuning import Tuned
 
@@ -30,9 +30,9 @@ def look_ahead(state: RampingState, margin: Floats) -> Floats:
     seen = observe(state).view(day_features(n_periods, n_units).dtype)[:, 0]
     units = {name: seen["units"][name].astype(float) for name in seen["units"].dtype.names or ()}
     price = units["price"]
-    most = units["room_up"] / _ROOM_GAIN
-    least = -units["room_down"] / _ROOM_GAIN
-    window = units["window"] / _SWING_GAIN
+    most = units["room_up"] / ROOM_GAIN
+    least = -units["room_down"] / ROOM_GAIN
+    window = units["window"] / SWING_GAIN
     window_low = -window * (units["myopic_set_point"] + 1) / 2
     edges = window_low[..., None] + window[..., None] * np.linspace(0, 1, _SLICES + 1)
     level = (edges[..., 1:] + edges[..., :-1]) / 2
@@ -43,8 +43,8 @@ def look_ahead(state: RampingState, margin: Floats) -> Floats:
     slice_price = price[..., None]
     for ahead in range(_LOOKAHEAD, 0, -1):
         is_today = (ahead < (seen["day_left"] * n_periods).round())[:, None]
-        load = seen["load_changes"][:, ahead - 1, None].astype(float) / _SWING_GAIN
-        reach = ahead * units["ramp"] / _ROOM_GAIN
+        load = seen["load_changes"][:, ahead - 1, None].astype(float) / SWING_GAIN
+        reach = ahead * units["ramp"] / ROOM_GAIN
         # More output now earns that period's price too, if the ramp would keep the unit from where it then wants to be.
         _, marginal = _filled(by_price, np.maximum(least, -reach), np.minimum(most, reach), load)
         profit = ((pick(price, marginal[:, None]) - price) * is_today)[..., None]

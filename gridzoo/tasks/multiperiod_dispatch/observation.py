@@ -14,8 +14,8 @@ _MOST_RAMPS = 3.0  # of that distance
 _MARGIN_LOOKAHEAD = 6
 _AMPLE_MARGIN = 2.0
 # Power is in shares of the fleet's capacity, times these, which bring the usual values to about 1.
-_ROOM_GAIN = 10
-_SWING_GAIN = 5
+ROOM_GAIN = 10
+SWING_GAIN = 5
 _MARGIN_GAIN = 20
 
 
@@ -86,11 +86,11 @@ def _fill(
             range_mw = pmax_mw[row, unit] - pmin_mw[row, unit]
             window_mw = high_mw[row, unit] - low_mw[row, unit]
             own["price"] = 2 * price[row, unit] / top_price
-            own["ramp"] = ramp_mw[row, unit] * per_mw * _ROOM_GAIN
-            own["window"] = window_mw * per_mw * _SWING_GAIN
+            own["ramp"] = ramp_mw[row, unit] * per_mw * ROOM_GAIN
+            own["window"] = window_mw * per_mw * SWING_GAIN
             own["myopic_set_point"] = (2 * (output_mw - low_mw[row, unit]) - window_mw) / (window_mw + 1e-9)
-            own["room_up"] = (pmax_mw[row, unit] - output_mw) * per_mw * _ROOM_GAIN
-            own["room_down"] = (output_mw - pmin_mw[row, unit]) * per_mw * _ROOM_GAIN
+            own["room_up"] = (pmax_mw[row, unit] - output_mw) * per_mw * ROOM_GAIN
+            own["room_down"] = (output_mw - pmin_mw[row, unit]) * per_mw * ROOM_GAIN
             for index, ahead in enumerate(_UNIT_LOOKAHEADS):
                 merit_mw = pmin_mw[row, unit] + min(max(load_mw[min(now + ahead, last)] - cheaper_mw, 0.0), range_mw)
                 ramps = (merit_mw - output_mw) / (ahead * ramp_mw[row, unit] + 1e-9)
@@ -110,5 +110,5 @@ def _fill(
 
         for ahead in range(1, len(load_mw)):
             seen[row]["load_changes"][ahead - 1] = (
-                (load_mw[min(now + ahead, last)] - load_mw[now]) * per_mw * _SWING_GAIN
+                (load_mw[min(now + ahead, last)] - load_mw[now]) * per_mw * SWING_GAIN
             )

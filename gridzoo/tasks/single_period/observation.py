@@ -17,8 +17,8 @@ from gridzoo.tasks.set_points import cheapest_first, set_points
 from gridzoo.tasks.single_period.snapshot import Snapshot
 
 SHARE_SCALE = 2.0  # of shift factors, loadings and other shares
-_ROOM_SCALE = 3.0  # of a unit's room, as a share of the demand
-_OVERLOAD_SCALE = 10.0  # of an overload, as a share of the demand
+ROOM_SCALE = 3.0  # of a unit's room, as a share of the demand
+OVERLOAD_SCALE = 10.0  # of an overload, as a share of the demand
 _LEAST_OVERLOAD = -3.0  # once scaled: more room than this makes no difference
 _DEMAND_SCALE = 5.0
 _USUAL_DEMAND = 0.9  # of the stressed sample's mean
@@ -92,7 +92,7 @@ class TightestLinesView:
             return _padded(Strain(pick(excess_mw, lines), line_loading, factors), n_lines)
 
         def scaled(excess_mw: Floats) -> Floats:
-            return np.maximum(excess_mw * (_OVERLOAD_SCALE / demand_mw), _LEAST_OVERLOAD)
+            return np.maximum(excess_mw * (OVERLOAD_SCALE / demand_mw), _LEAST_OVERLOAD)
 
         strain = strain_at(output_mw, self._n_lines)
         marginal_place = (order == marginal).argmax(axis=1)
@@ -105,8 +105,8 @@ class TightestLinesView:
             present=present,
             set_point=set_points(output_mw, order, fleet.pmin_mw, fleet.pmax_mw) * present,
             premium=premium,
-            room_up=up_mw * (_ROOM_SCALE / demand_mw),
-            room_down=down_mw * (_ROOM_SCALE / demand_mw),
+            room_up=up_mw * (ROOM_SCALE / demand_mw),
+            room_down=down_mw * (ROOM_SCALE / demand_mw),
             overload=scaled(strain.excess_mw),
             factors=SHARE_SCALE * strain.factors,
             **at_split,

@@ -9,7 +9,7 @@ from gridzoo.core.compiled import compiled, inlined
 from gridzoo.core.rows import largest, pick, total
 from gridzoo.grid.interface import overload_mw
 from gridzoo.grid.limits import LineLimits
-from gridzoo.tasks.single_period.observation import _OVERLOAD_SCALE, _ROOM_SCALE, SHARE_SCALE
+from gridzoo.tasks.single_period.observation import OVERLOAD_SCALE, ROOM_SCALE, SHARE_SCALE
 from gridzoo.tasks.single_period.snapshot import Snapshot
 
 _MOST_SWAPS = 600
@@ -32,17 +32,16 @@ class Relieved(NamedTuple):
 
 def relieve_shown_lines(seen: np.ndarray) -> Relieved:
     """From (batch,) records of `TightestLinesView.features`, with units and lines in their order."""
-    room_up = seen["room_up"].astype(float) / _ROOM_SCALE
-    room_down = seen["room_down"].astype(float) / _ROOM_SCALE
-    overload = seen["overload"].astype(float) / _OVERLOAD_SCALE
+    room_up = seen["room_up"].astype(float) / ROOM_SCALE
+    room_down = seen["room_down"].astype(float) / ROOM_SCALE
+    overload = seen["overload"].astype(float) / OVERLOAD_SCALE
     factors = seen["factors"].astype(float) / SHARE_SCALE
-    if "split_overload" in (
-        seen.dtype.names or ()
-    ):  # these lines are shown at a proportional split, so go back from it
+    if "split_overload" in (seen.dtype.names or ()):
+        # These lines are shown at a proportional split, so go back from it.
         span = room_up + room_down
         to_split = span * (total(room_down) / np.maximum(total(span), _NO_ROOM))[:, None] - room_down
         split_factors = seen["split_factors"] / SHARE_SCALE
-        at_merit = seen["split_overload"] / _OVERLOAD_SCALE - np.einsum("bu,bul->bl", to_split, split_factors)
+        at_merit = seen["split_overload"] / OVERLOAD_SCALE - np.einsum("bu,bul->bl", to_split, split_factors)
         overload = np.hstack([overload, at_merit])
         factors = np.concatenate([factors, split_factors], axis=2)
     price = seen["premium"].astype(float)
