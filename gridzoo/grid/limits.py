@@ -89,6 +89,16 @@ class OutageLimits(LineLimits):
         lost = np.append(-1, self.outages)[:, None]
         return ((lost + 1) * self.n_lines + lines)[lines != lost]
 
+    def without(self, outages: Ints) -> "OutageLimits":
+        """The same limits, but for those after these outages."""
+        part = copy(self)
+        is_kept = np.ones(self.n_lines, dtype=bool)
+        is_kept[outages] = False
+        part.outages = self.outages[is_kept[self.outages]]
+        order = self._search_order
+        part._search_order = order[is_kept[order]].reshape(len(order), len(part.outages))
+        return part
+
     def of_instances(self, instances: Ints) -> "OutageLimits":
         """The limits of some of a batch of small grids."""
         part = copy(self)

@@ -16,10 +16,12 @@ from gridzoo.plots.network import SMALL_BUSES, GridView, draw_grid
 from gridzoo.plots.style import BLACK, BLUE, GREY, ORANGE, PALE, SERIES, legend_above, shortened
 from gridzoo.solvers.problems.dispatch import optimal_dispatch
 from gridzoo.tasks.episode import Episode
+from gridzoo.tasks.n1_security import SecurityState
 from gridzoo.tasks.single_period.snapshot import Snapshot
 
 _RIGHT = (0.76, 0.1, 0.22, 0.77)
 _MOST_NAMED_UNITS = 30
+_MOST_NAMED_OUTAGES = 4
 _CHORDS_DRAWN = 100  # so many that a curve looks smooth
 
 
@@ -100,6 +102,15 @@ def _outage_in_words(state: Any, view: Any, lost: int, line: int) -> str:
     )
 
 
+def _left_out_in_words(state: SecurityState, view: GridView) -> str:
+    names = [f"line {view.from_bus[line]}-{view.to_bus[line]}" for line in state.unsecured]
+    if len(names) > _MOST_NAMED_OUTAGES:
+        names[_MOST_NAMED_OUTAGES:] = [f"{len(names) - _MOST_NAMED_OUTAGES} more"]
+    if n_bridges := len(state.snapshot.grid.bridges):
+        names.append(f"{n_bridges} whose loss splits the grid")
+    return f"Never lost: {', '.join(names)}" if names else ""
+
+
 def grid_dispatch(figure: Figure, episode: Episode) -> None:
     state = episode.now
     snapshot = state.snapshot
@@ -113,6 +124,8 @@ def grid_dispatch(figure: Figure, episode: Episode) -> None:
     if result.get("worst_outage", -1) >= 0:
         view = replace(view, line_states={**view.line_states, result["worst_outage"]: "worst outage"})
         figure.text(0.015, 0.915, _outage_in_words(state, view, result["worst_outage"], result["worst_line"]))
+    if isinstance(state, SecurityState) and (left_out := _left_out_in_words(state, view)):
+        figure.text(0.015, 0.885, left_out, color=GREY)
     draw_grid(figure, view)
     names = [f"bus {bus}" for bus in snapshot.fleet.bus[0]]
     _draw_units(figure.add_axes(_RIGHT), snapshot.fleet, names, played_mw, state.optimal_mw)

@@ -10,11 +10,12 @@ from pydantic import Field
 from gridzoo.core.batch import Floats
 from gridzoo.core.draws import Draws
 from gridzoo.core.errors import InputError, validated
-from gridzoo.grid.interface import loading, total_overload_mw
+from gridzoo.data.profiles.profile import Profile
+from gridzoo.grid.interface import Grid, loading, total_overload_mw
 from gridzoo.grid.limits import LineLimits, OutageLimits, worst_pair
 from gridzoo.grid.network import Network
 from gridzoo.solvers.problems.dispatch import optimal_dispatch
-from gridzoo.solvers.problems.security import DEFAULT_EMERGENCY_FACTOR, MAX_EMERGENCY_FACTOR, smallest_secure_factor
+from gridzoo.solvers.problems.security import DEFAULT_EMERGENCY_FACTOR, MAX_EMERGENCY_FACTOR, unsecurable_outages
 from gridzoo.tasks.answerable import GAP_DECAY, TOLERANCE_MW, Grade, cost_gap
 from gridzoo.tasks.base import Difficulty, Info, Instance
 from gridzoo.tasks.sampling import Filters
@@ -26,27 +27,45 @@ from gridzoo.tasks.single_period.task import GridDispatch, GridState
 from gridzoo.tasks.single_period.text import GridInstance, grid_in_words
 
 EmergencyFactor = Annotated[float, Field(ge=1, le=MAX_EMERGENCY_FACTOR)]
-_CASE_MARGIN = 1.05  # over the smallest factor that secures a case's peak
-_LEVELS_TRIED = 13  # of a case's load, from its peak down
+_SECURED_QUANTILES = (0.01, 0.99)  # of a case's levels of load: an outage counts if both can be secured against it
+_LEVELS_TRIED = 21  # between those, where the intact grid cannot serve them
 _MESHED = partial(RandomSnapshots, mesh=(2, 2), has_bridges=False)
 
 
 class SecurityOptions(CaseOptions):
-    emergency_factor: EmergencyFactor | None = None  # by default 1.2, or as much more as a case needs
+    emergency_factor: EmergencyFactor | None = None  # by default 1.2
 
 
 class SecurityInstance(GridInstance):
     emergency_factor: EmergencyFactor = DEFAULT_EMERGENCY_FACTOR
-    excluded_outages: list[int] | None = None  # the bridges, which the grid itself decides
+    excluded_outages: list[int] | None = None  # by default the bridges, which it must hold
 
 
 @dataclass(frozen=True, eq=False)
 class SecurityState(GridState):
     emergency_factor: float
+    unsecured: tuple[int, ...]  # the outages that are left out, beside the bridges
     lodf: Floats | None  # of small grids; a network keeps its own
 
     def limits(self) -> OutageLimits:
-        return OutageLimits(self.snapshot.grid, self.emergency_factor, lodf=self.lodf)
+        return _limits(self.snapshot.grid, self.emergency_factor, self.unsecured, self.lodf)
+
+    def excluded_outages(self) -> list[int]:
+        return _excluded(self.snapshot.grid, self.unsecured)
+
+
+def _limits(grid: Grid, factor: float, unsecured: tuple[int, ...], lodf: Floats | None = None) -> OutageLimits:
+    return _limits_without(grid, factor, unsecured) if unsecured else OutageLimits(grid, factor, lodf=lodf)
+
+
+@lru_cache(maxsize=4)
+def _limits_without(network: Network, factor: float, unsecured: tuple[int, ...]) -> OutageLimits:
+    """Kept, since making them takes longer than a step."""
+    return OutageLimits(network, factor).without(np.array(unsecured))
+
+
+def _excluded(grid: Grid, unsecured: tuple[int, ...]) -> list[int]:
+    return sorted([*grid.bridges.tolist(), *unsecured])
 
 
 def _plain_opf_mw(snapshot: Snapshot) -> Floats:
@@ -77,12 +96,18 @@ class N1Security(GridDispatch[SecurityState]):
         ),
     }
     lines_shown = (6, 4)
+    unsecured: tuple[int, ...] = ()  # of its case
 
-    def __init__(self, **options: Any) -> None:
-        super().__init__(**options)
-        self.emergency_factor = self.options.emergency_factor or DEFAULT_EMERGENCY_FACTOR
-        if isinstance(self.snapshots, CaseSnapshots) and self.options.emergency_factor is None:
-            self.emergency_factor = _factor_for(self.snapshots.case, self.options.difficulty)
+    @property
+    def emergency_factor(self) -> float:
+        return self.options.emergency_factor or DEFAULT_EMERGENCY_FACTOR
+
+    def prepare_case(self, snapshots: CaseSnapshots) -> None:
+        self.unsecured = _unsecured(snapshots.case, snapshots.profile, self.options.difficulty, self.emergency_factor)
+        super().prepare_case(snapshots)
+
+    def case_limits(self, network: Network) -> OutageLimits:
+        return _limits(network, self.emergency_factor, self.unsecured)
 
     def monitored_limits(self, snapshot: Snapshot) -> LineLimits:
         return OutageLimits(snapshot.grid, DEFAULT_EMERGENCY_FACTOR)
@@ -90,12 +115,12 @@ class N1Security(GridDispatch[SecurityState]):
     def notes(self) -> dict[str, Any]:
         notes: dict[str, Any] = {"emergency_factor": self.emergency_factor}
         if isinstance(self.snapshots, CaseSnapshots):
-            notes["excluded_outages"] = self.snapshots.network.bridges.tolist()
-        return notes
+            notes["excluded_outages"] = _excluded(self.snapshots.network, self.unsecured)
+        return notes | super().notes()
 
     def propose(self, draws: Draws) -> tuple[SecurityState, Filters]:
         snapshot = self.snapshots.draw(draws)
-        state = self._solved(snapshot, self.emergency_factor)
+        state = self._solved(snapshot, self.emergency_factor, self.unsecured)
         filters = {"a secure dispatch exists": state.is_feasible}
         if self.options.difficulty == "hard" and self.options.case is None:
             filters["the plain optimum is insecure"] = self.grade(state, _plain_opf_mw(snapshot)).violation > 0
@@ -106,17 +131,22 @@ class N1Security(GridDispatch[SecurityState]):
         given = validated(SecurityInstance, instance, "instance")
         snapshot = given.snapshot(*self.snapshots.fleet_shape)
         bridges = snapshot.grid.bridges.tolist()
-        if given.excluded_outages not in (None, bridges):
-            raise InputError(f"instance: excluded_outages must be the lines whose loss splits the grid, {bridges}")
-        state = self._solved(snapshot, given.emergency_factor)
-        return self.playable(state, "meets the load and is secure against every outage")
+        excluded = set(bridges if given.excluded_outages is None else given.excluded_outages)
+        if not excluded <= set(range(len(given.lines))):
+            raise InputError(f"instance: excluded_outages must be lines, which run from 0 to {len(given.lines) - 1}")
+        if not excluded >= set(bridges):
+            raise InputError(f"instance: excluded_outages must hold the lines whose loss splits the grid, {bridges}")
+        state = self._solved(snapshot, given.emergency_factor, tuple(sorted(excluded - set(bridges))))
+        return self.playable(state, "meets the load and is secure against every outage that is not excluded")
 
-    def _solved(self, snapshot: Snapshot, factor: float) -> SecurityState:
+    def _solved(self, snapshot: Snapshot, factor: float, unsecured: tuple[int, ...]) -> SecurityState:
         lodf = None if snapshot.grid.is_shared else snapshot.grid.lodf
-        limits = OutageLimits(snapshot.grid, factor, lodf=lodf)
+        limits = _limits(snapshot.grid, factor, unsecured, lodf)
         best = optimal_dispatch(limits, snapshot.fleet, snapshot.load_mw, self.options.solver)
         order = self.view.unit_order(snapshot)
-        return SecurityState.solved(snapshot, order, best.dispatch_mw, emergency_factor=factor, lodf=lodf)
+        return SecurityState.solved(
+            snapshot, order, best.dispatch_mw, emergency_factor=factor, unsecured=unsecured, lodf=lodf
+        )
 
     def grade(self, state: SecurityState, answer: Floats) -> Grade:
         audit = state.audit(answer)
@@ -141,7 +171,10 @@ class N1Security(GridDispatch[SecurityState]):
         return Grade(result, audit.faults | {"outage_overload": after_outages_mw}, violation_mw)
 
     def shared_arrays(self, state: SecurityState) -> Info:
-        return super().shared_arrays(state) | {"emergency_factor": np.array(self.emergency_factor)}
+        arrays = super().shared_arrays(state) | {"emergency_factor": np.array(self.emergency_factor)}
+        if self.options.case is not None:
+            arrays["excluded_outages"] = np.array(state.excluded_outages(), dtype=np.int64)
+        return arrays
 
     def explain(self, grade: Grade) -> str:
         outage, line = grade.result["worst_outage"][0], grade.result["worst_line"][0]
@@ -149,13 +182,13 @@ class N1Security(GridDispatch[SecurityState]):
         return super().explain(grade) + worst
 
     def describe(self, state: SecurityState) -> Instance:
-        bridges = state.snapshot.grid.bridges.tolist()
-        excluded = {"excluded_outages": bridges} if bridges else {}
+        lines = state.excluded_outages()
+        excluded = {"excluded_outages": lines} if lines else {}
         return super().describe(state) | {"emergency_factor": state.emergency_factor} | excluded
 
     def statement(self, instance: Instance) -> str:
         excluded = instance.get("excluded_outages")
-        exception = f" Lines {excluded} are never lost, since that would split the grid." if excluded else ""
+        exception = f" Lines {excluded} are never lost, though their limits still hold." if excluded else ""
         return (
             f"{grid_in_words(instance)}\n\nFind the least-cost dispatch that meets the load within the limits, and "
             "that is N-1 secure: if any one line is lost, with no change to any output, every other line must stay "
@@ -165,11 +198,14 @@ class N1Security(GridDispatch[SecurityState]):
 
 
 @lru_cache(maxsize=8)
-def _factor_for(case: Network, difficulty: Difficulty) -> float:
-    """The smallest factor that secures the highest level of load that the intact grid can serve, and a margin."""
-    snapshots = CaseSnapshots(CaseOptions(case=case, difficulty=difficulty))
-    for level in np.linspace(snapshots.peak, snapshots.trough, _LEVELS_TRIED):
-        factor = smallest_secure_factor(snapshots.network, snapshots.fleet, level * case.load_mw[None])
-        if factor < np.inf:
-            return max(DEFAULT_EMERGENCY_FACTOR, round(factor * _CASE_MARGIN, 2))
-    raise InputError(f"{case.name} has no feasible dispatch at any level of load on {difficulty}, even when intact")
+def _unsecured(case: Network, profile: Profile, difficulty: Difficulty, factor: float) -> tuple[int, ...]:
+    """The outages to leave out, so that the light and the heavy `train` hours that the intact grid serves are secure."""
+    snapshots = CaseSnapshots(CaseOptions(case=case, profile=profile, difficulty=difficulty))
+    light, heavy = np.quantile(snapshots.train_levels, _SECURED_QUANTILES)
+    load_mw = np.outer(np.linspace(light, heavy, _LEVELS_TRIED), case.load_mw)
+    is_served = optimal_dispatch(LineLimits(snapshots.network), snapshots.fleet.in_chords(1), load_mw, "auto").feasible
+    if not is_served.any():
+        raise InputError(f"{case.name} has no feasible dispatch at any level of load on {difficulty}, even when intact")
+    # Limits are linear, so every level between two secure ones is secure.
+    alone, together = unsecurable_outages(snapshots.network, factor, snapshots.fleet, load_mw[is_served][[0, -1]])
+    return tuple(sorted(alone + together))

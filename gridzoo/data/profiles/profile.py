@@ -42,12 +42,6 @@ class Profile:
             forecast=None if self.forecast is None else self.forecast.repeat(2),
         )
 
-    def lifted(self, share: Floats, least_share: float) -> Floats:
-        """`share`, squeezed towards the peak just enough that the lightest period is `least_share` or more."""
-        lightest = self.demand.min()
-        wanted = min(least_share, 1.0)
-        return share if wanted <= lightest else 1 - (1 - share) * (1 - wanted) / (1 - lightest)
-
     def usable_forecast(self) -> Floats:
         """The demand itself if there is no forecast. Where one is missing or wild, the period before stands in."""
         if self.forecast is None:

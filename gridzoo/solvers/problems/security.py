@@ -5,18 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from gridzoo.core.batch import Floats
+from gridzoo.core.batch import Floats, Ints
 from gridzoo.grid.fleet import Fleet
-from gridzoo.grid.interface import total_overload_mw
-from gridzoo.grid.limits import OutageLimits
+from gridzoo.grid.interface import loading
+from gridzoo.grid.limits import LineLimits, OutageLimits
 from gridzoo.grid.network import Network
-from gridzoo.solvers.engine.program import FEASIBILITY_TOLERANCE
+from gridzoo.grid.outages import post_outage_flows
 from gridzoo.solvers.problems.dcopf import DcopfResult
-from gridzoo.solvers.problems.dispatch import Dispatch, optimal_dispatch
+from gridzoo.solvers.problems.dispatch import optimal_dispatch
 from gridzoo.solvers.screen import screen_n1
 
 DEFAULT_EMERGENCY_FACTOR = 1.2
 MAX_EMERGENCY_FACTOR = 1000
+_OUTAGES_AT_ONCE = 256  # whose flows are held in memory together
 
 
 def security_report(network: Network, result: DcopfResult, emergency_factor: float) -> dict[str, Any]:
@@ -27,7 +28,7 @@ def security_report(network: Network, result: DcopfResult, emergency_factor: flo
     factor = smallest_secure_factor(network, network.fleet[None], network.load_mw[None])
     if factor == np.inf:
         return report
-    alone, together = _unsecurable_outages(network, emergency_factor)
+    alone, together = unsecurable_outages(network, emergency_factor, network.fleet[None], network.load_mw[None])
     return report | {"unsecurable_outages": alone, "conflicting_outages": together, "smallest_factor": factor}
 
 
@@ -46,29 +47,48 @@ def smallest_secure_factor(network: Network, fleet: Fleet, load_mw: Floats) -> f
     return (insecure + 1 + bisect_left(range(insecure + 1, secure), True, key=is_secure)) / 100
 
 
-def _unsecurable_outages(network: Network, emergency_factor: float) -> tuple[list[int], list[int]]:
-    """Those that no dispatch secures even alone, and those that must also go before the rest can be secured."""
-    fleet = network.fleet[None].in_chords(1)
-    load_mw = network.load_mw[None]
+def unsecurable_outages(
+    network: Network, emergency_factor: float, fleet: Fleet, load_mw: Floats
+) -> tuple[list[int], list[int]]:
+    """Those that no dispatch secures even alone, and those that must also go before the rest can be secured.
 
-    def solve(outages: list[int]) -> Dispatch:
+    An outage is secured if it is at each of the (hours, buses) loads, all of which the intact grid must serve.
+    None of those listed can join the rest. Where outages conflict, the milder one stays.
+    """
+    fleet = fleet.in_chords(1)
+
+    def can_secure(outages: list[int]) -> bool:
         limits = OutageLimits(network, emergency_factor, np.array(outages, dtype=np.int64))
-        return optimal_dispatch(limits, fleet, load_mw, "auto")
+        return bool(optimal_dispatch(limits, fleet, load_mw, "auto").feasible.all())
 
-    # Secure the outages one by one. Only those that the dispatch so far fails need a solve.
-    secured: list[int] = []
-    alone, together = [], []
-    best = solve([])
-    for outage in network.outages.tolist():
-        after_mw, _ = OutageLimits(network, emergency_factor, np.array([outage])).tightest(best.flow_mw)
-        if total_overload_mw(network, after_mw, 2 * FEASIBILITY_TOLERANCE)[0]:
-            if not solve([outage]).feasible[0]:
-                alone.append(outage)
-                continue
-            joint = solve([*secured, outage])
-            if not joint.feasible[0]:
-                together.append(outage)
-                continue
-            best = joint
-        secured.append(outage)
-    return alone, together
+    def conflicts(secured: list[int], doubtful: list[int]) -> list[int]:
+        """Those of `doubtful` that cannot join `secured` in their turn. Few cannot, so halves are tried whole."""
+        if not doubtful or can_secure(secured + doubtful):
+            return []
+        if len(doubtful) == 1:
+            return doubtful
+        first, second = doubtful[: len(doubtful) // 2], doubtful[len(doubtful) // 2 :]
+        refused = conflicts(secured, first)
+        return refused + conflicts(secured + [outage for outage in first if outage not in refused], second)
+
+    severity = _worst_loading(network, optimal_dispatch(LineLimits(network), fleet, load_mw, "auto").flow_mw)
+    mildest_first = severity.round(6).argsort(kind="stable")
+    outages = network.outages[mildest_first]
+    fails = severity[mildest_first] > emergency_factor
+    alone = [outage for outage in outages[fails].tolist() if not can_secure([outage])]
+    together = conflicts(
+        outages[~fails].tolist(), [outage for outage in outages[fails].tolist() if outage not in alone]
+    )
+    return sorted(alone), sorted(together)
+
+
+def _worst_loading(network: Network, flow_mw: Floats) -> Floats:
+    """(outages,): the highest loading of any line after each, over (hours, lines) intact flows."""
+
+    def after(outages: Ints) -> Floats:
+        after_mw = post_outage_flows(flow_mw, network.lodf, outages)
+        shares = loading(network, after_mw.reshape(-1, network.n_lines)).reshape(after_mw.shape)
+        return np.abs(shares).max(axis=(0, 2), initial=0)
+
+    blocks = np.array_split(network.outages, 1 + len(network.outages) // _OUTAGES_AT_ONCE)
+    return np.concatenate([after(block) for block in blocks])

@@ -11,7 +11,6 @@ from gridzoo.core.errors import InputError, Schema, validated
 from gridzoo.data.profiles.loading import load_profile
 from gridzoo.tasks.base import Instance
 from gridzoo.tasks.market.options import MarketOptions, Megawatts
-from gridzoo.tasks.single_period.case_instances import MINIMUM_MARGIN
 
 PERIODS = 48
 PERIOD_MINUTES = 30
@@ -59,15 +58,14 @@ class MarketDay(Batch):
 
 
 class ProfileDays:
-    """Any 24 hours of the split, with the lightest load lifted above `must_run_mw`."""
+    """Any 24 hours of the split."""
 
-    def __init__(self, options: MarketOptions, must_run_mw: float, peak_mw: float) -> None:
+    def __init__(self, options: MarketOptions, *_: float) -> None:
         profile = load_profile(options.profile, options.area, options.timezone).half_hourly()
-        least_level = MINIMUM_MARGIN * must_run_mw / peak_mw
         self._starts = profile.run_starts(options.split, PERIODS)
         self._minute_of_day = profile.minute_of_day
-        self._level = profile.lifted(profile.demand, least_level)
-        self._forecast = profile.lifted(profile.usable_forecast(), least_level)
+        self._level = profile.demand
+        self._forecast = profile.usable_forecast()
 
     def draw(self, draws: Draws) -> MarketDay:
         start = self._starts[draws.integers(0, len(self._starts) - 1)]

@@ -8,9 +8,11 @@ from pydantic import Field
 
 from gridzoo.core.errors import InputError
 from gridzoo.data.cases.loading import load_case
+from gridzoo.data.profiles.loading import load_profile
 from gridzoo.grid.network import Network
 from gridzoo.grid.reach import within_reach
 from gridzoo.tasks.single_period.case_instances import STRESS, ProfileOptions
+from gridzoo.tasks.single_period.minimums import minimum_scale, with_minimums_scaled
 
 Megawatts = Annotated[float, Field(ge=0)]
 _HARD_CASE = "case39_epri"
@@ -32,6 +34,13 @@ class MarketOptions(ProfileOptions):
 
 def market_network(options: MarketOptions) -> Network:
     """The grid, whose `load_mw` is the highest half-hour's. Units that give no power are held at their maximum."""
+    network = with_minimums_scaled(*network_and_minimum_scale(options))
+    # Segments, ramps, the price cap and the scales of observations all follow from the units' limits.
+    return within_reach(network, all_curved=any(any(row[:-1]) for row in options.marginal_costs or []))
+
+
+def network_and_minimum_scale(options: MarketOptions) -> tuple[Network, float]:
+    """The grid under its stress, and the share of their minimums that its firms can keep."""
     if options.case is None and options.difficulty != "hard":
         limit_mw = np.array([400, np.inf, np.inf, np.inf, np.inf, 240])
         network = replace(
@@ -49,5 +58,5 @@ def market_network(options: MarketOptions) -> Network:
         raise InputError(f"{network.name} needs a unit that gives power, and a load, to be a market")
     network = replace(network, load_mw=load_mw * stress.peak * options.demand_scale)
     network = network.with_limits_scaled(stress.line_rating * options.line_scale)
-    # Segments, ramps, the price cap and the scales of observations all follow from the units' limits.
-    return within_reach(network, all_curved=any(any(row[:-1]) for row in options.marginal_costs or []))
+    profile = load_profile(options.profile, options.area, options.timezone)
+    return network, minimum_scale(fleet.pmin_mw[fleet.pmax_mw > 0], network.load_mw.sum(), profile)

@@ -96,9 +96,18 @@ def offer_range(snapshot: Snapshot) -> tuple[Floats, Floats]:
     return price.min(axis=1, keepdims=True), price.max(axis=1, keepdims=True)
 
 
-def with_flat_offers(snapshot: Snapshot, min_units: int = 0) -> Snapshot:
-    """Each segment as a unit of its own, since it is a segment that sets a price."""
+def with_flat_offers(snapshot: Snapshot, min_units: int = 0, uncut: Bools | None = None) -> Snapshot:
+    """Each segment as a unit of its own, since it is a segment that sets a price.
+
+    Curves are first cut into chords, but for the first segments of the (units,) that are `uncut`.
+    """
     if snapshot.demand_mw.shape[1] > 1:
         raise InputError("NodalPricing needs a connected network, as its prices refer to bus 0")
-    fleet = snapshot.fleet.in_chords(CHORDS) if snapshot.fleet.is_curved else snapshot.fleet
+    fleet = snapshot.fleet
+    if fleet.is_curved:
+        chords = fleet.in_chords(CHORDS)
+        if uncut is not None:
+            chords.segment_mw[:, uncut, :CHORDS] = fleet.segment_mw[:, uncut, :1] * np.eye(1, CHORDS)
+            chords.segment_price[:, uncut, :CHORDS] = fleet.first_price[:, uncut, None]
+        fleet = chords
     return Snapshot.on(snapshot.grid, fleet.segments_as_units(min_units), snapshot.load_mw)

@@ -10,6 +10,7 @@ from gridzoo.core.errors import InputError, validated
 from gridzoo.core.rows import place
 from gridzoo.grid.interface import loading
 from gridzoo.grid.limits import LineLimits
+from gridzoo.solvers.lp import Solver
 from gridzoo.solvers.problems.dispatch import optimal_dispatch
 from gridzoo.tasks import sampling
 from gridzoo.tasks.answerable import AnswerableTask, Grade
@@ -28,7 +29,7 @@ from gridzoo.tasks.nodal_pricing.observation import PricingView
 from gridzoo.tasks.nodal_pricing.rubric import IDENTITIES, RUBRIC, grade_prices
 from gridzoo.tasks.nodal_pricing.uniqueness import IS_FEASIBLE, one_right_answer
 from gridzoo.tasks.set_points import cheapest_first
-from gridzoo.tasks.single_period.case_instances import CaseOptions, CaseSnapshots
+from gridzoo.tasks.single_period.case_instances import CaseOptions, CaseSnapshots, reachable_units
 from gridzoo.tasks.single_period.instances import RandomSnapshots
 from gridzoo.tasks.single_period.snapshot import Snapshot
 from gridzoo.tasks.single_period.text import GridInstance, describe_snapshot
@@ -65,7 +66,11 @@ class NodalPricing(AnswerableTask[PricingState]):
         else:
             self.snapshots = CaseSnapshots(self.options, min_jitter=_MIN_OFFER_JITTER)
             self._n_lines = self.snapshots.network.n_lines
-            self._n_units = with_flat_offers(self.snapshots.sample(1)).fleet.bus.shape[1]
+            # A fixed unit stays one offer when a lower minimum gives it a range, so that the spaces are the case's own.
+            self._uncut = reachable_units(self.snapshots.case).segment_mw[:, 0] == 0
+            self._n_units = with_flat_offers(self.snapshots.sample(1), uncut=self._uncut).fleet.bus.shape[1]
+            if self.options.difficulty == "hard":
+                self.snapshots.congest(LineLimits, self._has_one_answer)
             self.block_size = self.block_size_for(self._n_lines + _NUMBERS_PER_UNIT * self._n_units)
         self._view = PricingView(self._n_units, self._n_lines)
         self.observation_space = self._view.features.space()
@@ -81,27 +86,35 @@ class NodalPricing(AnswerableTask[PricingState]):
             "out of range": results["out_of_range"],
         }
 
+    def notes(self) -> dict[str, Any]:
+        return self.snapshots.notes() if isinstance(self.snapshots, CaseSnapshots) else {}
+
     def draw(self, draws: Draws) -> PricingState:
         return self._start(sampling.draw_accepted(draws, self._propose))
 
     def _propose(self, draws: Draws) -> tuple[PricedSnapshot, sampling.Filters]:
         snapshot = self.snapshots.draw(draws)
         if self.options.case is not None:
-            return self._solved(with_flat_offers(snapshot))
-        priced, uniqueness = self._solved(snapshot)
+            return self._solved(with_flat_offers(snapshot, uncut=self._uncut), self.options.solver)
+        priced, uniqueness = self._solved(snapshot, self.options.solver)
         return priced, generated_filters(priced, uniqueness, self.options.difficulty, draws)
 
     def load(self, instance: Instance, draws: Draws) -> PricingState:
         given = validated(GridInstance, instance, "instance")
-        priced, filters = self._solved(with_flat_offers(given.snapshot(self._n_units, 1), self._n_units))
+        snapshot = with_flat_offers(given.snapshot(self._n_units, 1), self._n_units)
+        priced, filters = self._solved(snapshot, self.options.solver)
         failed = [name for name, passes in filters.items() if not passes[0]]
         if failed:
             fault = "no dispatch meets the load" if IS_FEASIBLE in failed else f"it fails the test that {failed[0]}"
             raise InputError(f"instance: {fault}, so it has no one right answer")
         return self._start(priced)
 
-    def _solved(self, snapshot: Snapshot) -> tuple[PricedSnapshot, sampling.Filters]:
-        best = optimal_dispatch(LineLimits(snapshot.grid), snapshot.fleet, snapshot.load_mw, self.options.solver)
+    def _has_one_answer(self, hours: Snapshot) -> Bools:
+        _, filters = self._solved(with_flat_offers(hours, uncut=self._uncut), "auto")
+        return np.all(list(filters.values()), axis=0)
+
+    def _solved(self, snapshot: Snapshot, solver: Solver) -> tuple[PricedSnapshot, sampling.Filters]:
+        best = optimal_dispatch(LineLimits(snapshot.grid), snapshot.fleet, snapshot.load_mw, solver)
         priced = PricedSnapshot.at(snapshot, best)
         return priced, one_right_answer(snapshot, best, priced.truth.lmp)
 

@@ -16,9 +16,10 @@ from gridzoo.grid.fleet import Fleet
 from gridzoo.grid.network import Network
 from gridzoo.grid.reach import LOAD_HEADROOM, within_reach
 from gridzoo.tasks.base import NamesFile, Options
+from gridzoo.tasks.single_period import tightening
+from gridzoo.tasks.single_period.minimums import MINIMUM_MARGIN, minimum_notes, minimum_scale, with_minimums_scaled
 from gridzoo.tasks.single_period.snapshot import Snapshot
 
-MINIMUM_MARGIN = 1.05  # every unit is on, so the lightest load is lifted to this times their minimums
 CHORDS = 3  # flat segments that stand for a curve where one cannot be shown
 
 
@@ -59,7 +60,7 @@ def reachable_units(case: Network, with_lines: bool = True) -> Fleet:
     return within_reach(case, with_lines=with_lines).fleet[case.fleet.working_units()]
 
 
-def sampling_units(case: Network) -> Fleet:
+def _sampling_units(case: Network) -> Fleet:
     """A rough fleet, whose merit order chooses the lines to monitor. It fixes the size of saved models' inputs."""
     fleet = case.fleet[case.fleet.working_units()]
     if not fleet.is_curved:
@@ -86,30 +87,62 @@ class CaseSnapshots:
             raise InputError(f"{case.name} has no unit whose output can vary, so there is nothing to dispatch")
         if case.load_mw.sum() <= 0:
             raise InputError(f"{case.name} has no load to serve")
-        self.fleet = units_of(case)[None]
-        profile = load_profile(options.profile, options.area, options.timezone)
-        least_level = MINIMUM_MARGIN * self.fleet.pmin_mw.sum() / case.load_mw.sum()
-        self.peak = max(stress.peak, min(least_level, 1.0))
-        levels = self.peak * profile.lifted(profile.demand, least_level / self.peak)
-        self.trough = levels.min()
-        self._levels = levels[profile.in_split(options.split)]
+        self.profile = profile = load_profile(options.profile, options.area, options.timezone)
+        self._minimum_scale = minimum_scale(case.fleet.pmin_mw, stress.peak * case.load_mw.sum(), profile)
+        self.fleet = units_of(with_minimums_scaled(case, self._minimum_scale))[None]
+        self.tightened_lines: list[int] = []
+        self.train_levels = stress.peak * profile.demand[profile.in_split("train")]
+        self._levels = stress.peak * profile.demand[profile.in_split(options.split)]
 
     @property
     def fleet_shape(self) -> tuple[int, ...]:
         """Units, and segments of each."""
         return self.fleet.segment_mw.shape[1:]
 
+    def congest(self, limits_of: tightening.LimitsOf, playable: tightening.Playable) -> None:
+        """Tighten lines, if need be, until merit order breaks a limit in most of the playable `train` hours."""
+        loose = self.network
+        self.network = tightening.congested(loose, self.sample(tightening.SAMPLE_HOURS), limits_of, playable)
+        self.tightened_lines = tightening.tightened_lines(loose, self.network)
+
+    def notes(self) -> dict[str, Any]:
+        """How it departs from the case and the difficulty's `Stress`."""
+        tightened = {"tightened_lines": self.tightened_lines} if self.tightened_lines else {}
+        return minimum_notes(self._minimum_scale) | tightened
+
     def draw_offers_and_loads(self, draws: Draws) -> tuple[Fleet, Floats]:
-        level = self._levels[draws.integers(0, len(self._levels) - 1)]
-        load_mw = draws.uniform(1 - self._noise, 1 + self._noise, self.network.n_buses)
-        load_mw *= self.network.load_mw
-        load_mw *= level[:, None]
-        factor = draws.uniform(1 - self._jitter, 1 + self._jitter, self.fleet_shape[0])
-        return self.fleet[np.zeros(len(draws), dtype=np.int64)].with_prices_scaled(factor), load_mw
+        return self._offers_and_loads(draws, self.fleet, self._levels)
 
     def draw(self, draws: Draws) -> Snapshot:
         return Snapshot.on(self.network, *self.draw_offers_and_loads(draws))
 
     def sample(self, count: int) -> Snapshot:
-        """The same snapshots on every call, feasible or not."""
-        return self.draw(Draws.named("sample", count).branch(np.arange(count)))
+        """The same `train` hours on every call and in every split, feasible or not."""
+        return self._sample(count, self.fleet, self.train_levels)
+
+    @classmethod
+    def monitoring_sample(cls, case: Network, count: int) -> Snapshot:
+        """The hours that choose a case's monitored lines, whatever the options. They fix the size of models' inputs.
+
+        Units keep their minimums, and the levels of load are squeezed towards the peak until they lie above those.
+        """
+        hard = cls(CaseOptions(case=case, difficulty="hard"))
+        fleet = _sampling_units(case)[None]
+        peak = STRESS["hard"].peak
+        share = hard.profile.demand
+        least_share = min(MINIMUM_MARGIN * fleet.pmin_mw.sum() / case.load_mw.sum() / peak, 1.0)
+        if least_share > share.min():
+            share = 1 - (1 - share) * (1 - least_share) / (1 - share.min())
+        return hard._sample(count, fleet, peak * share[hard.profile.in_split("train")])
+
+    def _sample(self, count: int, fleet: Fleet, levels: Floats) -> Snapshot:
+        draws = Draws.named("sample", count).branch(np.arange(count))
+        return Snapshot.on(self.network, *self._offers_and_loads(draws, fleet, levels))
+
+    def _offers_and_loads(self, draws: Draws, fleet: Fleet, levels: Floats) -> tuple[Fleet, Floats]:
+        level = levels[draws.integers(0, len(levels) - 1)]
+        load_mw = draws.uniform(1 - self._noise, 1 + self._noise, self.network.n_buses)
+        load_mw *= self.network.load_mw
+        load_mw *= level[:, None]
+        factor = draws.uniform(1 - self._jitter, 1 + self._jitter, self.fleet_shape[0])
+        return fleet[np.zeros(len(draws), dtype=np.int64)].with_prices_scaled(factor), load_mw

@@ -176,13 +176,22 @@ def _swaps(
 class MonitoredLinesView:
     """For one fixed case: units in the file's order, and the loading of the lines that its loads can strain."""
 
-    def __init__(self, sample: Snapshot, limits: LineLimits, price: Floats) -> None:
-        """`sample` chooses the lines, and `price` holds the case's own first prices."""
+    def __init__(self, sample: Snapshot, limits: LineLimits, price: Floats, tightened_lines: list[int]) -> None:
+        """`sample` chooses the lines, and `price` holds the case's own first prices.
+
+        Any of the `tightened_lines` that it misses take the places of its least loaded ones.
+        """
         outputs_mw = sample.merit_order_mw(), sample.proportional_mw()
         loadings = np.concatenate([_tightest_loading(sample, limits, output_mw) for output_mw in outputs_mw])
         highest = np.abs(loadings).max(axis=0).round(6)
         ranked = (-highest).argsort(kind="stable")[:_MAX_MONITORED_LINES]
         self._lines = np.sort(ranked[highest[ranked] >= _MIN_MONITORED_LOADING])
+        missed = [line for line in tightened_lines if line not in self._lines]
+        places = [
+            place for place in highest[self._lines].argsort(kind="stable") if self._lines[place] not in tightened_lines
+        ]
+        for place, line in zip(places, missed, strict=False):
+            self._lines[place] = line
         self._price = price
         self._demand_mw = total(sample.demand_mw).mean()
         self._ends = sample.grid.from_bus, sample.grid.to_bus

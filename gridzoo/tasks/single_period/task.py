@@ -2,19 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from gridzoo.core.batch import Floats, Ints
+from gridzoo.core.batch import Bools, Floats, Ints
 from gridzoo.core.compiled import compiled
 from gridzoo.core.errors import InputError
 from gridzoo.core.rows import total, total_by_group, total_outside
 from gridzoo.grid.interface import total_overload_mw
 from gridzoo.grid.limits import LineLimits
+from gridzoo.grid.network import Network
+from gridzoo.solvers.problems.dispatch import optimal_dispatch
 from gridzoo.tasks.answerable import TOLERANCE_MW, VIOLATION_PRICE
 from gridzoo.tasks.base import Info, Instance, Transition, action_box
-from gridzoo.tasks.single_period.case_instances import CaseOptions, CaseSnapshots, sampling_units
+from gridzoo.tasks.single_period.case_instances import CaseSnapshots
 from gridzoo.tasks.single_period.dispatch import DispatchState, DispatchTask
 from gridzoo.tasks.single_period.instances import RandomSnapshots
 from gridzoo.tasks.single_period.observation import MonitoredLinesView, TightestLinesView
@@ -93,15 +95,33 @@ class GridDispatch(DispatchTask[AnyGridState]):
             self._weights = RewardWeights(score=1.0, gap=1.0, violation=3.0)
         else:
             self.snapshots = CaseSnapshots(self.options)
+            self.block_size = self.block_size_for(self.snapshots.network.n_lines)
+            self.prepare_case(self.snapshots)
             # The same sample at every difficulty and split, so that they share one observation.
-            stressed = CaseSnapshots(CaseOptions(case=self.snapshots.case, difficulty="hard"), sampling_units)
-            self.block_size = self.block_size_for(stressed.network.n_lines)
-            sample = stressed.sample(min(_SAMPLE_SIZE, self.block_size))
-            self.view = MonitoredLinesView(sample, self.monitored_limits(sample), self.snapshots.fleet.first_price[0])
+            sample = CaseSnapshots.monitoring_sample(self.snapshots.case, min(_SAMPLE_SIZE, self.block_size))
+            price = self.snapshots.fleet.first_price[0]
+            self.view = MonitoredLinesView(sample, self.monitored_limits(sample), price, self.snapshots.tightened_lines)
             # One grid can be learned to a gap ten times smaller, which the score alone would hardly tell.
             self._weights = RewardWeights(score=0.3, gap=20.0, violation=30.0)
         self.observation_space = self.view.features.space()
         self.action_space = action_box(self.snapshots.fleet_shape[0])
+
+    def prepare_case(self, snapshots: CaseSnapshots) -> None:
+        """Settle the case's limits, alike for every split."""
+
+        def is_feasible(hours: Snapshot) -> Bools:
+            limits = self.case_limits(cast(Network, hours.grid))
+            return optimal_dispatch(limits, hours.fleet.in_chords(1), hours.load_mw, "auto").feasible
+
+        if self.options.difficulty == "hard":
+            snapshots.congest(self.case_limits, is_feasible)
+
+    def case_limits(self, network: Network) -> LineLimits:
+        """Every limit that the task sets on its case, or on the same with other ratings."""
+        return LineLimits(network)
+
+    def notes(self) -> dict[str, Any]:
+        return self.snapshots.notes() if isinstance(self.snapshots, CaseSnapshots) else {}
 
     def monitored_limits(self, snapshot: Snapshot) -> LineLimits:
         """The limits by which a case's observation chooses its lines."""
