@@ -199,7 +199,7 @@ class N1Security(GridDispatch[SecurityState]):
 
 @lru_cache(maxsize=8)
 def _unsecured(case: Network, profile: Profile, difficulty: Difficulty, factor: float) -> tuple[int, ...]:
-    """The outages to leave out, so that the light and the heavy `train` hours that the intact grid serves are secure."""
+    """The outages to leave out, so that light and heavy `train` hours are secure if the intact grid serves them."""
     snapshots = CaseSnapshots(CaseOptions(case=case, profile=profile, difficulty=difficulty))
     light, heavy = np.quantile(snapshots.train_levels, _SECURED_QUANTILES)
     load_mw = np.outer(np.linspace(light, heavy, _LEVELS_TRIED), case.load_mw)

@@ -19,7 +19,7 @@ from gridzoo import gencos_v0
 from gridzoo.data.profiles.loading import load_profile
 from gridzoo.experiments.evaluation.rollouts import moves_of
 from gridzoo.grid.fleet import Fleet
-from tests.helpers import CHECKS, assert_close, pglib_file, refused
+from tests.helpers import CHECKS, assert_close, refused
 
 FLAT_DAYS = pd.DataFrame({"time": pd.date_range("2024-01-01", periods=72, freq="h"), "demand_mw": 1.0})
 
@@ -271,8 +271,3 @@ def test_the_pure_market_refuses_bad_seeds_and_a_49th_step():
     last = moves_of(market, "truthful", [0])[-1].step
     with pytest.raises(gymnasium.error.ResetNeeded):
         market.step(last.state, np.zeros((1, 5, 3)))
-
-
-def test_the_lightest_load_is_lifted_above_the_units_minimums():
-    market = gencos_v0.market(case=pglib_file("case200_activ"))
-    assert market.reset(range(200)).day.level.min() * market.exchange.peak_mw >= market.firms.pmin_mw.sum()

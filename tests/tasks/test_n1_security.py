@@ -9,8 +9,10 @@ import pytest
 from scipy.optimize import linprog
 
 import gridzoo
+from gridzoo.data.profiles.loading import load_profile
 from gridzoo.grid.limits import OutageLimits
 from gridzoo.grid.outages import find_bridges
+from gridzoo.registry import make_task
 from gridzoo.solvers.problems.security import security_report
 from tests.helpers import CHECKS, assert_close, instances, pglib_file, refused
 from tests.referees import instance_flows, instance_matrices, instance_opf
@@ -181,18 +183,91 @@ def test_the_rubric_by_hand(dispatch_mw, score, reason):
     assert reason in verdict.reason
 
 
-def test_a_case_reports_its_factor_and_its_bridges():
-    network, env = gridzoo.load_case("case118_ieee"), gymnasium.make(ENV, case="case118_ieee").unwrapped
+def flow_rows(instance, lost):
+    """Flows per MW at each bus, and their limits: intact, or after the loss of a line."""
+    flow, laplacian, _ = instance_matrices(instance, lost)
+    factors = np.pad(flow[:, 1:] @ np.linalg.inv(laplacian[1:, 1:]), [(0, 0), (1, 0)])
+    return factors, limits_mw(instance) * (1 if lost is None else instance["emergency_factor"])
+
+
+def can_secure(units, slopes, base_mw, limit_mw, demand_mw):
+    """Whether any dispatch keeps all these rows, which join the LP as they are violated."""
+    watched = np.zeros(len(limit_mw), dtype=bool)
+    while True:
+        result = linprog(
+            [unit["cost_per_mwh"] for unit in units],
+            A_ub=np.vstack([slopes[watched], -slopes[watched]]),
+            b_ub=np.append((limit_mw - base_mw)[watched], (limit_mw + base_mw)[watched]),
+            A_eq=np.ones((1, len(units))),
+            b_eq=[demand_mw],
+            bounds=[(unit["p_min_mw"], unit["p_max_mw"]) for unit in units],
+        )
+        if not result.success:
+            return False
+        excess_mw = np.where(watched, 0, np.abs(slopes @ result.x + base_mw) - limit_mw)
+        if excess_mw.max() < 1e-6:
+            return True
+        watched[np.argpartition(excess_mw, -50)[-50:]] = True
+
+
+@pytest.mark.parametrize(
+    ("name", "difficulty", "peak", "n_unsecured"),
+    [("case39_epri", "hard", 1.1, 4), ("case118_ieee", "hard", 1.1, 5), ("case30_ieee", "medium", 1.0, 3)],
+)
+def test_a_case_leaves_out_just_the_outages_that_cannot_be_secured(name, difficulty, peak, n_unsecured):
+    case, profile = gridzoo.load_case(name), load_profile("gb")
+    task = make_task(ENV, case=name, difficulty=difficulty, split="val")
+    state = task.draw(task.episode_draws(range(20)))
+    instance = task.describe(state[:1])
+    excluded, units = instance["excluded_outages"], instance["generators"]
+    assert instance["emergency_factor"] == 1.2
+    assert excluded == task.notes()["excluded_outages"] == task.shared_arrays(state)["excluded_outages"].tolist()
+    assert excluded == make_task(ENV, case=name, difficulty=difficulty).notes()["excluded_outages"]
+    assert f"Lines {excluded} are never lost" in task.statement(instance)
+    unsecured = sorted(set(excluded) - set(case.bridges))
+    assert len(unsecured) == n_unsecured == len(excluded) - len(case.bridges)
+
+    placement = instance_matrices(instance)[2]
+    levels = peak * np.quantile(profile.demand[profile.in_split("train")], [0.99, 0.01])
+    design_mw = np.outer(case.load_mw, levels)
+    rows = {}
+    for lost in [None, *case.outages.tolist()]:
+        factors, limit_mw = flow_rows(instance, lost)
+        rows[lost] = factors @ placement, -factors @ design_mw, limit_mw
+        flow_mw = (state.optimal_mw @ placement.T - state.snapshot.load_mw) @ factors.T
+        assert lost in unsecured or (np.abs(flow_mw) <= limit_mw + 1e-4).all()
+
+    def is_securable_with(*more):
+        parts = [part for lost, part in rows.items() if lost not in unsecured or lost in more]
+        slopes, base_mw, limit_mw = map(np.concatenate, zip(*parts, strict=True))
+        return all(can_secure(units, slopes, base_mw[:, k], limit_mw, design_mw[:, k].sum()) for k in (0, 1))
+
+    assert is_securable_with()
+    assert not any(map(is_securable_with, unsecured))
+
+
+def test_the_option_sets_the_factor_and_a_looser_one_leaves_out_only_bridges():
+    notes = make_task(ENV, case="case118_ieee", emergency_factor=3).notes()
+    assert notes == {"emergency_factor": 3, "excluded_outages": gridzoo.load_case("case118_ieee").bridges.tolist()}
+
+
+def test_a_given_instance_keeps_its_own_excluded_outages():
+    env = gymnasium.make(ENV, case="case30_ieee").unwrapped
     env.reset(seed=0)
-    assert env.instance["excluded_outages"] == network.bridges.tolist() != []
-    smallest = round(env.instance["emergency_factor"] / 1.05, 2)
-    assert [gridzoo.solve_dcopf(network, emergency_factor=f).feasible for f in (smallest - 0.01, smallest)] == [
-        False,
-        True,
-    ]
-    assert gymnasium.make(ENV, case=network, emergency_factor=3).unwrapped.task.notes()["emergency_factor"] == 3
-    with refused("excluded_outages must be"):
-        env.reset(options={"instance": env.instance | {"excluded_outages": [0]}})
+    drawn, bridges = env.instance, gridzoo.load_case("case30_ieee").bridges.tolist()
+    assert set(drawn["excluded_outages"]) > set(bridges)
+    for given in (drawn, drawn | {"emergency_factor": 2.0, "excluded_outages": bridges}):
+        env.reset(options={"instance": given})
+        assert env.instance == given
+    for lines, fault in (([0], "must hold the lines whose loss splits"), ([*bridges, 41], "run from 0 to 40")):
+        with refused(fault):
+            env.reset(options={"instance": drawn | {"excluded_outages": lines}})
+
+
+@pytest.mark.parametrize(("excluded", "cheap_mw"), [([], 60), ([0], 60), ([0, 1], 100)])
+def test_an_excluded_outage_is_not_graded(excluded, cheap_mw):
+    problem = gridzoo.make_problem(ENV, instance=TWIN_LINES | {"excluded_outages": excluded})
+    assert problem.grade(json.dumps({"dispatch_mw": [cheap_mw, 120 - cheap_mw]})).score == pytest.approx(1)
 
 
 @pytest.mark.parametrize(("name", "factor"), [("case73_ieee_rts__api", 1.5), ("case118_ieee", 1.4)])
@@ -222,7 +297,7 @@ def test_outages_that_conflict_only_with_each_other_are_told_apart():
     report = security_report(network, gridzoo.solve_dcopf(network, emergency_factor=1.2), 1.2)
     assert (report["unsecurable_outages"], report["conflicting_outages"], report["smallest_factor"]) == (
         [],
-        [2, 3],
+        [0, 1],
         1.5,
     )
 

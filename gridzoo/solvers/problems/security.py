@@ -53,12 +53,16 @@ def unsecurable_outages(
     """Those that no dispatch secures even alone, and those that must also go before the rest can be secured.
 
     An outage is secured if it is at each of the (hours, buses) loads, all of which the intact grid must serve.
-    None of those listed can join the rest. Where outages conflict, the milder one stays.
+    None of those listed can join the rest. Where outages conflict, a search keeps as many as it can.
     """
     fleet = fleet.in_chords(1)
+    every_limit = OutageLimits(network, emergency_factor)
 
     def can_secure(outages: list[int]) -> bool:
-        limits = OutageLimits(network, emergency_factor, np.array(outages, dtype=np.int64))
+        if len(outages) == 1:
+            limits = OutageLimits(network, emergency_factor, np.array(outages))
+        else:  # their ranking is worth its cost
+            limits = every_limit.without(np.setdiff1d(network.outages, outages))
         return bool(optimal_dispatch(limits, fleet, load_mw, "auto").feasible.all())
 
     def conflicts(secured: list[int], doubtful: list[int]) -> list[int]:
@@ -73,12 +77,18 @@ def unsecurable_outages(
 
     severity = _worst_loading(network, optimal_dispatch(LineLimits(network), fleet, load_mw, "auto").flow_mw)
     mildest_first = severity.round(6).argsort(kind="stable")
-    outages = network.outages[mildest_first]
-    fails = severity[mildest_first] > emergency_factor
-    alone = [outage for outage in outages[fails].tolist() if not can_secure([outage])]
-    together = conflicts(
-        outages[~fails].tolist(), [outage for outage in outages[fails].tolist() if outage not in alone]
-    )
+    outages = network.outages[mildest_first].tolist()
+    n_harmless = np.count_nonzero(severity.round(6) < emergency_factor)  # the plain optimum secures these
+    alone = [outage for outage in outages[n_harmless:] if not can_secure([outage])]
+    doubtful = [outage for outage in outages[n_harmless:] if outage not in alone]
+    together = conflicts(outages[:n_harmless], doubtful)
+    # One outage that was kept may shut out several, so those get the first turn for as long as that helps.
+    while len(together) > 1:
+        others = [outage for outage in outages if outage not in alone + together]
+        fewer = conflicts([], together + others)
+        if len(fewer) >= len(together):
+            break
+        together = fewer
     return sorted(alone), sorted(together)
 
 

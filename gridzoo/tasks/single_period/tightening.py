@@ -1,4 +1,4 @@
-"""Congesting a case on `hard`: where merit order would do in most hours, a few of its busiest lines get lower limits."""
+"""Congesting a case on `hard`: where merit order would do in most hours, its busiest lines get lower limits."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,6 +14,7 @@ from gridzoo.tasks.answerable import TOLERANCE_MW
 from gridzoo.tasks.single_period.snapshot import Snapshot
 
 SAMPLE_HOURS = 256
+_FIRST_HOURS = 32  # if merit order fails in all of these, a large case need not be solved
 # In turn: the quantile of merit order's flow that sets a limit, and the share of playable hours that must stay so.
 _ATTEMPTS = ((0.2, 0.98), (0.35, 0.98), (0.5, 0.9), (0.4, 0.75))
 _LIMIT_SHARE = 0.95  # of that flow, so that a flow which never varies is clearly over the limit too
@@ -31,14 +32,13 @@ def congested(network: Network, hours: Snapshot, limits_of: LimitsOf, playable: 
     """`network`, with limits such that merit order breaks one in most of the `hours` that are `playable` under them."""
     merit_flow_mw = hours.flow_mw(hours.merit_order_mw())
 
-    def overloads(grid: Network) -> Bools:
-        return total_overload_mw(grid, limits_of(grid).tightest(merit_flow_mw)[0], TOLERANCE_MW) > 0
+    def overloads(grid: Network, n_hours: int | None = None) -> Bools:
+        return total_overload_mw(grid, limits_of(grid).tightest(merit_flow_mw[:n_hours])[0], TOLERANCE_MW) > 0
 
-    is_overloaded = overloads(network)
-    if is_overloaded.all():
+    if overloads(network, _FIRST_HOURS).all():
         return network
     was_playable = playable(hours)
-    if not was_playable.any() or is_overloaded[was_playable].mean() > 0.5:
+    if not was_playable.any() or overloads(network)[was_playable].mean() > 0.5:
         return network
 
     flow_mw = np.abs(limits_of(network).tightest(merit_flow_mw)[0][was_playable])
