@@ -55,7 +55,9 @@ class SecurityState(GridState):
 
 
 def _limits(grid: Grid, factor: float, unsecured: tuple[int, ...], lodf: Floats | None = None) -> OutageLimits:
-    return _limits_without(grid, factor, unsecured) if unsecured else OutageLimits(grid, factor, lodf=lodf)
+    if unsecured and isinstance(grid, Network):
+        return _limits_without(grid, factor, unsecured)
+    return OutageLimits(grid, factor, lodf=lodf)
 
 
 @lru_cache(maxsize=4)

@@ -70,8 +70,9 @@ def test_a_curve_adds_to_segments_by_hand():
 @pytest.mark.parametrize("case", [curved_case(), external_grid_case()], ids=["limited", "external"])
 def test_the_optimum_of_solve_dcopf_scores_1(env_id, case):
     case = replace(case, quadratic_cost=np.array([0.2, 0.05]))
+    options = {"emergency_factor": 2} if env_id == N1 else {}  # at which no outage is left out
     for seed in range(5):
-        problem = gridzoo.make_problem(env_id, seed=seed, case=case, difficulty="easy")
+        problem = gridzoo.make_problem(env_id, seed=seed, case=case, difficulty="easy", **options)
         given = problem.instance
         if env_id == ED:
             best = gridzoo.solve_dcopf(case.with_limits_scaled(np.inf), [0, 0, given["load_mw"]])

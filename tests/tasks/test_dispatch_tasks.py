@@ -137,11 +137,15 @@ def test_generated_instances_seldom_fall_back():
 def test_any_case_plays_at_every_difficulty_with_one_space(env_id, case):
     spaces = []
     for difficulty in ("easy", "medium", "hard"):
+        if (env_id, difficulty) == (OPF, "hard") and str(case).endswith("islands.m"):  # one unit serves all its load
+            with refused("cannot be played on hard"):
+                gymnasium.make(env_id, case=case, difficulty=difficulty)
+            continue
         assert_close(gridzoo.evaluate(env_id, "reference", episodes=50, case=case, difficulty=difficulty).scores, 1)
         spaces.append(gymnasium.make(env_id, case=case, difficulty=difficulty).observation_space)
         problem = gridzoo.make_problem(env_id, seed=0, case=case, difficulty=difficulty)
         assert gridzoo.make_problem(env_id, instance=problem.instance).grade(problem.reference_reply).score > 1 - 1e-7
-    assert spaces[0] == spaces[1] == spaces[2]
+    assert all(space == spaces[0] for space in spaces)
 
 
 def test_a_case_episode_costs_what_solve_dcopf_says():
