@@ -48,7 +48,7 @@ def test_solve_n1_by_hand(run):
 def test_eval_reports_classes_and_notes(run):
     assert all(word in run("eval", "NodalPricing")[1] for word in ("median", "two or more", "band-clipped *"))
     out = run("eval", "N1Security", "--set", "case=case14_ieee", "--episodes", 5)[1]
-    assert "emergency_factor=" in out and "excluded_outages: [13]" in out
+    assert "emergency_factor=1.2," in out and "excluded_outages: [0, 13]" in out
 
 
 def test_eval_of_the_market_prints_every_metric(run):

@@ -49,7 +49,9 @@ def load_case(case: Case) -> Network:
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     if network.n_lines and np.isinf(network.flow_max_mw).all():
-        warnings.warn(f"{path.name} has no line limits, so nothing can congest it", DataWarning, stacklevel=2)
+        warnings.warn(
+            f"{path.name} has no line limits, so nothing can congest it as it stands", DataWarning, stacklevel=2
+        )
     return network
 
 

@@ -55,6 +55,9 @@ class EconomicDispatch(DispatchTask[EconomicState]):
         self.observation_space = self._view.features.space()
         self.action_space = action_box(n_units)
 
+    def notes(self) -> dict[str, Any]:
+        return self._source.notes() if isinstance(self._source, CaseSnapshots) else {}
+
     def propose(self, draws: Draws) -> tuple[EconomicState, Filters]:
         fleet, bus_load_mw = self._source.draw_offers_and_loads(draws)
         state = self._solved(fleet, total(bus_load_mw), self._names)

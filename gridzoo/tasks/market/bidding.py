@@ -18,9 +18,10 @@ from gridzoo.tasks.market.baselines import PROFIT_TIE, STRATEGIES, best_response
 from gridzoo.tasks.market.dynamics import TRUTHFUL, Exchange, MarketState, advance
 from gridzoo.tasks.market.instances import PERIOD_MINUTES, PERIODS, time_of_day
 from gridzoo.tasks.market.observation import observe
-from gridzoo.tasks.market.options import MarketOptions
+from gridzoo.tasks.market.options import MarketOptions, network_and_minimum_scale
 from gridzoo.tasks.market.task import GenCoMarket
 from gridzoo.tasks.policy import Memoryless, Policy
+from gridzoo.tasks.single_period.minimums import minimum_notes
 
 
 class BiddingOptions(MarketOptions):
@@ -98,7 +99,8 @@ class GenCoBidding(Task[BiddingState]):
         self.block_size = min(game.block_size, 256) if self.options.score else game.block_size
 
     def notes(self) -> dict[str, Any]:
-        return {"firm": self.firm}
+        _, scale = network_and_minimum_scale(self.options)
+        return {"firm": self.firm} | minimum_notes(scale)
 
     def draw(self, draws: Draws) -> BiddingState:
         return self._start(self.game.draw(draws))

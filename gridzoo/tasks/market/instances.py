@@ -60,7 +60,7 @@ class MarketDay(Batch):
 class ProfileDays:
     """Any 24 hours of the split."""
 
-    def __init__(self, options: MarketOptions, *_: float) -> None:
+    def __init__(self, options: MarketOptions) -> None:
         profile = load_profile(options.profile, options.area, options.timezone).half_hourly()
         self._starts = profile.run_starts(options.split, PERIODS)
         self._minute_of_day = profile.minute_of_day

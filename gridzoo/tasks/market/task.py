@@ -17,8 +17,9 @@ from gridzoo.tasks.market.baselines import STRATEGIES, fixed_bids
 from gridzoo.tasks.market.dynamics import Exchange, MarketState, advance, start
 from gridzoo.tasks.market.equilibrium import CollusionBenchmarks, collusion_benchmarks
 from gridzoo.tasks.market.instances import PERIODS, MarketDay, ProfileDays, time_of_day
-from gridzoo.tasks.market.options import MarketOptions
+from gridzoo.tasks.market.options import MarketOptions, network_and_minimum_scale
 from gridzoo.tasks.policy import Policy
+from gridzoo.tasks.single_period.minimums import minimum_notes
 
 
 class GenCoMarket(Game[MarketState]):
@@ -48,7 +49,7 @@ class GenCoMarket(Game[MarketState]):
         self.global_size = len(self.agents) * self.observation_space.shape[0] + exchange.network.n_buses + 1
         self.block_size = exchange.block_size
         self.test_episodes = 100 if len(self.agents) <= 6 else 20  # the search grows with the square of the firms
-        self._days = ProfileDays(self.options, exchange.firms.pmin_mw.sum(), exchange.peak_mw)
+        self._days = ProfileDays(self.options)
         self._benchmarks: dict[bytes, CollusionBenchmarks] = {}
 
     def reset(self, seeds: Sequence[int] | np.ndarray, episode: int = 0) -> MarketState:
@@ -82,7 +83,8 @@ class GenCoMarket(Game[MarketState]):
         return metrics.assess(self, players, state, self._benchmarks[loads])
 
     def notes(self) -> dict[str, Any]:
-        return {"value_of_lost_load": self.exchange.price_cap}
+        _, scale = network_and_minimum_scale(self.options)
+        return {"value_of_lost_load": self.exchange.price_cap} | minimum_notes(scale)
 
     def statement(self, instance: Instance) -> str:
         return (
