@@ -1,20 +1,22 @@
 env: gridzoo/UnitCommitment-v0
 algo: maskable
-steps: 3_000_000
+steps: 5_000_000
 hyperparameters:
-  n_steps: 24
-  batch_size: 2048
+  imitation_steps: 200_000
+  teacher: rule
+  n_steps: 12
+  batch_size: 1024
   n_epochs: 2
-  learning_rate: 1e-3
+  learning_rate: 6e-4
   final_learning_rate: 0
   gamma: 1.0
   gae_lambda: 0.8
   net_arch: [128, 128]
   activation: silu
   ordered_choices: true
-  reward_knee: 0.3
+  reward_knee: 0.6
 
 when:
   lstm:
     steps: 1_200_000
-    hyperparameters: {n_steps: 12, batch_size: 1024, learning_rate: 2e-3, net_arch: [64], lstm_hidden_size: 96}
+    hyperparameters: {imitation_steps: 0, learning_rate: 2e-3, net_arch: [64], lstm_hidden_size: 96, reward_knee: 0.3}

@@ -14,7 +14,7 @@ from gridzoo.core.errors import unknown_name, validated
 from gridzoo.tasks.base import Info, Instance, Task, Transition
 from gridzoo.tasks.unit_commitment import text
 from gridzoo.tasks.unit_commitment.actions import CHOICES, allowed_choices, with_chosen_plans
-from gridzoo.tasks.unit_commitment.baselines import planner_result, reference_plans, standing_plans
+from gridzoo.tasks.unit_commitment.baselines import planner_result, priority_list, reference_plans, standing_plans
 from gridzoo.tasks.unit_commitment.day import DEMAND, HOURS, STEP_HOURS
 from gridzoo.tasks.unit_commitment.dynamics import CommitmentState, Operation, as_foreseen, run_hours
 from gridzoo.tasks.unit_commitment.instances import RandomDays, fixed_days, listed_days, start_of
@@ -26,6 +26,7 @@ from gridzoo.tasks.unit_commitment.rows import CommitmentInstance, Row, day_of, 
 from gridzoo.tasks.unit_commitment.rubric import grade_day
 
 _REWARD_PER_DOLLAR = 1e-6
+_TOTALS = {"total_cost": "cost $", "shed_mwh": "unserved MWh"}
 
 
 class UnitCommitment(Task[CommitmentState]):
@@ -34,9 +35,10 @@ class UnitCommitment(Task[CommitmentState]):
     options_schema = CommitmentOptions
     options: CommitmentOptions
     rubric: ClassVar = {"reliability": 1.0, "economy": 1.0}  # the score is their product
-    measures: ClassVar = {"total_cost": "cost $", "shed_mwh": "unserved MWh"}
+    measures: ClassVar = _TOTALS | {"unclipped_score": "unclipped score", "beats_reference": "share over the reference"}
     baselines: ClassVar = {
         "nothing": standing_plans,
+        "rule": priority_list,
         "reference-as-actions": reference_plans,
         "reference": reference_plans,
     }
@@ -59,6 +61,8 @@ class UnitCommitment(Task[CommitmentState]):
             self.test_episodes = self.most_episodes = len(self._listed.rows)
         else:
             self._random = RandomDays(self.options)
+        if not (self.options.score or (self._listed and all(self._listed.starts.reference))):
+            self.measures = _TOTALS  # type: ignore[misc]  # the others need a reference
 
     def episode_draws(self, seeds: Sequence[int | None] | np.ndarray, numbers: Ints | int = 0) -> Draws:
         """Listed days are played in turn, from the one at the seed."""
