@@ -1,10 +1,11 @@
-"""The fixed strategies, and the search for one firm's best bid in one auction while the others' stay as they are."""
+"""The fixed strategies, a rule, and the search for one firm's best bid in one auction while the others' stay put."""
 
 import numpy as np
 
 from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.rows import largest, pick, total
 from gridzoo.tasks.market.dynamics import TRUTHFUL, MarketState, TradingPeriod
+from gridzoo.tasks.market.instances import PERIODS
 
 STRATEGIES = {"truthful": TRUTHFUL, "mid-markup": 0.0, "max-markup": 1.0}  # each bids this for every segment
 PROFIT_TIE = 1e-4  # $
@@ -17,6 +18,14 @@ _NEIGHBOURS = np.array([0, -2, -1, 1, 2])  # of the best markup, in thirds of th
 
 def fixed_bids(bid: float, state: MarketState) -> Floats:
     return state.exchange.uniform_bids(bid, len(state.period))
+
+
+def markup_by_load(state: MarketState, numbers: Floats) -> Floats:
+    """(batch, segments) for one firm. `numbers` are two levels of the load's forecast, and a bid for each band."""
+    middle_from, high_from, low_bid, middle_bid, high_bid = numbers.T[..., None]
+    forecast = pick(state.day.forecast, np.minimum(state.period, PERIODS - 1)[:, None])
+    bid = np.where(forecast > high_from, high_bid, np.where(forecast > middle_from, middle_bid, low_bid))
+    return bid.repeat(state.exchange.options.n_segments, axis=1)
 
 
 def stepped_bids(markup: Floats, first_raised: Ints, n_segments: int) -> Floats:

@@ -12,15 +12,16 @@ from gridzoo.core.draws import Draws
 from gridzoo.core.errors import InputError
 from gridzoo.core.plugins import plugin
 from gridzoo.core.rows import largest, pick
-from gridzoo.tasks.base import Instance, NamesFile, Task, Transition
+from gridzoo.tasks.base import Info, Instance, NamesFile, Task, Transition
 from gridzoo.tasks.episode import results_of
-from gridzoo.tasks.market.baselines import PROFIT_TIE, STRATEGIES, best_response
+from gridzoo.tasks.market.baselines import PROFIT_TIE, STRATEGIES, best_response, markup_by_load
 from gridzoo.tasks.market.dynamics import TRUTHFUL, Exchange, MarketState, advance
 from gridzoo.tasks.market.instances import PERIOD_MINUTES, PERIODS, time_of_day
 from gridzoo.tasks.market.observation import observe
 from gridzoo.tasks.market.options import MarketOptions
 from gridzoo.tasks.market.task import GenCoMarket
 from gridzoo.tasks.policy import Memoryless, Policy
+from gridzoo.tasks.tuning import Tuned
 
 
 class BiddingOptions(MarketOptions):
@@ -37,9 +38,18 @@ class ProfitBenchmarks(Batch):
     best: Floats
     held_bid: Floats  # the fixed strategy that beats the search on this day, as under tight ramps; or NaN
 
-    def score(self, profit: Floats) -> Floats:
-        between = (profit - self.truthful) / np.maximum(self.best - self.truthful, 1e-9)
-        return np.where(profit >= self.best - PROFIT_TIE, 1.0, between.clip(0, 1))
+    def grades(self, profit: Floats) -> Info:
+        """Where the two coincide there is no ratio, and the unclipped score is the score."""
+        span = self.best - self.truthful
+        between = (profit - self.truthful) / np.maximum(span, 1e-9)
+        score = np.where(profit >= self.best - PROFIT_TIE, 1.0, between.clip(0, 1))
+        has_ratio = (span > PROFIT_TIE) & (np.abs(profit - self.best) > PROFIT_TIE)
+        return {
+            "score": score,
+            "profit_captured": score.copy(),
+            "unclipped_score": np.where(has_ratio, between, score),
+            "beats_reference": profit > self.best + PROFIT_TIE,
+        }
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +73,9 @@ class BiddingState(Batch):
     def fixed_bid(self, bid: float) -> Floats:
         return np.full(self.bids[:, self.firm].shape, bid)
 
+    def bid_by_load(self, numbers: Floats) -> Floats:
+        return markup_by_load(self.market, numbers)
+
     def best_bid(self) -> Floats:
         searched = best_response(self.market.trading_period(), self.bids_with(TRUTHFUL), self.firm)
         held_bid = self.benchmarks.held_bid[:, None]
@@ -76,8 +89,15 @@ class GenCoBidding(Task[BiddingState]):
     options_schema = BiddingOptions
     options: BiddingOptions
     rubric: ClassVar = {"profit_captured": 1.0}
+    measures: ClassVar = {"unclipped_score": "unclipped score", "beats_reference": "share over the reference"}
     baselines: ClassVar = {
         **{name: partial(BiddingState.fixed_bid, bid=bid) for name, bid in STRATEGIES.items()},
+        "rule": Tuned(
+            BiddingState.bid_by_load,
+            default=(0.55, 0.73, -0.4, 0, 1),
+            low=(0.45, 0.65, -1, -1, -1),
+            high=(0.75, 0.95, 0.5, 1, 1),
+        ),
         "reference": BiddingState.best_bid,
     }
 
@@ -141,8 +161,7 @@ class GenCoBidding(Task[BiddingState]):
         info = {key: values[:, self.firm] if values.ndim == 2 else values for key, values in step.info.items()}
         result = {"profit": after.profit.copy()}
         if self.options.score and np.count_nonzero(step.done):
-            score = state.benchmarks.score(after.profit)
-            result |= {"score": score, "profit_captured": score.copy()}
+            result |= state.benchmarks.grades(after.profit)
         return Transition(after, reward, step.done, info, result)
 
     def statement(self, instance: Instance) -> str:
