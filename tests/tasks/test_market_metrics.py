@@ -1,12 +1,19 @@
 """The market's metrics, its search for better bids and GenCoBidding's score, on games worked by hand."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import gridzoo
 from gridzoo import gencos_v0
 from gridzoo.experiments.evaluation.evaluate import compare
+from gridzoo.registry import make_task
+from gridzoo.tasks.episode import play
 from gridzoo.tasks.market.baselines import best_of, best_response
+from gridzoo.tasks.market.bidding import ProfitBenchmarks
+from gridzoo.tasks.policy import Memoryless
+from gridzoo.tasks.tuning import baseline
 from tests.helpers import assert_close
 from tests.tasks.test_market import one_bus_market
 
@@ -72,3 +79,30 @@ def test_under_tight_ramps_the_reference_still_beats_every_fixed_strategy():
     *fixed, reference = compare("GenCoBidding", names, 6, 0, options)
     assert_close(reference.scores, 1)
     assert all((each.results["profit"] <= reference.results["profit"] + 1e-3).all() for each in fixed)
+
+
+def test_the_unclipped_score_by_hand():
+    benchmarks = ProfitBenchmarks(np.full(6, 100.0), np.array([300, 300, 300, 300, 100, 100.0]), np.full(6, np.nan))
+    grades = benchmarks.grades(np.array([0, 200, 300, 350, 90, 110.0]))
+    assert_close(grades["score"], [0, 0.5, 1, 1, 0, 1])
+    assert_close(grades["unclipped_score"], [-0.5, 0.5, 1, 1.25, 0, 1])
+    assert grades["beats_reference"].tolist() == [False, False, False, True, False, True]
+
+
+@pytest.mark.parametrize(("difficulty", "least"), [("easy", 0.92), ("medium", 0.99), ("hard", 0.97)])
+def test_the_bidding_rule_scores_well_on_val(difficulty, least):
+    report = gridzoo.evaluate("GenCoBidding", "rule", 16, split="val", difficulty=difficulty)
+    assert report.mean_score >= least
+    assert report.measures["beats_reference"] == (report.results["unclipped_score"] > 1).mean()
+
+
+def test_the_bidding_rule_sees_neither_the_true_load_nor_its_rivals_bids():
+    task = make_task("GenCoBidding", split="val")
+    rule = baseline(task, "rule")
+    moves = list(play(task, Memoryless(rule), task.draw(task.episode_draws(range(8)))))
+    for period, (before, action, _) in enumerate(moves):
+        day = before.market.day
+        day = replace(day, level=0 * day.level, forecast=day.forecast * (np.arange(48) == period))
+        market = replace(before.market, day=day, level=0 * before.market.level)
+        assert_close(rule(replace(before, market=market, bids=before.bids + 1)), action, 0)
+    assert np.ptp([move.action for move in moves]) > 0.5

@@ -5,9 +5,13 @@ import itertools
 import gymnasium
 import numpy as np
 import pytest
+from scipy.optimize import linprog
 
 import gridzoo
 from gridzoo.tasks.unit_commitment import fixed_days, plays
+from gridzoo.tasks.unit_commitment.dynamics import run_hours
+from gridzoo.tasks.unit_commitment.instances import fixed_days as stored_days
+from gridzoo.tasks.unit_commitment.orders import apply_orders
 from gridzoo.tasks.unit_commitment.planners import PLANNERS, better_of, lower_bound, play_day
 from gridzoo.tasks.unit_commitment.rows import CommitmentInstance, day_of, instance_of
 from tests.helpers import assert_close, fixed_rows
@@ -56,6 +60,41 @@ def test_hindsight_and_the_bound_match_a_search_of_every_run_of_one_unit():
     assert min(costs) == 20 * 1700 + 900 + 4 * (2500 + 1000)
     assert play_day(day_of(CommitmentInstance(**day)), PLANNERS["hindsight"])["cost"] == min(costs)
     assert 0.998 * min(costs) <= lower_bound(day_of(CommitmentInstance(**day))) <= min(costs)
+
+
+def least_shed_mwh(day, dispatch):
+    """Of the same starts, stops and battery flows, if every hour's outputs were chosen together."""
+    plants, is_on = day.plants.map_arrays(lambda array: array[0]), dispatch.is_on[:, 0]
+    was_on = np.vstack([day.initially_on, is_on[:-1]])
+    stops_next = np.vstack([~is_on[1:], 0 * is_on[:1]]) & (np.arange(1, 25)[:, None] != day.trip_hour)
+    most_mw = np.minimum(
+        np.where(was_on, np.inf, plants.start_cap_mw), np.where(stops_next, plants.stop_cap_mw, np.inf)
+    )
+    outputs = np.stack([plants.fleet.pmin_mw * is_on, most_mw.clip(plants.fleet.pmin_mw, plants.fleet.pmax_mw) * is_on])
+    ramps = (is_on & was_on).ravel()
+    change = (np.eye(is_on.size, is_on.size + 24) - np.eye(is_on.size, is_on.size + 24, -17))[ramps]
+    first_mw = np.append(day.initial_output_mw, np.zeros(23 * 17))[ramps]
+    ramp_mw = np.tile(plants.ramp_mw, 24)[ramps]
+    supply = np.hstack([np.eye(24).repeat(17, axis=1), np.eye(24)])
+    net_mw = day.actual_mw[0, 0] - day.actual_mw[0, 1] - dispatch.battery_mw[:, 0]
+    return linprog(
+        np.append(np.zeros(is_on.size), np.ones(24)),
+        np.vstack([change, -change, -supply]),
+        np.concatenate([ramp_mw + first_mw, ramp_mw - first_mw, -net_mw]),
+        bounds=[*outputs.reshape(2, -1).T, *[(0, None)] * 24],
+    ).fun
+
+
+def test_hindsight_sheds_more_than_the_reference_only_because_each_hour_is_dispatched_alone():
+    sheds_mwh = []
+    for start in stored_days().starts.split():
+        reference = start.reference[0]
+        operation, _ = apply_orders(start.day, start.operation, reference.baselines["hindsight"].orders_at(0))
+        _, dispatch = run_hours(start.day, operation, 24)
+        sheds_mwh.append([dispatch.shed_mw.sum(), reference.shed_mwh, least_shed_mwh(start.day, dispatch)])
+    _, by_reference, with_foresight = np.transpose(sheds_mwh)
+    assert (with_foresight <= by_reference + 0.01).all()
+    assert np.mean(sheds_mwh, axis=0).round().tolist() == [91, 72, 54]
 
 
 def test_the_bound_holds_for_play_that_cancels_a_stop_to_beat_a_ramp():
