@@ -25,6 +25,9 @@ Difficulty = Literal["easy", "medium", "hard"]
 Instance = dict[str, Any]  # one episode's raw data, as JSON holds it
 Info = dict[str, np.ndarray]
 
+# The `measures` of a task whose reference is a search, which a policy may beat.
+SEARCH_MEASURES = {"unclipped_score": "unclipped score", "beats_reference": "share over the reference"}
+
 
 class Metric(NamedTuple):
     """What policies are ranked by."""

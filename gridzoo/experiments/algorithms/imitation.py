@@ -22,6 +22,7 @@ _BATCH_SIZE = 512
 _MOST_PER_STEP = 10  # of PPO, so that a run that is asked to be short is short
 _KEPT_NUMBERS = 100_000_000  # of the latest examples' observations: 400 MB
 _EXAMPLES_AT_ONCE = 8192
+_MASKED = -1e7  # sb3-contrib gives a masked choice a logit of -1e8
 _CLOSE_ENOUGH = 0.02  # of an action. Past it the loss is linear, so that a policy follows a jump and does not blur it
 
 
@@ -79,4 +80,5 @@ def _loss(policy: Any, observation: torch.Tensor, advice: torch.Tensor, *masks: 
         action = distribution.mode()
         action = torch.where((advice.abs() == 1) & (action * advice > 1), advice, action)  # it will be clipped to that
         return torch.nn.functional.smooth_l1_loss(action, advice, beta=_CLOSE_ENOUGH)
-    return -distribution.log_prob(advice).mean()
+    log_probability = distribution.log_prob(advice)
+    return -torch.where(log_probability > _MASKED, log_probability, 0).mean()  # a masked choice cannot be copied

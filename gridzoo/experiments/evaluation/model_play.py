@@ -108,9 +108,9 @@ def play_model(
     is_scored = kinds != "endpoint failures"
     played: list[Any] = [report_on(task, name, name, count, seed) for name in task.baseline_names()]
     baselines = [report.of_episodes(is_scored) for report in played]
-    columns = {
-        key: np.array([each.get(key, 0) for each in results]) for key in baselines[0].results.keys() - {"return"}
-    }
+    unmeasured = {key for key in task.measures if any(key not in each for each in results)}
+    keys = baselines[0].results.keys() - {"return"} - unmeasured
+    columns = {key: np.array([each.get(key, 0) for each in results]) for key in keys}
     reports = [replace(baselines[0], policy=request["model"], results=columns)]
     to_beat = [report for report in baselines if report.policy in task.baselines_to_beat()]
     is_whole = kinds[is_scored] != "truncated"

@@ -99,7 +99,7 @@ class Report:
     @property
     def measures(self) -> dict[str, float]:
         """The mean of each quantity that the task reports beside its score."""
-        return {name: float(self.results[name].mean()) for name in self.measure_labels}
+        return {name: float(self.results[name].mean()) for name in self.measure_labels if name in self.results}
 
     @property
     def _gaps(self) -> Floats:

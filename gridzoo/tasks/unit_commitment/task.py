@@ -11,10 +11,10 @@ from gymnasium import spaces
 from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.draws import Draws, as_seeds
 from gridzoo.core.errors import unknown_name, validated
-from gridzoo.tasks.base import Info, Instance, Task, Transition
+from gridzoo.tasks.base import SEARCH_MEASURES, Info, Instance, Task, Transition
 from gridzoo.tasks.unit_commitment import text
 from gridzoo.tasks.unit_commitment.actions import CHOICES, allowed_choices, with_chosen_plans
-from gridzoo.tasks.unit_commitment.baselines import planner_result, reference_plans, standing_plans
+from gridzoo.tasks.unit_commitment.baselines import planner_result, priority_list, reference_plans, standing_plans
 from gridzoo.tasks.unit_commitment.day import DEMAND, HOURS, STEP_HOURS
 from gridzoo.tasks.unit_commitment.dynamics import CommitmentState, Operation, as_foreseen, run_hours
 from gridzoo.tasks.unit_commitment.instances import RandomDays, fixed_days, listed_days, start_of
@@ -34,9 +34,10 @@ class UnitCommitment(Task[CommitmentState]):
     options_schema = CommitmentOptions
     options: CommitmentOptions
     rubric: ClassVar = {"reliability": 1.0, "economy": 1.0}  # the score is their product
-    measures: ClassVar = {"total_cost": "cost $", "shed_mwh": "unserved MWh"}
+    measures: ClassVar = {"total_cost": "cost $", "shed_mwh": "unserved MWh"} | SEARCH_MEASURES
     baselines: ClassVar = {
         "nothing": standing_plans,
+        "rule": priority_list,
         "reference-as-actions": reference_plans,
         "reference": reference_plans,
     }
