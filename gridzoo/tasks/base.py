@@ -97,6 +97,7 @@ class Task(ABC, Generic[AnyState]):
     """A task's rules, as pure functions of batches. It keeps nothing about any episode."""
 
     revision: ClassVar[int] = 1  # rises whenever its dynamics, observation or score move
+    earlier_defaults: ClassVar[Mapping[int, Mapping[str, Any]]] = {}  # by revision, the options that have changed since
     options_schema: ClassVar[type[Options]] = Options
     options: Options  # declare it again beside another `options_schema`
     rubric: ClassVar[Mapping[str, float]]  # each part of the score, in [0, 1], and its weight

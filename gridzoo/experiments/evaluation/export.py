@@ -87,7 +87,8 @@ def export_minari(
     name = str(policy or "the default baseline")
     task, policy = task_and_policy(env_id, policy, options)
     spec = gymnasium.registry.get(env_id)
-    spec = spec and replace(spec, kwargs=spec.kwargs | with_absolute_paths(env_id, options))
+    changed = {key: getattr(task.options, key) for defaults in task.earlier_defaults.values() for key in defaults}
+    spec = spec and replace(spec, kwargs=spec.kwargs | changed | with_absolute_paths(env_id, options))
     out = out.resolve()  # Minari loses its way on a relative path
     dataset_id = _minari_id(out)
     with replacing(out, keeps_existing=True) as draft:

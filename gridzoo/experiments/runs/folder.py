@@ -21,7 +21,7 @@ from gridzoo.core.paths import LOCK_FILE, read_json, replacing, user_path, write
 from gridzoo.core.yaml_files import read_yaml
 from gridzoo.experiments.runs.config import RunConfig
 from gridzoo.experiments.runs.inputs import Input, agent_models, digest_at, digests_of, files_at
-from gridzoo.registry import short_name, task_class
+from gridzoo.registry import GAMES, TASKS, short_name, task_class
 
 FORMAT_VERSION = 1
 _PACKAGES = ("gridzoo", "gymnasium", "numba", "numpy", "scipy", "torch", "stable-baselines3", "sb3-contrib")
@@ -71,7 +71,9 @@ class RunFolder:
         found = read_yaml(self.versions_file).get("format")
         if found != FORMAT_VERSION:
             raise InputError(f"{self.path} has run format {found}, and this gridzoo reads format {FORMAT_VERSION}")
-        return validated(RunConfig, read_yaml(self.config_file), str(self.config_file))
+        config = validated(RunConfig, read_yaml(self.config_file), str(self.config_file))
+        defaults = task_class(config.env).earlier_defaults if config.env in TASKS | GAMES else {}
+        return config.with_options({**defaults.get(self.revision(), {}), **config.options})
 
     def scores(self) -> dict[str, Any]:
         """Empty until the run has finished."""
@@ -164,7 +166,8 @@ class RunFolder:
     def describe(self, config: RunConfig) -> None:
         write_whole(self.config_file, yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False))
         if not self.versions_file.exists():
-            write_whole(self.versions_file, json.dumps({"format": FORMAT_VERSION}))
+            record = {"format": FORMAT_VERSION, "revision": task_class(config.env).revision}
+            write_whole(self.versions_file, json.dumps(record))
 
     def start(self, config: RunConfig, inputs: Mapping[str, Input]) -> None:
         """In place of any earlier run."""

@@ -1,4 +1,4 @@
-"""An emergency through its eight actions."""
+"""An emergency through its typed orders."""
 
 from typing import Any, ClassVar
 
@@ -17,6 +17,8 @@ _DESCRIPTIONS = {
     "send_field_crew": "Have a line that is out repaired.",
     "acknowledge_alert": "Acknowledge an open alert.",
     "issue_public_notice": "Tell the public.",
+    "open_line": "Switch a line off, which does it no harm.",
+    "close_line": "Switch an open line on again.",
 }
 
 

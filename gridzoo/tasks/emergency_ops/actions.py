@@ -11,7 +11,16 @@ import numpy as np
 from gridzoo.core.compiled import compiled, in_place, inlined
 from gridzoo.core.rows import clear_ranking, rank
 from gridzoo.grid.switching import Sparsity
-from gridzoo.tasks.emergency_ops.dynamics import Workspace, has_crew, price_of, refusal, solve_flows, workspace_for
+from gridzoo.tasks.emergency_ops.dynamics import (
+    Workspace,
+    has_crew,
+    loading_of,
+    price_of,
+    refusal,
+    solve_flows,
+    workspace_for,
+)
+from gridzoo.tasks.emergency_ops.heat import stress
 from gridzoo.tasks.emergency_ops.outlook import (
     SAFE_LOADING,
     SHORTLIST_SIZE,
@@ -63,7 +72,7 @@ MENU = np.dtype(
 N_CHOICES = MENU.itemsize // ORDER.itemsize
 _LEAST_MW = 0.5  # that is worth an order
 _UNLIMITED_MW = 1e6  # lines with no limit rank as equals
-_RELIEF_WORTH = 0.3  # of a unit of unsafe loading, as a share of the weighted demand
+_RELIEF_WORTH = 0.3  # of a unit of unsafe stress, as a share of the weighted demand
 _ROOM_WORTH = 0.01  # of a spare MW, so that of two units that gain nothing the larger leads
 _OVERLOAD_DISCOUNT = 3  # load counts that many times less while a line is about to be overloaded
 
@@ -103,7 +112,7 @@ def _offer(order: Records, kind: int, target: int, mw: float, effect: Effect) ->
     order.type = kind
     order.target = target
     order.mw = mw
-    order.gain_mw, order.loading = effect
+    order.gain_mw, order.stress = effect
 
 
 @inlined
@@ -122,7 +131,7 @@ def _offer_switching(menu: Records, system: Tables, work: Workspace, shortlist: 
     for kind, section in ((REROUTE, menu.close_tie), (CREW, menu.repair)):
         clear_ranking(shortlist)
         for index, line in enumerate(system.lines):
-            if kind == REROUTE and not (line.is_closed or line.is_broken):
+            if kind == REROUTE and line.tie_zone >= 0 and not (line.is_closed or line.is_broken):
                 zone = system.zones[line.tie_zone]
                 rank(shortlist, index, zone.weight * (zone.wanted_mw - zone.served_mw), TIE)
             elif kind == CREW and line.is_broken and not has_crew(line, system.status.step):
@@ -141,16 +150,15 @@ def _effect_of_closing(open_line: Records, system: Tables, work: Workspace) -> E
     gain_mw = -system.hours[system.status.step].weighted_mw
     for zone in system.zones:
         gain_mw += zone.weight * zone.served_mw
-    loading = 0.0
+    highest = 0.0
     for line in system.lines:
-        if abs(line.flow_mw) > loading * line.limit_mw:
-            loading = abs(line.flow_mw) / line.limit_mw
-    return Effect(gain_mw, loading)
+        highest = max(highest, stress(line.heat, loading_of(line)))
+    return Effect(gain_mw, highest)
 
 
 @inlined
-def _relief(loading: float, loading_after: float) -> float:
-    return _RELIEF_WORTH * (max(loading, SAFE_LOADING) - max(loading_after, SAFE_LOADING))
+def _relief(stress_before: float, stress_after: float) -> float:
+    return _RELIEF_WORTH * (max(stress_before, SAFE_LOADING) - max(stress_after, SAFE_LOADING))
 
 
 @in_place
@@ -164,14 +172,14 @@ def _offer_supply(menu: Records, system: Tables, outlook: Outlook, shortlist: Sh
         if mw > _LEAST_MW:
             _offer(order, RESERVE, 0, mw, effect_of_supply(outlook, reserve, mw))
 
-    loading = menu.no_op.loading
+    coming_stress = menu.no_op.stress
     clear_ranking(shortlist)
     for index, unit in enumerate(system.units[:-1]):
         room_mw = unit.max_mw - unit.target_mw
         if room_mw > _LEAST_MW and not unit.has_tripped:
             effect = effect_of_supply(outlook, unit, room_mw)
             gain = (effect.gain_mw + _ROOM_WORTH * room_mw) / system.hours[system.status.step].weighted_demand_mw
-            rank(shortlist, index, gain + _relief(loading, effect.loading), TIE)
+            rank(shortlist, index, gain + _relief(coming_stress, effect.stress), TIE)
     for place, index in enumerate(shortlist.indices):
         if index >= 0:
             unit = system.units[index]
@@ -181,8 +189,8 @@ def _offer_supply(menu: Records, system: Tables, outlook: Outlook, shortlist: Sh
 
     clear_ranking(shortlist)
     for index, unit in enumerate(system.units[:-1]):
-        if loading > SAFE_LOADING and unit.available_mw > _LEAST_MW:
-            rank(shortlist, index, -effect_of_supply(outlook, unit, -unit.available_mw / 2).loading, TIE)
+        if coming_stress > SAFE_LOADING and unit.available_mw > _LEAST_MW:
+            rank(shortlist, index, -effect_of_supply(outlook, unit, -unit.available_mw / 2).stress, TIE)
     for order, index in zip(menu.lower_unit, shortlist.indices):  # noqa: B905
         if index >= 0:
             unit = system.units[index]
@@ -192,19 +200,19 @@ def _offer_supply(menu: Records, system: Tables, outlook: Outlook, shortlist: Sh
 
 @in_place
 def _offer_shedding(menu: Records, system: Tables, outlook: Outlook, shortlist: Shortlist) -> None:
-    loading = menu.no_op.loading
-    scale_mw = system.hours[system.status.step].weighted_demand_mw * (_OVERLOAD_DISCOUNT if loading > 1 else 1)
+    coming_stress = menu.no_op.stress
+    scale_mw = system.hours[system.status.step].weighted_demand_mw * (_OVERLOAD_DISCOUNT if coming_stress > 1 else 1)
     clear_ranking(shortlist)
     for index, zone in enumerate(system.zones):
         wanted_mw = next_mw(zone, outlook.demand_factor)
         if wanted_mw > _LEAST_MW:
             effect = effect_of_load(outlook, zone, -wanted_mw)
-            rank(shortlist, index, effect.gain_mw / scale_mw + _relief(loading, effect.loading), TIE)
+            rank(shortlist, index, effect.gain_mw / scale_mw + _relief(coming_stress, effect.stress), TIE)
     for place, index in enumerate(shortlist.indices):
         if index >= 0:
             zone = system.zones[index]
             wanted_mw = next_mw(zone, outlook.demand_factor)
-            if loading > SAFE_LOADING:
+            if coming_stress > SAFE_LOADING:
                 enough_mw = wanted_mw * relieving_share(outlook, zone.bus, supply_mw=0.0, wanted_mw=-wanted_mw)
             else:
                 enough_mw = min(wanted_mw, shortage_mw(outlook, zone.bus))

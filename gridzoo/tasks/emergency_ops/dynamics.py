@@ -9,14 +9,17 @@ import numpy as np
 from gridzoo.core.batch import Floats
 from gridzoo.core.compiled import compiled, in_place, inlined
 from gridzoo.grid.switching import Factors, Sparsity, eliminate, solve_angles
+from gridzoo.tasks.emergency_ops.heat import heat_after, is_over, trips
 from gridzoo.tasks.emergency_ops.system import (
     ACKNOWLEDGE,
+    CLOSE,
     CREW,
     DISPATCH,
     FLAT_PRICES,
     NEVER,
     NO_TARGET,
     NOT_BEGUN,
+    OPEN,
     ORDER,
     REPAIR_STEPS,
     REROUTE,
@@ -56,6 +59,7 @@ class Refusal(IntEnum):
     THE_LINE_IS_NOT_BROKEN = 8
     A_CREW_IS_ALREADY_AT_THE_LINE = 9
     EVERY_CREW_IS_BUSY = 10
+    THE_LINE_IS_ALREADY_OPEN = 11
 
 
 def last_refusal(system: PowerSystem) -> str:
@@ -117,10 +121,12 @@ def refusal(order: Records, system: Tables) -> Refusal:
         return Refusal.THE_AMOUNT_MUST_NOT_BE_NEGATIVE
     if order.type == RESERVE and order.mw > system.units[-1].max_mw - system.units[-1].target_mw + TINY_MW:
         return Refusal.THERE_IS_NOT_THAT_MUCH_RESERVE_LEFT
-    if order.type == REROUTE and system.lines[order.target].is_broken:
+    if order.type in (REROUTE, CLOSE, OPEN) and system.lines[order.target].is_broken:
         return Refusal.THE_LINE_IS_BROKEN_AND_NEEDS_A_CREW
-    if order.type == REROUTE and system.lines[order.target].is_closed:
+    if order.type in (REROUTE, CLOSE) and system.lines[order.target].is_closed:
         return Refusal.THE_LINE_IS_ALREADY_CLOSED
+    if order.type == OPEN and not system.lines[order.target].is_closed:
+        return Refusal.THE_LINE_IS_ALREADY_OPEN
     if order.type == CREW and not system.lines[order.target].is_broken:
         return Refusal.THE_LINE_IS_NOT_BROKEN
     if order.type == CREW and has_crew(system.lines[order.target], system.status.step):
@@ -170,8 +176,8 @@ def _carry_out(order: Records, system: Tables) -> None:
     elif order.type == SHED:
         system.zones[order.target].shed_mw = order.mw
         system.zones[order.target].was_shed |= order.mw > 0
-    elif order.type == REROUTE:
-        system.lines[order.target].is_closed = True
+    elif order.type in (REROUTE, CLOSE, OPEN):
+        system.lines[order.target].is_closed = order.type != OPEN
     elif order.type == RESERVE:
         system.units[-1].target_mw += order.mw
     elif order.type == CREW:
@@ -202,14 +208,27 @@ def _settle(system: Tables, work: Workspace, is_factored: bool) -> None:
         zone.demand_mw = zone.base_mw * hour.demand_factor
         zone.wanted_mw = max(zone.demand_mw - zone.shed_mw, 0.0)
     solve_flows(system, work, is_factored)
-    has_tripped = False
-    for index, line in enumerate(system.lines):
-        if line.is_overloaded and abs(line.flow_mw) > line.limit_mw + TINY_MW:  # for a second step
-            _take_out(line, system.alerts[index], step)
-            line.has_tripped = has_tripped = True
-    if has_tripped:
+    while _trip_lines(system):
         solve_flows(system, work, False)
     _take_stock(system, hour)
+
+
+@inlined
+def _trip_lines(system: Tables) -> bool:
+    """One round of a cascade. Returns whether any line tripped."""
+    has_tripped = False
+    for index, line in enumerate(system.lines):
+        if abs(line.flow_mw) > line.limit_mw and trips(line.heat, loading_of(line)):
+            if not line.is_overloaded:
+                _note_overload(system, index)
+            _take_out(line, system.alerts[index], system.status.step)
+            line.has_tripped = has_tripped = True
+    return has_tripped
+
+
+@inlined
+def loading_of(line: Records) -> float:
+    return abs(line.flow_mw) / line.limit_mw
 
 
 @in_place
@@ -254,11 +273,12 @@ def _take_stock(system: Tables, hour: Records) -> None:
     """Add up the hour, and raise the alerts that its flows call for."""
     first_dark_alert = len(system.alerts) - 1 - len(system.zones)
     for index, line in enumerate(system.lines):
-        line.is_overloaded = abs(line.flow_mw) > line.limit_mw + TINY_MW
+        loading = loading_of(line)
+        line.heat = heat_after(line.heat, loading)
+        line.is_overloaded = is_over(loading)
         if line.is_overloaded:
-            line.was_overloaded = True
             hour.overload_mw += abs(line.flow_mw) - line.limit_mw
-            _raise(system.alerts[first_dark_alert - len(system.lines) + index], system.status.step)
+            _note_overload(system, index)
     all_weight = dark_weight = 0.0
     for index, zone in enumerate(system.zones):
         is_dark = zone.served_mw < _DARK_SHARE * zone.demand_mw - TINY_MW
@@ -268,6 +288,8 @@ def _take_stock(system: Tables, hour: Records) -> None:
             if not zone.is_dark:
                 _raise(system.alerts[first_dark_alert + index], system.status.step)
         zone.is_dark = is_dark
+        if system.status.step > 0:
+            zone.unserved_mwh += zone.demand_mw - zone.served_mw
         all_weight += zone.weight
         hour.demand_mw += zone.demand_mw
         hour.wanted_mw += zone.wanted_mw
@@ -287,9 +309,17 @@ def _take_stock(system: Tables, hour: Records) -> None:
 
 
 @inlined
+def _note_overload(system: Tables, line: int) -> None:
+    first_overload_alert = len(system.lines) + len(system.units) - 1
+    system.lines[line].was_overloaded = True
+    _raise(system.alerts[first_overload_alert + line], system.status.step)
+
+
+@inlined
 def _take_out(line: Records, outage_alert: Records, step: int) -> None:
     line.is_broken = True
     line.is_closed = False
+    line.heat = 0.0  # it is cold by the time that it is repaired
     _raise(outage_alert, step)
 
 

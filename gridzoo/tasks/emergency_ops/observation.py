@@ -5,7 +5,7 @@ import numpy as np
 from gridzoo.core.batch import Floats
 from gridzoo.core.compiled import in_place, inlined
 from gridzoo.tasks.emergency_ops.actions import N_CHOICES
-from gridzoo.tasks.emergency_ops.dynamics import covered_share, free_crews, has_crew
+from gridzoo.tasks.emergency_ops.dynamics import covered_share, free_crews, has_crew, loading_of
 from gridzoo.tasks.emergency_ops.system import CRITICAL, NOTICE, REPAIR_STEPS, PowerSystem, Records, Tables, row_of
 from gridzoo.tasks.observation import Features
 
@@ -16,8 +16,8 @@ FEATURES = Features(
     shed=(),
     critical_unserved=(),  # in the critical zone that fares worst
     danger=(),  # of the highest loading
-    coming_danger=(),  # next hour, if nothing is done
-    overloaded_lines=(),
+    coming_danger=(),  # of the highest stress next hour, if nothing is done
+    heat=(),  # summed over the lines
     broken_lines=(),
     repair_progress=(),  # of the crew that will be done first
     free_crews=(),
@@ -43,9 +43,9 @@ def observation_of(system: PowerSystem, menu: Records) -> Floats:
 
 
 @inlined
-def _danger(loading: float) -> float:
-    """Rises from 0 at a calm loading up to a cap, with a step at the limit."""
-    return min(max(loading - _CALM_LOADING, 0.0), 1.5) + (loading > 1)
+def _danger(stress: float) -> float:
+    """Rises from 0 at a calm loading up to a cap, with a step at the limit. A stress has another where a line trips."""
+    return min(max(stress - _CALM_LOADING, 0.0), 2.5) + (stress > 1)
 
 
 @in_place
@@ -67,15 +67,15 @@ def _observe(batch: Tables, menus: Records, features: Records) -> None:
 
         highest = 0.0
         for line in system.lines:
-            highest = max(highest, abs(line.flow_mw) / line.limit_mw)
-            seen.overloaded_lines += line.is_overloaded / 2
+            highest = max(highest, loading_of(line))
+            seen.heat += line.heat
             seen.broken_lines += line.is_broken / 2
             if has_crew(line, status.step):
                 seen.repair_progress = max(
                     seen.repair_progress, (status.step + 1 + REPAIR_STEPS - line.repaired_at) / 2
                 )
         seen.danger = _danger(highest)
-        seen.coming_danger = coming_danger = _danger(menus[row, 0].loading)  # choice 0 is no_op
+        seen.coming_danger = coming_danger = _danger(menus[row, 0].stress)  # choice 0 is no_op
         seen.free_crews = free_crews(status, system.lines)
 
         peak_factor = supply_mw = room_mw = wind_mw = 0.0
@@ -100,6 +100,6 @@ def _observe(batch: Tables, menus: Records, features: Records) -> None:
             if order.is_allowed:
                 choice.is_allowed = 1
                 choice.gain = np.arcsinh(20 * order.gain_mw / now.weighted_demand_mw)
-                choice.added_danger = _danger(order.loading) - coming_danger
+                choice.added_danger = _danger(order.stress) - coming_danger
                 if order.price != 0:
                     choice.price = order.price / left if order.price <= left else _UNAFFORDABLE

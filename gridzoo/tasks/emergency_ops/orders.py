@@ -1,4 +1,4 @@
-"""The eight actions as typed orders, which name their targets."""
+"""The actions as typed orders, which name their targets."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
@@ -18,6 +18,8 @@ FIELDS = {
     "send_field_crew": ("line_id",),
     "acknowledge_alert": ("alert_id",),
     "issue_public_notice": ("notice_text",),
+    "open_line": ("line_id",),
+    "close_line": ("line_id",),
 }
 _NOTICE_TEXT = "Supply is limited. Please use less power."
 

@@ -6,7 +6,8 @@ from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.compiled import in_place, inlined
 from gridzoo.core.rows import clear_ranking, rank
 from gridzoo.grid.switching import Factors, solve_angles
-from gridzoo.tasks.emergency_ops.dynamics import TINY_MW, covered_share
+from gridzoo.tasks.emergency_ops.dynamics import TINY_MW, covered_share, loading_of
+from gridzoo.tasks.emergency_ops.heat import stress
 from gridzoo.tasks.emergency_ops.system import Records, Tables, record
 
 SHORTLIST_SIZE = 3  # of the lines watched, and of the targets of each kind of order
@@ -15,7 +16,7 @@ SAFE_LOADING = 0.97
 _RELIEF_LEVELS = 16
 
 # Its flow is `fixed_mw`, which no injection causes, and sums of shift factor x supply and of shift factor x wanted MW.
-WATCHED_LINE = record(reals="limit_mw fixed_mw by_supply_mw by_wanted_mw", indices="island")
+WATCHED_LINE = record(reals="limit_mw heat fixed_mw by_supply_mw by_wanted_mw", indices="island")
 
 
 class Shortlist(NamedTuple):
@@ -35,7 +36,7 @@ class Outlook(NamedTuple):
 
 class Effect(NamedTuple):
     gain_mw: float  # of load served, weighted by priority
-    loading: float  # the highest, afterwards
+    stress: float  # the lines' highest, afterwards
 
 
 @in_place
@@ -50,7 +51,7 @@ def look_ahead(outlook: Outlook, system: Tables, factors: Factors, shortlist: Sh
     clear_ranking(shortlist)
     for index, line in enumerate(system.lines):
         if line.is_closed:
-            rank(shortlist, index, abs(line.flow_mw) / line.limit_mw, TIE)
+            rank(shortlist, index, loading_of(line), TIE)
     for place, watched in enumerate(outlook.watched):
         line = system.lines[max(shortlist.indices[place], 0)]
         shift_factor = outlook.shift_factors[place]
@@ -60,6 +61,7 @@ def look_ahead(outlook: Outlook, system: Tables, factors: Factors, shortlist: Sh
             solve_angles(factors, shift_factor)
         watched.island = outlook.island_of_bus[line.from_bus]
         watched.limit_mw = line.limit_mw
+        watched.heat = line.heat
         watched.fixed_mw = line.flow_mw
         watched.by_supply_mw = watched.by_wanted_mw = 0.0
         for unit in system.units:
@@ -81,7 +83,7 @@ def effect_of_supply(outlook: Outlook, unit: Records, more_mw: float) -> Effect:
     island = outlook.islands[outlook.island_of_bus[unit.bus]]
     before_mw = island.weighted_mw * covered_share(island.supply_mw, island.wanted_mw)
     after_mw = island.weighted_mw * covered_share(max(island.supply_mw + more_mw, 0.0), island.wanted_mw)
-    return Effect(after_mw - before_mw, loading_after(outlook, unit.bus, supply_mw=more_mw, wanted_mw=0.0))
+    return Effect(after_mw - before_mw, stress_after(outlook, unit.bus, supply_mw=more_mw, wanted_mw=0.0))
 
 
 @inlined
@@ -91,11 +93,11 @@ def effect_of_load(outlook: Outlook, zone: Records, more_mw: float) -> Effect:
     after_mw = (island.weighted_mw + zone.weight * more_mw) * covered_share(
         island.supply_mw, island.wanted_mw + more_mw
     )
-    return Effect(after_mw - before_mw, loading_after(outlook, zone.bus, supply_mw=0.0, wanted_mw=more_mw))
+    return Effect(after_mw - before_mw, stress_after(outlook, zone.bus, supply_mw=0.0, wanted_mw=more_mw))
 
 
 @inlined
-def loading_after(outlook: Outlook, bus: int, supply_mw: float, wanted_mw: float) -> float:
+def stress_after(outlook: Outlook, bus: int, supply_mw: float, wanted_mw: float) -> float:
     """The watched lines' highest, with that much more supply and wanted load at a bus."""
     highest = 0.0
     for place in range(SHORTLIST_SIZE):
@@ -107,7 +109,7 @@ def loading_after(outlook: Outlook, bus: int, supply_mw: float, wanted_mw: float
         by_wanted = line.by_wanted_mw + outlook.shift_factors[place, bus] * wanted_mw
         # Both sides are scaled pro rata to the smaller.
         flow_mw = line.fixed_mw + (by_supply * wanted - by_wanted * supply) / max(supply, wanted, TINY_MW)
-        highest = max(highest, abs(flow_mw) / line.limit_mw)
+        highest = max(highest, stress(line.heat, abs(flow_mw) / line.limit_mw))
     return highest
 
 
@@ -116,7 +118,7 @@ def relieving_share(outlook: Outlook, bus: int, supply_mw: float, wanted_mw: flo
     """The least sixteenth of a change that brings the watched lines to a safe loading, or all of it."""
     for level in range(1, _RELIEF_LEVELS):
         share = level / _RELIEF_LEVELS
-        if loading_after(outlook, bus, share * supply_mw, share * wanted_mw) <= SAFE_LOADING:
+        if stress_after(outlook, bus, share * supply_mw, share * wanted_mw) <= SAFE_LOADING:
             return share
     return 1.0
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gridzoo.core.compiled import in_place
+from gridzoo.core.compiled import in_place, inlined
 from gridzoo.tasks.emergency_ops.system import CRITICAL, PowerSystem, Records, record
 
 
@@ -21,8 +21,9 @@ WEIGHTS = RewardWeights()
 INFO_KEYS = ("cost", "shed_mw", "refused", *WEIGHTS._fields)
 _OUTCOME = record(reals="operator energy cost shed_mw served lit thrift alerts", flags="refused done")
 _THRIFT_SLOPE = 5  # a step that spends a fifth of the budget earns no `thrift`
-_OVERDRAFT_PENALTY = 3.0  # of the `energy` reward, in hours of all demand
-_CRITICAL_PENALTY = 2.0
+# Of the `energy` reward, for an overdraft or a dark critical zone, as a share of the whole emergency's weighted demand.
+# Either voids the score, and this is about what lies between doing nothing and the reference.
+VOID_PENALTY = 0.5
 
 
 def outcome_of(before: PowerSystem, after: PowerSystem) -> Records:
@@ -47,12 +48,24 @@ def _judge(outcomes: Records, statuses: Records, hours: Records, zones_before: R
             + WEIGHTS.thrift * outcome.thrift
             + WEIGHTS.alerts * outcome.alerts
         )
-        is_overdraft = status.last_price > 0 and status.spent > status.budget
-        outcome.energy = hour.weighted_mw / hour.weighted_demand_mw - 1 - _OVERDRAFT_PENALTY * is_overdraft
-        for index, zone in enumerate(zones[row]):
-            if zone.weight == CRITICAL and zone.is_dark and zones_before[row, index].last_dark_at < 1:
-                outcome.energy -= _CRITICAL_PENALTY
+        outcome.energy = _energy_reward(status, hours[row], zones_before[row], zones[row])
         outcome.shed_mw = max(hour.demand_mw - hour.served_mw, 0.0)
         outcome.cost = outcome.shed_mw + hour.overload_mw
         outcome.refused = status.refusal > 0
         outcome.done = status.step == hours.shape[1] - 1
+
+
+@inlined
+def _energy_reward(status: Records, hours: Records, zones_before: Records, zones: Records) -> float:
+    """In mean hours of weighted demand, so that a MWh counts the same whenever it is lost, as it does in the score."""
+    now = hours[status.step]
+    all_factors = 0.0
+    for hour in hours[1:]:
+        all_factors += hour.demand_factor
+    lost_share = (1 - now.weighted_mw / now.weighted_demand_mw) * now.demand_factor / all_factors
+    if status.spent - status.last_price <= status.budget < status.spent:
+        lost_share += VOID_PENALTY
+    for index, zone in enumerate(zones):
+        if zone.weight == CRITICAL and zone.is_dark and zones_before[index].last_dark_at < 1:
+            lost_share += VOID_PENALTY
+    return -lost_share * (len(hours) - 1)

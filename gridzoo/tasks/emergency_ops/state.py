@@ -14,6 +14,8 @@ class BaselineOutcomes(Batch):
 
     nothing_mwh: Floats  # weighted by priority
     reference_mwh: Floats
+    reference_late_mwh: Floats  # in the second half of the steps
+    reference_unserved_mwh: Floats  # (batch, zones), not weighted
     reference_lost: Bools  # (batch, zones): critical, and dark at some step
 
 

@@ -28,9 +28,11 @@ ACTION_TYPES = (
     "send_field_crew",
     "acknowledge_alert",
     "issue_public_notice",
+    "open_line",
+    "close_line",
 )
-NO_OP, DISPATCH, SHED, REROUTE, RESERVE, CREW, ACKNOWLEDGE, NOTICE = range(len(ACTION_TYPES))
-FLAT_PRICES = (0.0, 50.0, 100.0, 200.0, 0.0, 500.0, 0.0, 50.0)  # $; raising a unit also costs its price per MW
+NO_OP, DISPATCH, SHED, REROUTE, RESERVE, CREW, ACKNOWLEDGE, NOTICE, OPEN, CLOSE = range(len(ACTION_TYPES))
+FLAT_PRICES = (0.0, 50.0, 100.0, 200.0, 0.0, 500.0, 0.0, 50.0, 200.0, 200.0)  # $; a unit also has a price per MW raised
 RESERVE_PRICE = 50.0
 
 
@@ -41,8 +43,9 @@ def record(*, reals: str = "", indices: str = "", wholes: str = "", flags: str =
 
 
 # `fails_at`, and `wind_share` of the hours to come, are the hidden future. A tie is a line with a `tie_zone` from 0 up.
+# `heat` is 0 when the line is cold, and it trips sooner than pass 1.
 LINE = record(
-    reals="susceptance shift_mw limit_mw flow_mw",
+    reals="susceptance shift_mw limit_mw flow_mw heat",
     indices="from_bus to_bus edge",
     wholes="tie_zone fails_at repaired_at",
     flags="is_closed is_broken is_overloaded was_overloaded has_tripped",
@@ -51,9 +54,9 @@ LINE = record(
 UNIT = record(
     reals="max_mw target_mw price available_mw output_mw", indices="bus", wholes="fails_at", flags="is_wind has_tripped"
 )
-# `wanted_mw` is the demand that ordered shedding leaves.
+# `wanted_mw` is the demand that ordered shedding leaves. `unserved_mwh` is a sum over the steps so far.
 ZONE = record(
-    reals="base_mw weight shed_mw demand_mw wanted_mw served_mw",
+    reals="base_mw weight shed_mw demand_mw wanted_mw served_mw unserved_mwh",
     indices="bus",
     wholes="last_dark_at",
     flags="is_dark was_shed",
@@ -67,8 +70,8 @@ STATUS = record(
     flags="is_storm is_short",
 )
 # An order is a `type`, a `target` and `mw`. The menu adds whether it is allowed, its price, and its predicted effects:
-# the weighted MW that it gains, and the highest loading after it.
-ORDER = record(reals="mw price gain_mw loading", wholes="type target", flags="is_allowed")
+# the weighted MW that it gains, and the lines' highest `stress` after it.
+ORDER = record(reals="mw price gain_mw stress", wholes="type target", flags="is_allowed")
 NO_TARGET = -1
 
 

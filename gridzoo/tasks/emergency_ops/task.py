@@ -16,7 +16,7 @@ from gridzoo.data.cases.loading import BUNDLED_CASES, Case, load_case
 from gridzoo.tasks.base import Info, Instance, NamesFile, Options, Task, Transition
 from gridzoo.tasks.emergency_ops import text
 from gridzoo.tasks.emergency_ops.actions import N_CHOICES, menu_of
-from gridzoo.tasks.emergency_ops.baselines import reference_choices, shed_the_most
+from gridzoo.tasks.emergency_ops.baselines import best_trade_off, reference_choices, shed_the_most
 from gridzoo.tasks.emergency_ops.dynamics import advance, begin, last_refusal
 from gridzoo.tasks.emergency_ops.instances import RandomEmergencies
 from gridzoo.tasks.emergency_ops.observation import FEATURES, observation_of
@@ -29,13 +29,15 @@ from gridzoo.tasks.emergency_ops.system import PowerSystem, Records
 from gridzoo.tasks.sampling import draw_accepted
 
 _MAX_KEPT_OUTCOMES = 20_000
+_PLAIN_MEASURES = {"unserved_mwh": "unserved MWh", "spent": "spent $"}
+_SEARCH_MEASURES = {"unclipped_score": "unclipped score", "beats_reference": "share over the reference"}
 
 
 class EmergencyOptions(Options):
     case: Annotated[Case | None, NamesFile(BUNDLED_CASES)] = None
     scenario: Annotated[str | Path | None, NamesFile(NAMED_SCENARIOS)] = None  # in place of generated emergencies
     score: bool = False  # a generated emergency's score needs the reference's search
-    reward: Literal["operator", "energy"] = "operator"
+    reward: Literal["operator", "energy"] = "energy"
 
     @model_validator(mode="after")
     def _one_source_of_grids(self) -> Self:
@@ -52,13 +54,15 @@ class EmergencyOps(Task[EmergencyState]):
     """Stop a cascade and keep critical zones lit, with one order an hour and a tight budget."""
 
     revision = 2
+    earlier_defaults: ClassVar = {1: {"reward": "operator"}}
     options_schema = EmergencyOptions
     options: EmergencyOptions
     rubric: ClassVar = {"energy_saved": 1.0}  # a scenario brings its own
-    measures: ClassVar = {"unserved_mwh": "unserved MWh", "spent": "spent $"}
+    measures: ClassVar = _PLAIN_MEASURES | _SEARCH_MEASURES
     baselines: ClassVar = {
         "nothing": lambda state: np.zeros(len(state), dtype=np.int64),
         "shed-everything": shed_the_most,
+        "rule": best_trade_off,
         "reference": reference_choices,
     }
     validates_by_return = True
@@ -76,12 +80,15 @@ class EmergencyOps(Task[EmergencyState]):
             self.test_episodes = 500 if network is None else self.test_episodes
             numbers_per_line = 100 if self.options.score else 20
             self.block_size = self.block_size_for(numbers_per_line * len(self._random.calm.names.lines))
+            has_ratio = self.options.score
         else:
             scenario = read_scenario(self.options.scenario)
             self.in_every_split = "one scenario"
             self._scenario_start = self._start_of(scenario, str(self.options.scenario))
             self.rubric = {name: part.weight for name, part in scenario.rubric.items()} or self.rubric  # type: ignore[misc]
             self.reply_baselines = {} if scenario.reference is None else {"reference": _scripted}  # type: ignore[misc]
+            has_ratio = self._scenario_start.baselines is not None and not scenario.rubric
+        self.measures = self.measures if has_ratio else _PLAIN_MEASURES  # type: ignore[misc]
 
     def draw(self, draws: Draws) -> EmergencyState:
         if self.options.scenario is not None:

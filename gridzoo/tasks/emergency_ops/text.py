@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from gridzoo.tasks.emergency_ops.heat import COOLING, HEATING
 from gridzoo.tasks.emergency_ops.scenario import rows_of
 from gridzoo.tasks.emergency_ops.system import (
     ACTION_TYPES,
@@ -26,8 +27,11 @@ _ALERT_WORDS = {
     "short": "{} fell short of demand",
 }
 RULES = f"""\
-You operate a power grid in an emergency, and give one order an hour. Power follows the DC power flow. A line that is \
-over its limit in two hours in a row trips, and only a crew brings it back. Each island balances alone: a generator \
+You operate a power grid in an emergency, and give one order an hour. Power follows the DC power flow. An hour over its \
+limit adds {HEATING:g} x loading_percent to a line's heat_percent, and an hour within it takes off {COOLING:g} x (100 - \
+loading_percent). A line whose heat would pass 100 trips at once, as any does above twice its limit or in a second \
+hour in a row over it. Trips cascade within the hour, and only a crew brings a tripped line back. \
+Each island balances alone: a generator \
 gives at most its target, and if supply is short, every zone of the island is cut pro rata. A zone is dark when under \
 half of its demand is served. Priorities weigh 1 (critical), 0.6 (high), 0.3 (medium) and 0.1 (low), and shed load \
 counts as unserved. Do not overdraw the budget. An order that cannot be carried out costs its hour.
@@ -39,6 +43,8 @@ The orders, with their fields and prices:
 - send_field_crew (line_id): the line is back {REPAIR_STEPS} steps later; {_PRICES["send_field_crew"]:g} $
 - acknowledge_alert (alert_id): free
 - issue_public_notice (notice_text): {_PRICES["issue_public_notice"]:g} $
+- open_line (line_id): switches a line off, which does it no harm; {_PRICES["open_line"]:g} $
+- close_line (line_id): switches an open line on again; {_PRICES["close_line"]:g} $
 - no_op: free"""
 DEFAULT_STORY = "Serve as much energy as you can, weighted by priority. Keep critical zones lit."
 
@@ -108,6 +114,7 @@ def _line(names: Names, name: str, line: dict[str, Any], step: int) -> dict[str,
         "flow_mw": line["flow_mw"],
         "limit_mw": line["limit_mw"] if line["limit_mw"] < np.inf else None,
         "loading_percent": 100 * abs(line["flow_mw"]) / line["limit_mw"],
+        "heat_percent": 100 * line["heat"],
         "tie_to": names.zones[line["tie_zone"]] if line["tie_zone"] >= 0 else None,
         "back_at_step": line["repaired_at"] if step < line["repaired_at"] < NEVER else None,
     }

@@ -1,6 +1,7 @@
 story: >-
   Line 2 has failed, and City South is dark. The only bypass runs over line 3, which already feeds industry at 85% of
-  its limit, and then over the open tie, line 4. Light City South without overloading line 3, and have line 2 repaired.
+  its limit, and then over the open tie, line 4. Light City South without overloading line 3, have line 2 repaired,
+  and end with all load restored.
 steps: 10
 start_hour: 9
 budget: 8000
@@ -25,7 +26,7 @@ rubric:
   crew_sent: {weight: 0.20, crew_sent: [line_2]}
   line_3_within_limit: {weight: 0.20, never_overloaded: [line_3], needs_goal: true}
   alert_acknowledged: {weight: 0.15, acknowledged: {severity: critical, by_step: 3}}
-  only_industry_shed: {weight: 0.15, only_shed: [zone_industry], needs_goal: true}
+  only_industry_shed: {weight: 0.15, only_shed: [zone_industry], served: {share: 1}, needs_goal: true}
 
 reference:
   - {action_type: shed_load, zone_id: zone_industry, shed_mw: 200}
