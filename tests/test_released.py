@@ -37,7 +37,8 @@ def test_a_run_opens_and_says_if_its_task_has_moved(folder):
         warnings.simplefilter("always")
         summary = gridzoo.evaluate(config.env, folder, stored["episodes"]).summary()
     assert any("trained on revision 1" in str(each.message) for each in caught) != is_unchanged(config.env)
-    if is_unchanged(config.env) or "case" not in config.options:  # no revision has moved a generated instance
+    # Of the generated instances, a revision has moved only the emergencies.
+    if is_unchanged(config.env) or ("case" not in config.options and folder.name != "emergency"):
         key = "mean_score" if "mean_score" in stored else "exploitability"
         assert summary[key] == pytest.approx(stored[key], rel=1e-6)
     {"ppo": PPO, "lstm": RecurrentPPO, "maskable": MaskablePPO}[config.algo].load(run.saved_models(config)[0])

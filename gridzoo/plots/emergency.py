@@ -49,6 +49,11 @@ def _draw_demand(axes: Axes, system: PowerSystem) -> None:
     legend_above(axes)
 
 
+def _line_name(name: str, heat: float) -> str:
+    short = shortened(name.removeprefix("line_"), 10)
+    return f"{short} (heat {heat:.0%})" if heat >= 0.01 else short
+
+
 def _view(system: PowerSystem) -> GridView:
     names = system.names
     lines = system.lines[0]
@@ -73,7 +78,7 @@ def _view(system: PowerSystem) -> GridView:
         units["bus"],
         lines["flow_mw"],
         {line: status for line, status in enumerate(map(line_status, lines)) if status != "closed"},
-        tuple(shortened(name.removeprefix("line_"), 10) for name in names.lines),
+        tuple(map(_line_name, names.lines, lines["heat"])),
         bus_notes={bus: "\n".join(each[:3]) for bus, each in notes.items()},
         bus_values=np.divide(100 * served_mw, demand_mw, out=np.full(n_buses, np.nan), where=demand_mw > 0),
         value_label="demand served, %",

@@ -1,4 +1,4 @@
-"""EmergencyOps's flows against fresh solves, its eight orders, and what it keeps hidden."""
+"""EmergencyOps's flows against fresh solves, its orders, and what it keeps hidden."""
 
 import json
 
@@ -22,8 +22,8 @@ ENV_ID = "gridzoo/EmergencyOps-v0"
 GRIDS = [{"difficulty": "easy"}, {}, {"difficulty": "hard"}, {"case": "case118_ieee"}, {"case": "case300_ieee"}]
 
 
-def started(scenario="task_medium", **changes):
-    env = gymnasium.make(ENV_ID, scenario=scenario).unwrapped
+def started(scenario="task_medium", reward="energy", **changes):
+    env = gymnasium.make(ENV_ID, scenario=scenario, reward=reward).unwrapped
     env.reset()
     if changes:
         env.reset(options={"instance": env.instance | {"reference": None, "rubric": {}} | changes})
@@ -130,8 +130,8 @@ def test_the_gain_that_the_menu_shows_is_the_true_one_while_nothing_else_changes
     assert checked > 20
 
 
-def test_the_step_reward_by_hand_and_shed_load_counts_as_unserved():
-    env = started()
+def test_the_operator_reward_by_hand_and_shed_load_counts_as_unserved():
+    env = started(reward="operator")
     _, reward, _, _, info = order(env, "shed_load", "zone_industry", 200)
     # 450 of 850 MW; City South and industry are dark; 100 of 8,000 $; none of three alerts.
     assert reward == pytest.approx(0.4 * 450 / 850 + 0.3 * (1 - 0.9 / 1.5) + 0.2 * (1 - 5 * 100 / 8000))
@@ -232,7 +232,7 @@ ORDERS = st.fixed_dictionaries(
 @settings(deadline=None, derandomize=True, max_examples=40)
 @given(st.lists(ORDERS, min_size=10, max_size=10))
 def test_any_well_formed_orders_end_in_a_score(orders):
-    env = started()
+    env = started(reward="operator")
     for each in orders:
         observation, reward, _, _, info = env.act(each)
         assert observation in env.observation_space and 0 <= reward <= 1
@@ -240,7 +240,7 @@ def test_any_well_formed_orders_end_in_a_score(orders):
 
 
 @pytest.mark.parametrize("now", [0, 1, 5])
-def test_faults_and_wind_to_come_change_nothing_that_the_agent_or_the_reference_sees(now):
+def test_faults_and_wind_to_come_change_nothing_that_the_agent_or_a_baseline_sees(now):
     def seen(instance):
         env.reset(options={"instance": instance})
         views = [env.task.statement(instance)]
@@ -250,6 +250,7 @@ def test_faults_and_wind_to_come_change_nothing_that_the_agent_or_the_reference_
             env._slots.observation().tolist(),
             env.action_masks().tolist(),
             env.baseline_action("reference"),
+            env.baseline_action("rule"),
         ]
         return views, [env.step(0)[4]["shed_mw"] for _ in range(12 - now)]
 

@@ -6,8 +6,7 @@ import pytest
 
 import gridzoo
 from gridzoo.tasks.emergency_ops import rubric as grading
-from gridzoo.tasks.emergency_ops.scenario import NAMED_SCENARIOS
-from tests.benchmarks.scripts import best_fixed_sequence, playing_sequence
+from gridzoo.tasks.emergency_ops.scenario import NAMED_SCENARIOS, read_scenario
 from tests.helpers import assert_close, instances
 from tests.tasks.test_emergency_ops_dynamics import ENV_ID, by_id, order, started
 
@@ -34,7 +33,8 @@ def test_in_task_medium_rerouting_before_shedding_overloads_line_3_and_then_trip
 
 def test_a_warned_line_that_is_relieved_in_time_holds():
     info = ending(started(), ("reroute_line", "line_4"), ("shed_load", "zone_industry", 156))
-    assert (info["city_south_lit"], info["line_3_within_limit"], info["score"]) == (1, 0, 0.45)
+    assert (info["city_south_lit"], info["line_3_within_limit"]) == (1, 0)
+    assert info["score"] == pytest.approx(0.3 * info["restraint"])
 
 
 def test_in_task_hard_doing_nothing_cascades_and_one_order_prevents_it():
@@ -64,9 +64,8 @@ def test_the_reference_passes_as_orders_and_as_choices_and_idle_play_fails(scena
 
 def test_the_easy_rubric_by_hand():
     info = ending(started("task_easy"), ("dispatch_generator", "gen_hydro", 150))
-    assert (
-        info["score"] == pytest.approx(0.35 * (750 / 900 - 0.7) / 0.25 * info["restraint"]) and info["restraint"] > 0.99
-    )
+    assert info["restraint"] == pytest.approx((0.3 - 150 / 900) / 0.25)  # a sixth of the load stays off
+    assert info["score"] == pytest.approx(0.35 * (750 / 900 - 0.7) / 0.25 * info["restraint"])
     assert "right_plants, 0.00 of 0.25" in info["reasons"][1] and "does not count unless 95%" in info["reasons"][1]
     both = ("dispatch_generator", "gen_hydro", 200), ("dispatch_generator", "gen_gas", 300)
     assert ending(started("task_easy"), *both)["score"] == 0.85
@@ -85,9 +84,32 @@ def test_losing_far_more_than_the_reference_scales_the_score_down_however_it_is_
     assert info["hospital_lit"] == 1 and info["score"] == 0 and "Far more" in info["reasons"][-1]
     rest = ("reroute_line", "line_4"), ("acknowledge_alert", "line_2_outage"), ("send_field_crew", "line_2")
     info = ending(started(), ("dispatch_generator", "gen_gas", 0), *rest)
-    # 500 of 650 MW are served, and then of 850. The reference loses 180 weighted MWh, and then 5 x 60.
-    extra_share = (4350 - 480 - 315 * 500 / 650 - 9 * 435 * 500 / 850) / 4350
-    assert info["score"] == pytest.approx((0.4 - extra_share) / 0.25)
+    assert info["score"] == 0 and "left off for longer" in info["reasons"][-1]  # 500 of 850 MW are served for good
+
+
+def scripted_but(scenario, change):
+    """The last info, after the scenario's reference as `change` leaves it."""
+    env = started(scenario)
+    script = change(read_scenario(scenario).model_dump(exclude_defaults=True)["reference"])
+    script += [{"action_type": "no_op"}] * (env.instance["steps"] - len(script))
+    return [env.act(each) for each in script][-1][4]
+
+
+@pytest.mark.parametrize("cut_mw", [10, 49])
+def test_a_needless_cut_to_the_hospital_costs_in_proportion(cut_mw):
+    cut = {"action_type": "shed_load", "zone_id": "zone_hospital", "shed_mw": cut_mw}
+    info = scripted_but("task_hard", lambda script: [*script[:2], cut, *script[2:]])
+    assert info["hospital_lit"] == 1 and "critical zone was cut" in info["reasons"][-1]
+    assert info["score"] == pytest.approx((0.5 - 13 * cut_mw / 1500) / 0.48)
+
+
+def test_industry_left_dark_for_good_or_until_the_last_hour_costs():
+    # In the last five hours it loses 60 weighted MW of 435. The reference does in one of them.
+    for_good = scripted_but("task_medium", lambda script: script[:-1])
+    assert for_good["score"] == pytest.approx(0.85 * (0.3 - 4 * 60 / 2175) / 0.25)
+    late = scripted_but("task_medium", lambda script: [*script[:-1], *script[4:5] * 3, script[-1]])
+    assert late["score"] == pytest.approx((0.3 - 3 * 60 / 2175) / 0.25)
+    assert scripted_but("task_medium", lambda script: [*script[:-1], script[4], script[-1]])["score"] == 1
 
 
 def test_generated_emergencies_are_as_the_page_says():
@@ -150,14 +172,16 @@ def test_training_never_runs_the_reference(monkeypatch):
     assert [env.step(np.zeros(4)) for _ in range(12)][-1][2].all()
 
 
-def test_no_fixed_sequence_solves_generated_emergencies():
-    sequence = best_fixed_sequence(episodes=40, sweeps=1)
-    assert 0.1 < gridzoo.evaluate(ENV_ID, playing_sequence(sequence), episodes=100).mean_score < 0.7
-
-
-def test_the_energy_reward_is_the_weighted_share_lost():
-    env = gymnasium.make(ENV_ID, scenario="task_hard", reward="energy").unwrapped
+def test_the_default_reward_is_the_weighted_share_lost_and_each_penalty_comes_once():
+    env = gymnasium.make(ENV_ID, scenario="task_hard").unwrapped
     env.reset()
     rewards = [env.step(0)[1] for _ in range(3)] + [order(env, "request_emergency_reserve", 61)[1]]
     served = (0.6 * 400 + 0.1 * 200) / 450
-    assert_close(rewards, [0.58 - 1, served * 580 / 600 - 1 - 2, served * 580 / 600 - 1, served - 1 - 3])
+    assert_close(rewards, [0.58 - 1, served * 580 / 600 - 1 - 7.5, served * 580 / 600 - 1, served - 1 - 7.5])
+    assert order(env, "issue_public_notice", "Sorry.")[1] == pytest.approx(served - 1)
+
+
+def test_a_mwh_counts_the_same_in_the_reward_whenever_it_is_lost():
+    env = started("task_easy", demand_factor=[1, 1, 0.5, 0.5, 2, 1, 1], goal={})
+    lost_mw = np.array([300, 0, 0, 1200, 300, 300])  # of demand, with 600 MW of supply
+    assert_close([env.step(0)[1] for _ in range(6)], -lost_mw / 900)

@@ -81,7 +81,7 @@ def _is_worth_trying(system: PowerSystem, menu: Records) -> Bools:
 
 
 def _worth_and_promise(system: PowerSystem, orders: Records) -> tuple[Floats, Floats]:
-    """Of one more order and then none, which change `system`. Worth follows the `energy` reward, and promise discounts."""
+    """Of one more order and then none, played in place. Worth follows the `energy` reward, and promise discounts."""
     hours_ahead = np.maximum(np.arange(system.n_steps) - system.status["step"][:, None], 0)
     discounts = (_DISCOUNT ** np.arange(system.n_steps))[hours_ahead]
     hold_to_the_end(system, orders)

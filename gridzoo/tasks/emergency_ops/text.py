@@ -27,14 +27,14 @@ _ALERT_WORDS = {
     "short": "{} fell short of demand",
 }
 RULES = f"""\
-You operate a power grid in an emergency, and give one order an hour. Power follows the DC power flow. An hour over its \
-limit adds {HEATING:g} x loading_percent to a line's heat_percent, and an hour within it takes off {COOLING:g} x (100 - \
-loading_percent). A line whose heat would pass 100 trips at once, as any does above twice its limit or in a second \
-hour in a row over it. Trips cascade within the hour, and only a crew brings a tripped line back. \
-Each island balances alone: a generator \
-gives at most its target, and if supply is short, every zone of the island is cut pro rata. A zone is dark when under \
-half of its demand is served. Priorities weigh 1 (critical), 0.6 (high), 0.3 (medium) and 0.1 (low), and shed load \
-counts as unserved. Do not overdraw the budget. An order that cannot be carried out costs its hour.
+You operate a power grid in an emergency, and give one order an hour. Power follows the DC power flow. An hour over \
+its limit adds {HEATING:g} x loading_percent to a line's heat_percent, and an hour within it takes off {COOLING:g} x \
+(100 - loading_percent). A line whose heat would pass 100 trips at once, as any does above twice its limit or in a \
+second hour in a row over it. Trips cascade within the hour, and only a crew brings a tripped line back. Each island \
+balances alone: a generator gives at most its target, and if supply is short, every zone of the island is cut pro \
+rata. A zone is dark when under half of its demand is served. Priorities weigh 1 (critical), 0.6 (high), 0.3 (medium) \
+and 0.1 (low), and shed load counts as unserved. Do not overdraw the budget. An order that cannot be carried out costs \
+its hour.
 The orders, with their fields and prices:
 - dispatch_generator (generator_id, target_mw): {_PRICES["dispatch_generator"]:g} $, and price_per_mw per MW raised
 - shed_load (zone_id, shed_mw): sets a level, and 0 restores; {_PRICES["shed_load"]:g} $
