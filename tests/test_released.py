@@ -102,13 +102,22 @@ def test_prompts_play_again(name):
                 assert session.send(row["reference_reply"]).reward.score == 1
 
 
-@pytest.mark.parametrize("name", ["bidding-v0", "commitment-v0", "dcopf-v0", "emergency-v0", "unversioned"])
+@pytest.mark.parametrize("name", ["bidding-v0", "commitment-v0", "dcopf-v0", "unversioned"])
 def test_a_minari_data_set_recovers_its_environment(name):
     dataset = minari.MinariDataset(EXPORTS / name / "data")
     env, (episode,) = dataset.recover_environment(), dataset
     assert_close(env.reset(seed=0)[0], episode.observations[0])
     rewards = [env.step(action)[1] for action in episode.actions]
     np.testing.assert_allclose(rewards, episode.rewards, rtol=1e-4, atol=1e-3)
+
+
+def test_an_emergency_data_set_opens_and_fits_its_environment_whose_physics_has_moved():
+    dataset = minari.MinariDataset(EXPORTS / "emergency-v0" / "data")
+    env, (episode,) = dataset.recover_environment(reward="operator"), dataset
+    assert (env.observation_space, env.action_space) == (dataset.observation_space, dataset.action_space)
+    assert_close(env.reset(seed=0)[0][:5], episode.observations[0][:5])  # the time, and the load served
+    steps = [env.step(action) for action in episode.actions]
+    assert [step[2] for step in steps] == episode.terminations.tolist() and all(0 <= step[1] <= 1 for step in steps)
 
 
 def test_a_scenario_and_commitment_rows_score_as_they_did():

@@ -76,7 +76,7 @@ class Scenario(Element):
     reserve: Reserve | None = None
     goal: Checks = Checks()
     rubric: dict[str, Part] = Field(default={})  # without one, it is scored as a generated emergency is
-    reference: list[Order] | None = None  # a step each; without it, the look-ahead plays
+    reference: list[Order] | None = None  # a step each; without it, the search plays
 
     @property
     def names(self) -> Names:
