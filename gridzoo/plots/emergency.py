@@ -32,6 +32,7 @@ def emergency_ops(figure: Figure, episode: Episode) -> None:
         lines.append(shorten(f"{number}. {verdict}{order}", 58, placeholder="…"))
     figure.text(0.63, 0.385, f"Orders, with {system.budget_left[0]:,.0f} $ left", weight="bold", va="top")
     figure.text(0.63, 0.345, "\n".join(lines[-_ORDERS_SHOWN:]), va="top", fontsize=10, linespacing=1.4)
+    figure.text(0.63, 0.015, _heat_in_words(system), weight="bold", fontsize=10)
 
 
 def _draw_demand(axes: Axes, system: PowerSystem) -> None:
@@ -49,9 +50,16 @@ def _draw_demand(axes: Axes, system: PowerSystem) -> None:
     legend_above(axes)
 
 
-def _line_name(name: str, heat: float) -> str:
-    short = shortened(name.removeprefix("line_"), 10)
-    return f"{short} (heat {heat:.0%})" if heat >= 0.01 else short
+def _line_name(name: str) -> str:
+    return shortened(name.removeprefix("line_"), 10)
+
+
+def _heat_in_words(system: PowerSystem) -> str:
+    """Hottest first."""
+    heat = system.lines["heat"][0]
+    hottest = (-heat).argsort(kind="stable")[: np.count_nonzero(heat)]
+    listed = ", ".join(f"{_line_name(system.names.lines[line])} at {heat[line]:.0%}" for line in hottest)
+    return shorten(f"Line heat: {listed or 'none'}", 50, placeholder="…")
 
 
 def _view(system: PowerSystem) -> GridView:
@@ -78,7 +86,7 @@ def _view(system: PowerSystem) -> GridView:
         units["bus"],
         lines["flow_mw"],
         {line: status for line, status in enumerate(map(line_status, lines)) if status != "closed"},
-        tuple(map(_line_name, names.lines, lines["heat"])),
+        tuple(map(_line_name, names.lines)),
         bus_notes={bus: "\n".join(each[:3]) for bus, each in notes.items()},
         bus_values=np.divide(100 * served_mw, demand_mw, out=np.full(n_buses, np.nan), where=demand_mw > 0),
         value_label="demand served, %",

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gridzoo
-from gridzoo.plots.emergency import _view
+from gridzoo.plots.emergency import _heat_in_words
 from gridzoo.tasks.emergency_ops.observation import FEATURES
 from tests.tasks.test_emergency_ops_dynamics import ENV_ID, by_id, order, random_play, started
 
@@ -100,7 +100,10 @@ def test_the_operator_sees_heat_in_every_view():
     for env in (hot, cold):
         env.step(0)
     assert [by_id(env, "lines", "heat_percent")["line_1"] for env in (hot, cold)] == [70, 0]
-    assert [_view(env._slots.state.system).line_names[0] for env in (hot, cold)] == ["1 (heat 70%)", "1"]
+    assert [_heat_in_words(env._slots.state.system) for env in (hot, cold)] == [
+        "Line heat: 1 at 70%",
+        "Line heat: none",
+    ]
     assert [features(env)["heat"] for env in (hot, cold)] == pytest.approx([0.7, 0])
     assert features(hot)["coming_danger"] == pytest.approx(features(cold)["coming_danger"] + 1)
 
