@@ -13,7 +13,7 @@ from gridzoo.core.batch import Bools, Floats, Ints, concatenate
 from gridzoo.core.draws import Draws
 from gridzoo.core.errors import InputError, unknown_name, validated
 from gridzoo.data.cases.loading import BUNDLED_CASES, Case, load_case
-from gridzoo.tasks.base import Info, Instance, NamesFile, Options, Task, Transition
+from gridzoo.tasks.base import SEARCH_MEASURES, Info, Instance, NamesFile, Options, Task, Transition
 from gridzoo.tasks.emergency_ops import text
 from gridzoo.tasks.emergency_ops.actions import N_CHOICES, menu_of
 from gridzoo.tasks.emergency_ops.baselines import best_trade_off, reference_choices, shed_the_most
@@ -29,8 +29,6 @@ from gridzoo.tasks.emergency_ops.system import PowerSystem, Records
 from gridzoo.tasks.sampling import draw_accepted
 
 _MAX_KEPT_OUTCOMES = 20_000
-_PLAIN_MEASURES = {"unserved_mwh": "unserved MWh", "spent": "spent $"}
-_SEARCH_MEASURES = {"unclipped_score": "unclipped score", "beats_reference": "share over the reference"}
 
 
 class EmergencyOptions(Options):
@@ -58,7 +56,7 @@ class EmergencyOps(Task[EmergencyState]):
     options_schema = EmergencyOptions
     options: EmergencyOptions
     rubric: ClassVar = {"energy_saved": 1.0}  # a scenario brings its own
-    measures: ClassVar = _PLAIN_MEASURES | _SEARCH_MEASURES
+    measures: ClassVar = {"unserved_mwh": "unserved MWh", "spent": "spent $"} | SEARCH_MEASURES
     baselines: ClassVar = {
         "nothing": lambda state: np.zeros(len(state), dtype=np.int64),
         "shed-everything": shed_the_most,
@@ -80,15 +78,12 @@ class EmergencyOps(Task[EmergencyState]):
             self.test_episodes = 500 if network is None else self.test_episodes
             numbers_per_line = 100 if self.options.score else 20
             self.block_size = self.block_size_for(numbers_per_line * len(self._random.calm.names.lines))
-            has_ratio = self.options.score
         else:
             scenario = read_scenario(self.options.scenario)
             self.in_every_split = "one scenario"
             self._scenario_start = self._start_of(scenario, str(self.options.scenario))
             self.rubric = {name: part.weight for name, part in scenario.rubric.items()} or self.rubric  # type: ignore[misc]
             self.reply_baselines = {} if scenario.reference is None else {"reference": _scripted}  # type: ignore[misc]
-            has_ratio = self._scenario_start.baselines is not None and not scenario.rubric
-        self.measures = self.measures if has_ratio else _PLAIN_MEASURES  # type: ignore[misc]
 
     def draw(self, draws: Draws) -> EmergencyState:
         if self.options.scenario is not None:
