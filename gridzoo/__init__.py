@@ -5,14 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 from gridzoo.core.plugins import PLUGINS
 from gridzoo.core.version import __version__ as __version__
-from gridzoo.registry import ALGORITHMS, register
+from gridzoo.registry import ALGORITHMS, register, register_algorithm
 
 if TYPE_CHECKING:
     from gridzoo.core.draws import hash_to_seed
-    from gridzoo.core.errors import InputError
+    from gridzoo.core.errors import InputError, Schema
     from gridzoo.data.cases.loading import load_case
     from gridzoo.envs.factory import make_sb3_vec
+    from gridzoo.experiments.algorithms.stock import Sb3Learner
     from gridzoo.experiments.evaluation.evaluate import evaluate
+    from gridzoo.experiments.training.learner import Learner
     from gridzoo.grid.network import Network
     from gridzoo.llm.problem import make_problem
     from gridzoo.llm.sessions.starting import make_session
@@ -21,7 +23,10 @@ if TYPE_CHECKING:
 
 __all__ = [
     "InputError",
+    "Learner",
     "Network",
+    "Sb3Learner",
+    "Schema",
     "evaluate",
     "hash_to_seed",
     "load_case",
@@ -29,6 +34,7 @@ __all__ = [
     "make_sb3_vec",
     "make_session",
     "register",
+    "register_algorithm",
     "screen_n1",
     "solve_dcopf",
 ]
@@ -36,7 +42,10 @@ __all__ = [
 # Each is imported on first use, so that `import gridzoo` loads neither numba nor torch.
 _HOMES = {
     "InputError": "core.errors",
+    "Learner": "experiments.training.learner",
     "Network": "grid.network",
+    "Sb3Learner": "experiments.algorithms.stock",
+    "Schema": "core.errors",
     "evaluate": "experiments.evaluation.evaluate",
     "hash_to_seed": "core.draws",
     "load_case": "data.cases.loading",
@@ -50,6 +59,7 @@ PLUGINS["draw_frame"] = "gridzoo.plots.frames:frame_of"
 PLUGINS["show_frame"] = "gridzoo.plots.frames:show"
 PLUGINS["load_policy"] = "gridzoo.experiments.evaluation.policies:load_policy"
 ALGORITHMS.update(dict.fromkeys(["ppo", "lstm", "maskable"], "gridzoo.experiments.algorithms.ppo:Ppo"))
+ALGORITHMS["sac"] = "gridzoo.experiments.algorithms.sac:Sac"
 
 
 def __getattr__(name: str) -> Any:

@@ -1,10 +1,12 @@
 """The lists of tasks and of algorithms. Nothing here imports one until it is asked for."""
 
 import os
+import re
 import sys
 from importlib import import_module
 from pathlib import Path
 from pkgutil import resolve_name
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
@@ -40,17 +42,33 @@ def register_game(env_id: str, game: str) -> None:
     pettingzoo.register("aec", env_id, "gridzoo.envs.parallel:aec_env", kwargs={"game": game})
 
 
-def import_own_tasks() -> None:
-    """Import the modules that GRIDZOO_TASKS lists, which register their tasks. No config can name one."""
+def register_algorithm(name: str, learner: str | type) -> None:
+    """Make a `Learner`, or the one at "module:Class", an `algo` of training, sweeps and reports."""
     from gridzoo.core.errors import InputError
 
+    if not re.fullmatch(r"[A-Za-z][\w-]{0,39}", name, re.ASCII):  # it becomes part of folders' names
+        raise InputError(f"an algorithm's name is a letter and up to 39 more letters, digits, _ or -, not {name!r}")
+    if ALGORITHMS.get(name, "").startswith("gridzoo."):
+        raise InputError(f"the algorithm {name} comes with gridzoo: choose another name")
+    ALGORITHMS[name] = learner if isinstance(learner, str) else f"{learner.__module__}:{learner.__qualname__}"
+
+
+def import_own_tasks() -> None:
+    """Import the modules that GRIDZOO_TASKS lists, which register tasks and algorithms. No config can name one."""
     for module in os.environ.get("GRIDZOO_TASKS", "").replace(",", " ").split():
-        if str(Path.cwd()) not in sys.path:
-            sys.path.append(str(Path.cwd()))
-        try:
-            import_module(module.removesuffix(".py"))
-        except ModuleNotFoundError as error:
-            raise InputError(f"GRIDZOO_TASKS: {error}") from None
+        own_module(module, "GRIDZOO_TASKS")
+
+
+def own_module(name: str, subject: str) -> ModuleType:
+    """A user's, from an installed package or the current folder."""
+    from gridzoo.core.errors import InputError
+
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        return import_module(name.removesuffix(".py"))
+    except ModuleNotFoundError as error:
+        raise InputError(f"{subject}: {error}") from None
 
 
 def short_name(env_id: str) -> str:
@@ -76,10 +94,12 @@ def task_class(env: str) -> "type[Task[Any]]":
 
 
 def learner_class(algo: str) -> Any:
-    from gridzoo.core.errors import unknown_name
+    from gridzoo.core.errors import InputError, unknown_name
 
+    import_own_tasks()
     if not (isinstance(algo, str) and algo in ALGORITHMS):
-        raise unknown_name("algo", algo, ALGORITHMS)
+        error = unknown_name("algo", algo, ALGORITHMS)
+        raise InputError(f"{error} (for an algorithm of your own, name its module in GRIDZOO_TASKS)")
     return resolve_name(ALGORITHMS[algo])
 
 

@@ -23,7 +23,9 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python") and page != OWN_TASK], ids=lambda page: page.name
+    "page",
+    [page for page in PAGES if blocks(page, "python") and not page.name.startswith("adding-")],
+    ids=lambda page: page.name,
 )
 def test_python_examples_run_and_print(page, capsys):
     for block in blocks(page, "python"):

@@ -3,13 +3,14 @@
 import json
 import sys
 import warnings
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
 from gridzoo import registry
 from gridzoo.cli import experiments, language_models, tables
-from gridzoo.cli.arguments import AsJson, Env, Seed, Settings, parsed
+from gridzoo.cli.arguments import AsJson, Env, Seed, Settings, imported, parsed
 from gridzoo.core.errors import InputError, MissingExtraError, SolverError
 from gridzoo.core.version import __version__
 
@@ -60,7 +61,8 @@ def solve(
 def evaluate(
     env: Env,
     policy: Annotated[
-        list[str] | None, typer.Option(help="A baseline or a run folder; may be repeated. Default: every baseline.")
+        list[str] | None,
+        typer.Option(help="A baseline, a run folder or module:attribute; may be repeated. Default: every baseline."),
     ] = None,
     episodes: Annotated[
         int | None, typer.Option(min=1, help="Default: 1,000, or fewer where each takes a search.")
@@ -73,9 +75,11 @@ def evaluate(
     from gridzoo.experiments.evaluation.evaluate import compare, shared_options
 
     env_id = registry.full_id(env)
-    policies = policy or registry.task_class(env_id).baseline_names()
+    names = policy or registry.task_class(env_id).baseline_names()
+    policies = list(map(imported, names))
     options = shared_options(env_id, policies, parsed(settings))
     reports = compare(env_id, policies, episodes, seed, options)
+    reports = [replace(report, policy=name) for report, name in zip(reports, names, strict=True)]
     if as_json:
         print(json.dumps([report.summary() for report in reports]))
     else:

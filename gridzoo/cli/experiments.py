@@ -9,14 +9,14 @@ import typer
 
 from gridzoo import registry
 from gridzoo.cli import tables
-from gridzoo.cli.arguments import Env, OnePolicy, Seed, Settings, parsed, resumable
+from gridzoo.cli.arguments import Env, OnePolicy, Seed, Settings, imported, parsed, resumable
 from gridzoo.core.errors import InputError
 from gridzoo.core.paths import check_is_new, user_path
 
 
 def train(
     env: Annotated[str, typer.Argument(metavar="ENV|CONFIG.yaml", help="An environment, or a config file.")],
-    algo: Annotated[str | None, typer.Option(help="ppo, lstm or maskable.")] = None,
+    algo: Annotated[str | None, typer.Option(help="ppo, lstm, maskable, sac, or one that you registered.")] = None,
     steps: int | None = None,
     seed: int | None = None,
     settings: Settings = None,
@@ -84,7 +84,7 @@ def render(
     """Draw a policy's play of one test episode."""
     from gridzoo.experiments.evaluation import rollouts
 
-    rollouts.render(registry.full_id(env), policy, user_path(out), seed, parsed(settings))
+    rollouts.render(registry.full_id(env), imported(policy), user_path(out), seed, parsed(settings))
     print(out)
 
 
@@ -113,7 +113,7 @@ def export(
     if policy and chosen != "minari":
         raise InputError(f"--policy is for --format minari, not {chosen}")
     if chosen == "minari":
-        export.export_minari(env_id, policy, path, episodes, seed, options)
+        export.export_minari(env_id, imported(policy), path, episodes, seed, options)
     else:
         {"arrays": export.export_arrays, "prompts": export.export_prompts}[chosen](
             env_id, path, episodes, seed, options

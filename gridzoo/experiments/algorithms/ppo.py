@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from itertools import pairwise
 from math import prod
-from pathlib import Path
 from typing import Any, Literal
 
 from gymnasium import spaces
@@ -12,11 +11,12 @@ from pydantic import Field, PositiveInt
 from gridzoo.core.errors import InputError, Schema, check_memory, unknown_name
 from gridzoo.experiments.runs.config import RunConfig
 from gridzoo.experiments.runs.folder import RunFolder
+from gridzoo.experiments.training.learner import Learner
 from gridzoo.tasks.base import Task
 
 MAX_LAYERS = 1000
-_BYTES_PER_WEIGHT = 16  # itself, its gradient, and Adam's two moments
-_BYTES_PER_ACTIVATION = 12  # before and after its function, and its gradient
+BYTES_PER_WEIGHT = 16  # itself, its gradient, and Adam's two moments
+BYTES_PER_ACTIVATION = 12  # before and after its function, and its gradient
 _BYTES_PER_STORED_NUMBER = 12  # a rollout is copied as it is flattened and shuffled
 
 
@@ -54,7 +54,7 @@ class Hyperparameters(Schema):
         return f"after imitating {self.teacher}" if self.imitation_steps else ""
 
 
-class Ppo:
+class Ppo(Learner):
     hyperparameters_schema = Hyperparameters
 
     @classmethod
@@ -74,11 +74,8 @@ class Ppo:
     def __init__(self, config: RunConfig) -> None:
         from gridzoo.experiments.algorithms.sb3 import Models
 
+        super().__init__(config)
         self._models = Models(config)
-
-    @property
-    def steps(self) -> int:
-        return self._models.steps
 
     @property
     def policy(self) -> list[Any]:
@@ -88,20 +85,25 @@ class Ppo:
         return [episode["r"] for model in self._models.each for episode in model.ep_info_buffer]
 
     def learn(self, between_updates: Callable[[], None]) -> None:
-        self._models.learn(between_updates)
+        self._models.learn(self._count_steps, between_updates)
+        self._count_steps()
+
+    def _count_steps(self) -> None:
+        self.steps = self._models.steps
 
     def save(self, run: RunFolder) -> None:
         run.save_models(self._models.each)
 
-    def save_checkpoint(self, file: Path, progress: dict[str, Any]) -> None:
-        from gridzoo.experiments.algorithms.checkpoint import save_checkpoint
+    def state_dict(self) -> dict[str, Any]:
+        from gridzoo.experiments.algorithms.checkpoint import state_of
 
-        save_checkpoint(file, self._models, progress)
+        return state_of(self._models.each, self._models.env)
 
-    def load_checkpoint(self, file: Path) -> dict[str, Any]:
-        from gridzoo.experiments.algorithms.checkpoint import load_checkpoint
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        from gridzoo.experiments.algorithms.checkpoint import restore
 
-        return load_checkpoint(file, self._models)
+        restore(self._models.each, self._models.env, state)
+        self._count_steps()
 
 
 def _check_model(config: RunConfig, task: Task[Any]) -> None:
@@ -120,7 +122,7 @@ def _check_model(config: RunConfig, task: Task[Any]) -> None:
     weights = sum(before * after for widths in _layer_widths(config, task) for before, after in pairwise(widths))
     weights += 8 * _memory_size(config) ** 2  # four gates, in the actor and in the critic
     n_models = prod(task.agent_axis) if config.policies == "separate" else 1
-    check_memory(_BYTES_PER_WEIGHT * weights * n_models, f"net_arch: a network of {weights:,} weights")
+    check_memory(BYTES_PER_WEIGHT * weights * n_models, f"net_arch: a network of {weights:,} weights")
 
 
 def _check_imitation(config: RunConfig, task: Task[Any]) -> None:
@@ -137,7 +139,7 @@ def _check_rollout(config: RunConfig, task: Task[Any]) -> None:
     check_memory(_BYTES_PER_STORED_NUMBER * steps * numbers_each, f"a rollout of {steps:,} steps")
     batch_size = min(tuned.batch_size, steps)
     activations = batch_size * sum(map(sum, _layer_widths(config, task)))
-    check_memory(_BYTES_PER_ACTIVATION * activations, f"net_arch: a batch of {batch_size:,} through its layers")
+    check_memory(BYTES_PER_ACTIVATION * activations, f"net_arch: a batch of {batch_size:,} through its layers")
 
 
 def _memory_size(config: RunConfig) -> int:

@@ -1,6 +1,7 @@
 """Stable-Baselines3 models, built from a config."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from operator import itemgetter
 from typing import Any
@@ -53,35 +54,22 @@ class Models:
         self.each = [_new_model(config, env, seed) for env, seed in zip(envs, seeds, strict=True)]
         self._slots_per_env = envs[0].num_envs // config.n_envs
         self.env.seed(config.seed)  # each model has just given it its own
-        self.begin(self.env.reset())
+        begin(self.each, self.env, self.env.reset())
 
     @property
     def steps(self) -> int:
         return self.each[-1].num_timesteps // self._slots_per_env
 
-    def begin(self, observations: Any) -> None:
-        """Show the models the start of new episodes."""
-        for agent, model in enumerate(self.each):
-            slots = np.arange(agent, self.env.num_envs, len(self.each))
-            model._last_obs = map_arrays(itemgetter(slots), observations)
-            model._last_episode_starts = np.ones(len(slots), dtype=bool)
-
-    def learn(self, between_updates: Callable[[], None]) -> None:
-        """`between_updates` runs with the last model, and so after every model's update."""
+    def learn(self, count_steps: Callable[[], None], between_updates: Callable[[], None]) -> None:
+        """Both run with the last model, and so after every model's update."""
         total = (self._config.steps - self.steps) * self._slots_per_env
-        callback = _BeforeEachRollout(self._check_is_finite, self._narrow_exploration, between_updates)
-        last = partial(self.each[-1].learn, total, callback=callback, reset_num_timesteps=False)
         others = [partial(_learn_in_thread, model, total, self._config.threads) for model in self.each[:-1]]
-        try:
+        with naming_divergence(self.each, lambda: self.steps) as check_is_finite:
+            callback = BeforeEachRollout(check_is_finite, self._narrow_exploration, count_steps, between_updates)
+            last = partial(self.each[-1].learn, total, callback=callback, reset_num_timesteps=False)
             if self._config.hyperparameters.imitation_steps and self.steps == 0:
                 imitate(self.each[0], self.env.task, self._config, between_updates)
             self._independent.run([*others, last]) if self._independent else last()
-        except (ValueError, RuntimeError) as error:
-            self._check_is_finite()
-            if "to satisfy the constraint" in str(error):  # torch's words for a distribution of NaN or no width
-                raise self._diverged() from None
-            raise
-        self._check_is_finite()
 
     def _narrow_exploration(self) -> None:
         tuned = self._config.hyperparameters
@@ -90,15 +78,42 @@ class Models:
             for model in self.each:
                 model.policy.log_std.data.clamp_(max=ceiling)
 
-    def _check_is_finite(self) -> None:
-        if not all(weights.isfinite().all() for model in self.each for weights in model.policy.parameters()):
-            raise self._diverged() from None
 
-    def _diverged(self) -> InputError:
-        return InputError(f"training diverged by step {self.steps:,}: try a lower learning_rate or reward_scale")
+def begin(models: Sequence[Any], env: TaskVecEnv, observations: Any) -> None:
+    """Show the models the start of new episodes."""
+    for agent, model in enumerate(models):
+        slots = np.arange(agent, env.num_envs, len(models))
+        model._last_obs = map_arrays(itemgetter(slots), observations)
+        model._last_episode_starts = np.ones(len(slots), dtype=bool)
 
 
-class _BeforeEachRollout(BaseCallback):
+def silenced(model: Any) -> Any:
+    model.set_logger(Logger(None, []))  # SB3's own leaves an empty folder in the temporary directory
+    return model
+
+
+@contextmanager
+def naming_divergence(models: Sequence[Any], steps: Callable[[], int]) -> Iterator[Callable[[], None]]:
+    """Gives the check that it makes at the end, to be made sooner too."""
+
+    def diverged() -> InputError:
+        return InputError(f"training diverged by step {steps():,}: try a lower learning_rate or reward_scale")
+
+    def check_is_finite() -> None:
+        if not all(weights.isfinite().all() for model in models for weights in model.policy.parameters()):
+            raise diverged() from None
+
+    try:
+        yield check_is_finite
+    except (ValueError, RuntimeError) as error:
+        check_is_finite()
+        if "to satisfy the constraint" in str(error):  # torch's words for a distribution of NaN or no width
+            raise diverged() from None
+        raise
+    check_is_finite()
+
+
+class BeforeEachRollout(BaseCallback):
     def __init__(self, *calls: Callable[[], None]) -> None:
         super().__init__()
         self._calls = calls
@@ -140,8 +155,7 @@ def _new_model(config: RunConfig, env: VecEnv, seed: int | None) -> Any:
         device="cpu",
         **tuned.model_dump(include=_PASSED_ON),
     )
-    model.set_logger(Logger(None, []))  # SB3's own leaves an empty folder in the temporary directory
-    return model
+    return silenced(model)
 
 
 def _learning_rates(config: RunConfig) -> LinearSchedule:

@@ -50,10 +50,10 @@ def _graded_task(env_id: str, policies: Sequence[UserPolicy], options: dict[str,
 
 def _report(task: Task[Any], policy: UserPolicy, episodes: int | None, seed: int) -> AnyReport:
     count = task.test_episodes if episodes is None else episodes
-    return report_on(task, loaded(task, policy), _name_of(policy), count, seed)
+    return report_on(task, loaded(task, policy), name_of(policy), count, seed)
 
 
-def _name_of(policy: UserPolicy) -> str:
+def name_of(policy: UserPolicy) -> str:
     return str(policy) if isinstance(policy, str | os.PathLike) else getattr(policy, "__name__", "model")
 
 

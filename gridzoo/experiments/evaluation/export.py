@@ -23,7 +23,7 @@ from gridzoo.core.paths import replacing
 from gridzoo.core.progress import progress_bar
 from gridzoo.core.version import __version__
 from gridzoo.data.splits import Split
-from gridzoo.experiments.evaluation.evaluate import shared_options
+from gridzoo.experiments.evaluation.evaluate import name_of, shared_options
 from gridzoo.experiments.evaluation.policies import UserPolicy
 from gridzoo.experiments.evaluation.rollouts import moves_of, task_and_policy
 from gridzoo.experiments.runs.inputs import with_absolute_paths
@@ -84,7 +84,7 @@ def export_minari(
         from minari.dataset.minari_storage import MinariStorage
 
     options = shared_options(env_id, [policy], options)
-    name = str(policy or "the default baseline")
+    name = name_of(policy or "the default baseline")
     task, policy = task_and_policy(env_id, policy, options)
     spec = gymnasium.registry.get(env_id)
     changed = {key: getattr(task.options, key) for defaults in task.earlier_defaults.values() for key in defaults}

@@ -40,13 +40,15 @@ def as_policy(task: Task[Any], given: UserPolicy, draws: Draws) -> Policy:
         own_draws = draws.branch(2**63)  # an attempt number that no instance reaches
         is_random = given == "random"
         return Memoryless(partial(task.random_actions, draws=own_draws) if is_random else baseline(task, given))
+    if isinstance(given, type):
+        raise InputError(f"the policy {given.__name__} is a class: give an instance of it")
     each = given if isinstance(given, list | tuple) else [given]
     if not (each and all(hasattr(model, "predict") or callable(model) for model in each)):
         raise InputError(f"a policy is a baseline's name, a run folder, an SB3 model or a function, not {given!r}")
     n_agents = int(np.prod(task.agent_axis))
     if len(each) not in (1, n_agents):
         raise InputError(f"there are {len(each)} models for {n_agents} agents")
-    return _Models(task, [_Model(model if hasattr(model, "predict") else _Function(model), task) for model in each])
+    return _Models(task, [_Model(model, task) for model in each])
 
 
 def load_policy(task: Task[Any], given: UserPolicy) -> Policy:
@@ -54,33 +56,41 @@ def load_policy(task: Task[Any], given: UserPolicy) -> Policy:
     return _MemoryByRow(as_policy(task, given, task.episode_draws([0])), task)
 
 
-@dataclass(frozen=True)
-class _Function:
-    act: Callable[[Observation], Any]
-
-    def predict(self, observation: Observation, state: None, deterministic: bool) -> tuple[Any, None]:
-        return self.act(observation), None
-
-
 class _Model:
-    """Anything with SB3's `predict`, acting deterministically on observations scaled as they were in its training."""
+    """A function, or anything with a `predict`, acting deterministically on observations scaled as in its training."""
 
     def __init__(self, model: Any, task: Task[Any]) -> None:
         for name in ("observation_space", "action_space"):
             if getattr(model, name, getattr(task, name)) != getattr(task, name):
                 raise InputError("the model does not fit this environment's spaces")
         self._normaliser = _normaliser_of(model)
-        self.parameters = set(inspect.signature(model.predict).parameters)
+        self._is_function = not hasattr(model, "predict")
         # SB3's algorithms cannot be pickled, and their networks can. Any other `predict` may do more than pass on.
-        is_plain = getattr(model.predict, "__module__", "").startswith(("stable_baselines3.", "sb3_contrib."))
-        self._model = getattr(model, "policy", model) if is_plain else model
+        home = "" if self._is_function else getattr(model.predict, "__module__", "")
+        model = getattr(model, "policy", model) if home.startswith(("stable_baselines3.", "sb3_contrib.")) else model
+        self._act = model if self._is_function else model.predict
+        self.keywords = _keywords(self._act, self._is_function)
 
     def predict(self, observation: Observation, state: Any, **optional: Any) -> tuple[Any, Any]:
-        """It is given those of the `optional` arguments that it takes."""
+        """It is given those of the other arguments that it takes."""
         if self._normaliser is not None:
             observation = self._normaliser.normalize_obs(observation)
-        taken = {name: value for name, value in optional.items() if name in self.parameters}
-        return self._model.predict(observation, state=state, deterministic=True, **taken)
+        offered = optional | {"state": state, "deterministic": True}
+        answer = self._act(observation, **{name: offered[name] for name in offered.keys() & self.keywords})
+        has_state = isinstance(answer, tuple) and not self._is_function
+        return answer if has_state else (answer, None)
+
+
+def _keywords(act: Callable[..., Any], is_function: bool) -> set[str]:
+    try:
+        parameters = list(inspect.signature(act).parameters.values())
+    except ValueError:  # a compiled function may not say
+        return set()
+    named = {each.name for each in parameters[1:]}
+    if is_function:
+        return named & {"action_masks", "episode_start"}
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters)
+    return named | ({"state", "episode_start", "deterministic"} if takes_any else set())
 
 
 def _normaliser_of(model: Any) -> Any:
@@ -106,7 +116,7 @@ class _Models:
         observation = self.task.observe(state)
         n_rows = len(state) * int(np.prod(self.task.agent_axis)) // len(self.models)
         optional: dict[str, Any] = {"episode_start": np.full(n_rows, memory is None)}
-        if any("action_masks" in model.parameters for model in self.models):
+        if any("action_masks" in model.keywords for model in self.models):
             optional["action_masks"] = self.task.action_masks(state)
         answers = [
             model.predict(map_arrays(partial(self._rows_of, agent), observation), memory and memory[agent], **optional)

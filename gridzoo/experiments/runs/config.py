@@ -71,15 +71,11 @@ def resolve_config(
     if not given.get("env"):
         raise InputError(f"{subject}: env is missing")
     env_id = full_id(str(given["env"]))
-    tuned_file = TUNED_FOLDER / f"{short_name(env_id)}.yaml"
-    layers = [
-        read_yaml(tuned_file) if tuned_file.exists() else {},
-        given,
-        dict(over or {}),
-        _nested(env_id, settings or {}),
-    ]
+    own_layers = [given, dict(over or {}), _nested(env_id, settings or {})]
+    tuned = _tuned(env_id, next((layer["algo"] for layer in reversed(own_layers) if "algo" in layer), None), subject)
+    layers = [tuned, *own_layers]
     schema = task_class(env_id).options_schema
-    blocks = [_conditional_blocks(layer.pop("when", None), env_id, subject) for layer in layers]
+    blocks = [_conditional_blocks(layer.pop("when", None), env_id, tuned["algo"], subject) for layer in layers]
 
     def merge(conditions: set[str]) -> RunConfig:
         whole: dict[str, Any] = {}
@@ -99,7 +95,18 @@ def resolve_config(
     return config.with_options(schema.for_training(config.options))
 
 
-def _conditional_blocks(when: Any, env_id: str, subject: str) -> list[tuple[set[str], dict[str, Any]]]:
+def _tuned(env_id: str, algo: Any, subject: str) -> dict[str, Any]:
+    """The environment's tuned file. If that was tuned for another `Learner`, only what does not depend on one."""
+    file = TUNED_FOLDER / f"{short_name(env_id)}.yaml"
+    tuned = {"algo": "ppo"} | (read_yaml(file) if file.exists() else {})
+    algo = validated(RunConfig, {"env": env_id, "algo": tuned["algo"] if algo is None else algo}, subject).algo
+    learner = learner_class(algo)
+    if learner is not learner_class(tuned["algo"]):
+        tuned = {key: tuned[key] for key in tuned.keys() & {"options", "val_episodes", "test_episodes"}}
+    return dict(learner.defaults) | tuned | {"algo": algo}
+
+
+def _conditional_blocks(when: Any, env_id: str, algo: str, subject: str) -> list[tuple[set[str], dict[str, Any]]]:
     """Each block of settings, and the words that must all hold for it. All are checked, whether they hold or not."""
     if when is None:
         return []
@@ -117,7 +124,8 @@ def _conditional_blocks(when: Any, env_id: str, subject: str) -> list[tuple[set[
             raise unknown_name(f"condition in {subject}", word, known)
         for key in block.keys() & {"env", "algo", "policies", "options"}:
             raise InputError(f"{subject}: when: {condition}: {key} decides the conditions, so it cannot depend on them")
-        validated(RunConfig, block | {"env": env_id}, f"{subject}: when: {condition}")
+        named = next((word for word in str(condition).split() if word in ALGORITHMS), algo)
+        validated(RunConfig, block | {"env": env_id, "algo": named}, f"{subject}: when: {condition}")
     return [(set(str(condition).split()), block) for condition, block in when.items()]
 
 
