@@ -14,10 +14,11 @@ hyperparameters:
 
 when:
   ppo hard:
+    hyperparameters: {imitation_steps: 2_500_000}
+  hard imitation_steps:
     steps: 4_000_000
     validations: 10
     hyperparameters:
-      imitation_steps: 2_500_000
       imitation_epochs: 6
       net_arch: [192, 192, 192]
       n_epochs: 2
@@ -27,5 +28,7 @@ when:
   case:
     steps: 5_000_000
     hyperparameters: {n_steps: 16, batch_size: 1024, n_epochs: 3, net_arch: [64, 64], final_log_std: null}
+  ppo hard case:
+    hyperparameters: {imitation_steps: 0}
   lstm:
     steps: 500_000

@@ -14,11 +14,12 @@ hyperparameters:
 
 when:
   ppo hard:
+    hyperparameters: {imitation_steps: 4_000_000}
+  hard imitation_steps:
     steps: 3_000_000
     validations: 10
     hyperparameters:
       teacher: rule  # the reference follows one plan, and is no guide once the policy has left it
-      imitation_steps: 4_000_000
       imitation_epochs: 5
       net_arch: [160, 160, 160]
       value_net_arch: [64, 64]

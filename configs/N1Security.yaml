@@ -14,10 +14,11 @@ hyperparameters:
 
 when:
   ppo hard:
+    hyperparameters: {imitation_steps: 3_000_000}
+  hard imitation_steps:
     steps: 4_000_000
     validations: 10
     hyperparameters:
-      imitation_steps: 3_000_000
       imitation_epochs: 7
       net_arch: [224, 224, 224]
       n_epochs: 2
@@ -28,5 +29,7 @@ when:
     steps: 1_500_000
     val_episodes: 1000
     hyperparameters: {n_steps: 16, batch_size: 1024, n_epochs: 3, net_arch: [64, 64], final_log_std: null}
+  ppo hard case:
+    hyperparameters: {imitation_steps: 0}
   lstm:
     steps: 500_000

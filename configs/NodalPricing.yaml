@@ -12,10 +12,11 @@ hyperparameters:
 
 when:
   ppo hard:
+    hyperparameters: {imitation_steps: 4_000_000}
+  hard imitation_steps:
     steps: 500_000
     validations: 4
     hyperparameters:
-      imitation_steps: 4_000_000
       imitation_epochs: 6
       net_arch: [256, 256, 256]
       n_epochs: 1
@@ -25,5 +26,6 @@ when:
   case:
     steps: 1_000_000
     val_episodes: 500
+    hyperparameters: {imitation_steps: 0}
   lstm:
     steps: 500_000

@@ -1,5 +1,6 @@
 """What a released version stored opens whole, and scores the same wherever its task's revision is unchanged."""
 
+import csv
 import json
 import shutil
 import warnings
@@ -7,6 +8,7 @@ import warnings
 import minari
 import numpy as np
 import pytest
+import torch
 from sb3_contrib import MaskablePPO, RecurrentPPO
 from stable_baselines3 import PPO
 
@@ -66,6 +68,17 @@ def test_an_unfinished_run_goes_on_from_its_checkpoint(tmp_path):
         )
         train(config, run.path, progress=False)
     assert steps_before == [64] and run.scores()["steps"] == 256
+
+
+def test_an_unfinished_run_keeps_its_curve_though_new_points_have_more_columns(tmp_path):
+    run = RunFolder(shutil.copytree(RELEASED / "unfinished_run_format_1", tmp_path / "run"))
+    checkpoint = torch.load(run.checkpoint_file, weights_only=True)
+    point = {"steps": 32, "seconds": 0.1, "train_return": -1.0, "val_return": -0.9, "val_score": 0.25}
+    checkpoint["progress"]["curve"] = [point]
+    torch.save(checkpoint, run.checkpoint_file)
+    train(resolve_config(run.config_file), run.path, progress=False)
+    first, *_, last = csv.DictReader(run.curve_file.read_text().splitlines())
+    assert (first["val_score"], first["val_baseline"]) == ("0.25", "") and float(last["val_baseline"]) > 0.5
 
 
 def test_a_sweep_is_still_finished_and_its_report_is_written_again(tmp_path):

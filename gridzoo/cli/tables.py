@@ -48,6 +48,8 @@ def print_reports(env_id: str, options: Mapping[str, Any], reports: Sequence[Any
         _print_metrics(reports)
     else:
         _print_scores(reports)
+        if options.get("case") and first.versus and first.versus.baseline == "rule":
+            print("On a case, rule may read the whole network, of which a policy is shown a part.")
     for key in first.notes.keys() - notes.keys():
         print(f"{key}: {first.notes[key]}")
 
@@ -57,7 +59,9 @@ def _number(value: float | None, decimals: int) -> str:
 
 
 def _difference(versus: Any) -> str:
-    return "-" if versus is None else f"{versus.difference:+z.3f} ± {_number(versus.margin, 3)}"
+    if versus is None:
+        return "-"
+    return f"{versus.difference:+z.3f}" + ("" if versus.margin is None else f" ± {versus.margin:.3f}")
 
 
 def _print_metrics(reports: "Sequence[GameReport]") -> None:

@@ -227,7 +227,7 @@ class Task(ABC, Generic[AnyState]):
 
     @classmethod
     def baselines_to_beat(cls) -> list[str]:
-        """A policy is set beside the best of these. None of them peeks."""
+        """A policy is set beside the best of these. None of them sees the future, or an answer."""
         fair = [name for name in cls.baseline_names() if name not in cls.peeking_baselines]
         return ["constant", "rule"] if "rule" in fair else fair
 

@@ -10,6 +10,7 @@ from scipy import stats
 import gridzoo
 from gridzoo.experiments.evaluation.evaluate import compare
 from gridzoo.experiments.reports.pages import write_report
+from gridzoo.experiments.runs.config import resolve_config
 from tests.experiments.test_training import tiny_run
 from tests.helpers import refused
 from tests.made_up_runs import made_up_run
@@ -20,7 +21,7 @@ def test_the_difference_is_paired_and_from_the_better_of_constant_and_rule():
     best = max((gridzoo.evaluate("DCOPF", name, 400) for name in ("constant", "rule")), key=lambda each: each.merit)
     low, high = stats.ttest_rel(report.scores, best.scores).confidence_interval()
     assert report.versus == (best.policy, best.mean_score, pytest.approx((low + high) / 2), report.versus.margin)
-    assert report.versus.margin == pytest.approx((high - low) / 2, rel=0.01)
+    assert report.versus.margin == pytest.approx((high - low) / 2)
 
 
 def test_a_run_is_beside_the_best_baseline_in_its_table_its_curve_and_its_report(run, tmp_path):
@@ -60,3 +61,12 @@ def test_imitation_teaches_and_is_named(tmp_path, env):
 def test_imitation_that_cannot_be_done_is_refused(tmp_path, settings, cause):
     with refused(cause):
         tiny_run(tmp_path, imitation_steps=100, **settings)
+
+
+@pytest.mark.parametrize("env", ["DCOPF", "N1Security", "NodalPricing", "GenCoBidding", "UnitCommitment"])
+def test_without_imitation_a_run_has_the_settings_of_plain_ppo(env):
+    taught = resolve_config(env, {"difficulty": "hard"})
+    alone, medium = (resolve_config(env, {"difficulty": each, "imitation_steps": 0}) for each in ("hard", "medium"))
+    assert taught.hyperparameters.imitation_steps > 0
+    assert taught.hyperparameters.learning_rate < alone.hyperparameters.learning_rate
+    assert (alone.steps, alone.hyperparameters) == (medium.steps, medium.hyperparameters)

@@ -94,3 +94,9 @@ def test_a_run_of_revision_1_that_names_no_reward_keeps_operator(tmp_path):
 def test_a_new_data_set_names_its_reward(tmp_path):
     export_minari(ENV_ID, "rule", tmp_path / "storms-v0", 1, 0, {})
     assert minari.MinariDataset(tmp_path / "storms-v0" / "data").env_spec.kwargs["reward"] == "energy"
+
+
+@pytest.mark.parametrize(("scenario", "most"), [("task_easy", 0.75), ("task_medium", 0.55), ("task_hard", 0.84)])
+def test_what_one_repeated_choice_can_score_on_a_named_scenario(scenario, most):
+    report = gridzoo.evaluate(ENV_ID, lambda observations: np.arange(32), 32, scenario=scenario)
+    assert report.scores.max() == pytest.approx(most, abs=0.005)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from gridzoo.core.batch import Bools, Floats
 from gridzoo.tasks.base import Info, Metric
@@ -20,8 +21,9 @@ class Versus(NamedTuple):
 
 
 def _margin(values: Floats) -> float | None:
-    """Half of the 95% interval of their mean, by the normal approximation."""
-    return 1.96 * float(values.std(ddof=1)) / len(values) ** 0.5 if len(values) > 1 else None
+    """Half of the 95% interval of their mean, by Student's t."""
+    count = len(values)
+    return float(stdtrit(count - 1, 0.975) * values.std(ddof=1)) / count**0.5 if count > 1 else None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,7 +75,7 @@ class Report:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """The 95% interval of the mean score, by the normal approximation."""
+        """The 95% interval of the mean score."""
         margin = _margin(self.scores)
         margin = 1.0 if margin is None else margin
         return max(self.mean_score - margin, 0.0), min(self.mean_score + margin, 1.0)

@@ -22,7 +22,8 @@ _METHOD = (
     "Every policy of a setting meets the same test episodes. Brackets are 95% percentile bootstrap intervals over "
     "seeds, which are too narrow when seeds are few. IQM is the mean of the middle half of the seeds, and equals the "
     "mean for fewer than four. A difference is from the better of constant and rule, episode by episode. Its 95% "
-    "interval counts the spread over both episodes and seeds. "
+    "interval counts the spread over episodes, and over seeds if there are several. On a case, rule may read the whole "
+    "network, of which a policy is shown a part. "
     "Gaps are to the optimal cost, over feasible episodes. Training time is CPU time."
 )
 

@@ -95,7 +95,9 @@ def resolve_config(
     if plain.policies == "separate" and env_id not in GAMES:
         raise InputError(f"policies=separate is for a game, and {short_name(env_id)} has one agent")
     set_options = (name for name, value in plain.options.items() if value)
-    config = merge({plain.algo, plain.policies, options.difficulty, *set_options})
+    conditions = {plain.algo, plain.policies, options.difficulty, *set_options}
+    set_hyperparameters = (name for name, value in merge(conditions).hyperparameters if value)
+    config = merge(conditions.union(set_hyperparameters))
     return config.with_options(schema.for_training(config.options))
 
 
@@ -111,6 +113,7 @@ def _conditional_blocks(when: Any, env_id: str, subject: str) -> list[tuple[set[
         "separate",
         *get_args(Difficulty),
         *task_class(env_id).options_schema.model_fields,
+        *hyperparameter_names(),
     ]
     for condition, block in when.items():
         for word in set(str(condition).split()) - set(known):

@@ -218,7 +218,8 @@ class RunFolder:
 
     def save_curve(self, points: Sequence[Mapping[str, Any]]) -> None:
         text = io.StringIO()
-        writer = csv.DictWriter(text, list(points[0]), lineterminator="\n")
+        columns = dict.fromkeys(key for point in points for key in point)  # a resumed run may have gained some
+        writer = csv.DictWriter(text, list(columns), lineterminator="\n")
         writer.writeheader()
         writer.writerows(points)
         write_whole(self.curve_file, text.getvalue())

@@ -29,7 +29,9 @@ def grade_day(
     reliability = np.where(is_same, 1.0, np.exp(-np.maximum(extra_shed, 0)))
     score = reliability * economy
     beats = ~is_same & (overspend <= 0) & (shed_mwh <= reference_shed_mwh + _KWH)
-    unclipped = np.where(beats, np.exp(-np.clip(extra_shed, -1 / SHED_SCALE, 0)) * _economy(overspend), score)
+    # Past 1 the score goes on along its tangent: the exponentials would let one day outweigh all others.
+    gain = -np.minimum(extra_shed, 0) - (1 - _ECONOMY_FLOOR) * overspend / _OVERSPEND_SCALE
+    unclipped = np.where(beats, 1 + gain, score)
     parts = {"reliability": reliability, "economy": economy}
     return {"score": score, **parts, "unclipped_score": unclipped, "beats_reference": beats}
 

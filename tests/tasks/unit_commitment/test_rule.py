@@ -60,7 +60,7 @@ def test_the_unclipped_score_by_hand():
     running_cost = np.array([1e6, 0.9e6, 1e6, 0.9e6, 1.1e6])
     shed_mwh = np.array([100, 100, 0, 200, 0])
     grades = grade_day(running_cost + 5000 * shed_mwh, shed_mwh, 1.5e6, 100, 20_000)
-    assert_close(grades["unclipped_score"], [1, 0.2 + 0.8 * np.e, np.e, 1 / np.e, 0.2 + 0.8 / np.e])
+    assert_close(grades["unclipped_score"], [1, 1.8, 2, 1 / np.e, 0.2 + 0.8 / np.e])
     assert_close(grades["unclipped_score"].clip(0, 1), grades["score"], 0)
     assert grades["beats_reference"].tolist() == [False, True, True, False, False]
 
