@@ -1,6 +1,7 @@
 """Your own training loop, with no Stable-Baselines3: a policy gradient on DC-OPF. Copy it, and make it your own."""
 
 import argparse
+import math
 
 import gymnasium
 import numpy as np
@@ -33,8 +34,8 @@ actor = network(n_actions)
 critic = network(1)
 optimiser = torch.optim.Adam([*actor.parameters(), *critic.parameters()], lr=3e-3)
 
-observations, _ = envs.reset(seed=gridzoo.hash_to_seed(args.seed))
-for progress in np.linspace(0, 1, args.steps // N_ENVS):
+observations = envs.reset(seed=gridzoo.hash_to_seed(args.seed))[0]
+for progress in np.linspace(0, 1, math.ceil(args.steps / N_ENVS)):
     seen = torch.tensor(observations)
     choices = torch.distributions.Normal(actor(seen), 0.5 - 0.4 * progress)
     actions = choices.sample()

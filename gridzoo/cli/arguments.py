@@ -17,9 +17,7 @@ from gridzoo.registry import own_module
 Settings = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="May be repeated.")]
 Env = Annotated[str, typer.Argument(help="An id, or a short name such as DCOPF.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**62)]
-OnePolicy = Annotated[
-    str | None, typer.Option(help="A baseline, a run folder or module:attribute. Default: reference.")
-]
+OnePolicy = Annotated[str | None, typer.Option(help="A baseline, a run or module:attribute. Default: the reference.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON in place of tables.")]
 
 

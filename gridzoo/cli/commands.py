@@ -62,7 +62,7 @@ def evaluate(
     env: Env,
     policy: Annotated[
         list[str] | None,
-        typer.Option(help="A baseline, a run folder or module:attribute; may be repeated. Default: every baseline."),
+        typer.Option(help="A baseline, a run or module:attribute; may be repeated. Default: every baseline."),
     ] = None,
     episodes: Annotated[
         int | None, typer.Option(min=1, help="Default: 1,000, or fewer where each takes a search.")

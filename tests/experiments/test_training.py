@@ -225,7 +225,13 @@ def test_nothing_is_overwritten_unasked_or_by_a_run_that_cannot_start(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("script", "words"), [("ppo.py", "score 0."), ("ppo_lstm.py", "score 0."), ("ippo.py", "exploitability")]
+    ("script", "words"),
+    [
+        ("ppo.py", "score 0."),
+        ("ppo_lstm.py", "score 0."),
+        ("ippo.py", "exploitability"),
+        ("own_loop.py", "against rule"),
+    ],
 )
 def test_the_plain_scripts_run(script, words, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [script, "--steps", "1"])
