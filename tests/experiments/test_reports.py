@@ -32,7 +32,7 @@ def test_tables_by_hand(tmp_path):
     assert [fast["policy"], slow["policy"], hard["policy"], hard["options"]] == [
         "ppo learning_rate=0.01",
         "ppo learning_rate=0.001",
-        "ppo",
+        "ppo after imitating reference",
         "difficulty=hard",
     ]
     assert_close(

@@ -55,7 +55,8 @@ def test_the_references_play_scores_the_same_and_the_state_has_its_history(clien
     assert state["history"] == [
         {"action": action, **each} for action, each in zip([None, *actions], results, strict=True)
     ]
-    assert not any(word in json.dumps(state) for word in ("fails_at", "wind_share", "reference", "seed", 'trips"'))
+    shown = json.dumps(state).replace('"beats_reference"', "")  # a part of the final grade
+    assert not any(word in shown for word in ("fails_at", "wind_share", "reference", "seed", 'trips"'))
 
 
 def test_tasks_and_health(client):

@@ -226,7 +226,7 @@ def test_a_line_that_half_a_mw_would_fill_is_seen_on_any_network(limit_mw, passe
     )
     # Two thirds of 45 MW take the direct line.
     snapshot = Snapshot.on(network, network.fleet[None], np.array([[0, 0, 45.0]]))
-    filters = make_task(ENV)._solved(snapshot)[1]
+    filters = make_task(ENV)._solved(snapshot, "auto")[1]
     assert filters["each price holds for 0.5 MW more or less load"].tolist() == [passes]
 
 
