@@ -92,7 +92,7 @@ def test_train_then_eval(run):
         ("eval DCOPF --set hard", "KEY=VALUE"),
         ("eval DCOPF --set case=5", "case"),
         ("eval DCOPF --episode 5", "--episode"),
-        ("train DCOPF --algo sac", "'sac'"),
+        ("train DCOPF --algo dqn", "'dqn'"),
         ("train DCOPF --set lerning_rate=1", "did you mean 'learning_rate'"),
         ("train absent.yaml", "No such file"),
         ("trian", "trian"),

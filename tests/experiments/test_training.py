@@ -154,7 +154,7 @@ def test_a_failing_learner_stops_the_others(monkeypatch):
     )
     monkeypatch.setattr(learners.each[1], "train", lambda: 1 / 0)
     with pytest.raises(ZeroDivisionError):
-        learners.learn(lambda: None)
+        learners.learn(lambda: None, lambda: None)
     assert threading.active_count() == threads
 
 
