@@ -43,7 +43,7 @@ def test_the_references_play_scores_the_same_with_no_shell_and_no_upload(tmp_pat
             )
             assert {trace["agent"]["config"]["runtime"]["type"] for trace in run.result()} == {"subprocess"}
     offered = {tool["function"]["name"] for request in requests for tool in request.get("tools", ())}
-    assert len(offered) == 6 + 8 + 1 and not offered & {"bash", "shell"}
+    assert len(offered) == 6 + 10 + 1 and not offered & {"bash", "shell"}
 
 
 def test_a_model_that_gives_up_is_graded_on_an_idle_day_and_a_turn_limit_is_no_error(tmp_path):
@@ -60,7 +60,7 @@ def test_rate_limits_a_malformed_call_and_a_full_context_leave_the_true_score(tm
         {"name": "no_op", "arguments": '{"cut": '},  # it goes back mended, and must not be replayed so
         {"name": "dispatch_generator", "arguments": '{"generator_id": "gen_hydro", "target_mw": 200}'},
     ]
-    replies = [error(429, "Slow down"), calling(*[calls[0]] * 3), error(429, "Slow down"), calling(calls[1])]
+    replies = [error(429, "Slow down"), calling(*[calls[0]] * 4), error(429, "Slow down"), calling(calls[1])]
     replies += [error(400, "Full"), completion("OK"), error(400, "Full")]  # the control comes between
     with mock_model(strict(lambda request: replies.pop(0))) as (url, _):
         (trace,) = traces(tmp_path / "out", url, "EmergencyOps", {"scenario": "task_easy"}, 1)
@@ -71,7 +71,7 @@ def test_rate_limits_a_malformed_call_and_a_full_context_leave_the_true_score(tm
         return session.grade().score
 
     assert not trace["errors"] and not replies and "Reply with OK" not in json.dumps(trace)
-    assert trace["rewards"]["grade"]["score"] == score_of(calls[1]) != score_of(*[{"name": "no_op"}] * 3, calls[1])
+    assert trace["rewards"]["grade"]["score"] == score_of(calls[1]) != score_of(*[{"name": "no_op"}] * 4, calls[1])
 
 
 def test_the_hosted_endpoint_is_used_only_with_its_own_key(monkeypatch):
