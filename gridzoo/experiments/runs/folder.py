@@ -95,6 +95,10 @@ class RunFolder:
         """By option, its own copy of each input that it has kept."""
         return {key: self.path / copy for key, copy in read_json(self.versions_file).get("copies", {}).items()}
 
+    def on_own_copies(self, config: RunConfig) -> RunConfig:
+        """`config`, reading this run's copies in place of its input files."""
+        return config.with_options(config.options | {key: str(copy) for key, copy in self.copies().items()})
+
     def trained_input(self, option: str) -> str:
         """A path that holds what this input held in training: the run's copy, or else the original."""
         original = self.config().options[option]

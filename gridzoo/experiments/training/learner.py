@@ -63,8 +63,7 @@ class Learner(ABC):
     @classmethod
     def load(cls, run: RunFolder, task: Task[Any]) -> Any:
         """The `policy` that `save` left in a run, to play `task`."""
-        config = run.config()
-        config = config.with_options(config.options | {key: str(copy) for key, copy in run.copies().items()})
+        config = run.on_own_copies(run.config())
         trained_on = make_task(config.env, **config.options)
         if (trained_on.observation_space, trained_on.action_space) != (task.observation_space, task.action_space):
             raise InputError(f"the model in {run.path} does not fit this environment's spaces")

@@ -56,8 +56,7 @@ def train(
         else:
             run.check_is_free(overwrite or goes_on)
             run.start(config, inputs)
-        copies = {key: str(copy) for key, copy in run.copies().items()}
-        return _train_and_test(config.with_options(config.options | copies), run, progress, seconds)
+        return _train_and_test(run.on_own_copies(config), run, progress, seconds)
 
 
 def _train_and_test(config: RunConfig, run: RunFolder, progress: bool, seconds: float) -> list[AnyReport]:

@@ -12,6 +12,7 @@ from gridzoo.core.rows import total
 from gridzoo.tasks import sampling, unit_format
 from gridzoo.tasks.answerable import (
     CLEAR_OVERPAYMENT,
+    GAP_DECAY,
     TOLERANCE_MW,
     AnswerableTask,
     Grade,
@@ -93,8 +94,10 @@ class MultiperiodDispatch(AnswerableTask[RampingState]):
         cost, faults_mw = day.audit(schedule_mw)
         names = "imbalance", "out_of_range", "ramp"
         violation_mw = faults_mw[0] + faults_mw[1] + faults_mw[2]
-        feasible, gap = violation_mw == 0.0, cost_gap(cost, day.optimal_cost)
-        result = self.scored(feasible, feasible * np.exp(-5.0 * gap), feasible=feasible, gap=gap, total_cost=cost)
+        feasible = violation_mw == 0.0
+        gap = cost_gap(cost, day.optimal_cost)
+        optimality = feasible * np.exp(-GAP_DECAY * gap)
+        result = self.scored(feasible, optimality, feasible=feasible, gap=gap, total_cost=cost)
         return Grade(result, dict(zip(names, faults_mw, strict=True)), violation_mw)
 
     def reference_answer(self, state: RampingState) -> Floats:
