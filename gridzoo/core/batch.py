@@ -79,6 +79,13 @@ def map_arrays(change: Callable[..., Any], value: Any, *peers: Any) -> Any:
     }
 
 
+def rows_of(arrays: np.ndarray | dict[str, np.ndarray]) -> list[Any]:
+    """Each row of an array, or of a dict of them, without the batch axis."""
+    if isinstance(arrays, dict):
+        return [dict(zip(arrays, row, strict=True)) for row in zip(*arrays.values(), strict=True)]
+    return list(arrays)
+
+
 def _each_row(value: Any, count: int) -> Iterable[Any]:
     if isinstance(value, np.ndarray):
         return value[:, None]

@@ -49,6 +49,11 @@ class GameEnv(ParallelEnv[str, np.ndarray, np.ndarray]):
         """This episode's raw data. `reset(options={"instance": ...})` plays it."""
         return self._slots.instance(0)
 
+    @property
+    def visible(self) -> ByAgent:
+        """All that each agent may know now, in MW and $."""
+        return self._by_agent(map_arrays(itemgetter(0), self._slots.visible()))
+
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[ByAgent, ByAgent]:
         # PettingZoo's own tests pass unknown options, and want them ignored.
         self._slots.reset(self._slots.every, seed, {"instance": (options or {}).get("instance")})
@@ -79,7 +84,9 @@ class GameEnv(ParallelEnv[str, np.ndarray, np.ndarray]):
         return observations, rewards, dict.fromkeys(agents, is_over), dict.fromkeys(agents, False), infos
 
     def _observations(self) -> ByAgent:
-        seen = self._slots.observation(0)
+        return self._by_agent(self._slots.observation(0))
+
+    def _by_agent(self, seen: Any) -> ByAgent:
         return {agent: map_arrays(itemgetter(row), seen) for row, agent in enumerate(self.possible_agents)}
 
     def state(self) -> np.ndarray:

@@ -8,13 +8,12 @@ import numpy as np
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
-from gridzoo.core.batch import Ints, map_arrays
+from gridzoo.core.batch import Ints, map_arrays, rows_of
 from gridzoo.core.draws import as_seeds, hash_to_seed
 from gridzoo.core.errors import InputError
 from gridzoo.envs.rendering import RENDER_FPS, RENDER_MODES
 from gridzoo.envs.slots import Slots
 from gridzoo.tasks.base import Task
-from gridzoo.tasks.observation import Observation
 
 
 class TaskVecEnv(VecEnv):
@@ -67,7 +66,7 @@ class TaskVecEnv(VecEnv):
             columns = {key: _entries(values[ended]) for key, values in (info | result).items()}
             totals = zip(self._returns[ended].tolist(), self._lengths[ended].tolist(), strict=True)
             columns["episode"] = [{"r": total, "l": length} for total, length in totals]
-            columns["terminal_observation"] = _each_row(self._observation(episodes_ended))
+            columns["terminal_observation"] = rows_of(self._observation(episodes_ended))
             final_infos = _rows(columns)
             if infos:
                 for slot, final_info in zip(ended.tolist(), final_infos, strict=True):
@@ -112,6 +111,11 @@ class TaskVecEnv(VecEnv):
         self._slots.restore_streams(saved)
         return self.reset()
 
+    @property
+    def visible(self) -> dict[str, np.ndarray]:
+        """All that the agent may know now, in MW and $, with a row for each slot."""
+        return map_arrays(self._by_slot, self._slots.visible())
+
     def action_masks(self) -> np.ndarray:
         """The choices that each slot can carry out now."""
         return self.task.action_masks(self._slots.state)
@@ -122,6 +126,9 @@ class TaskVecEnv(VecEnv):
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         if attr_name == "instance":
             return [self._slots.instance(slot // self.n_agents) for slot in self._get_indices(indices)]
+        if attr_name == "visible":
+            rows = rows_of(self.visible)
+            return [rows[slot] for slot in self._get_indices(indices)]
         return [getattr(self, attr_name) for _ in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
@@ -147,12 +154,6 @@ class TaskVecEnv(VecEnv):
 def _entries(values: np.ndarray) -> list[Any]:
     """Rows stay arrays: thousands of small lists would keep the garbage collector busy."""
     return values.tolist() if values.ndim == 1 else list(values.copy())
-
-
-def _each_row(observation: Observation) -> list[Any]:
-    if isinstance(observation, dict):
-        return [dict(zip(observation, row, strict=True)) for row in zip(*observation.values(), strict=True)]
-    return list(observation)
 
 
 def _rows(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:

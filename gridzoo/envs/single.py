@@ -27,8 +27,13 @@ class TaskEnv(gymnasium.Env[np.ndarray, np.ndarray]):
 
     @property
     def instance(self) -> Instance:
-        """This episode's raw data. `reset(options={"instance": ...})` plays it."""
+        """This episode's raw data, with its hidden future. `reset(options={"instance": ...})` plays it."""
         return self._slots.instance(0)
+
+    @property
+    def visible(self) -> dict[str, np.ndarray]:
+        """All that the agent may know now, in MW and $."""
+        return {name: values[0] for name, values in self._slots.visible().items()}
 
     def baseline_action(self, name: str) -> np.ndarray:
         """What the baseline `name`, such as "reference", would do now."""

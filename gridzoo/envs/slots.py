@@ -72,6 +72,9 @@ class Slots:
     def instance(self, slot: int) -> Instance:
         return self.task.describe(self.state[slot : slot + 1])
 
+    def visible(self) -> dict[str, np.ndarray]:
+        return self.task.visible_arrays(self.state)
+
     def baseline_actions(self, name: str) -> np.ndarray:
         return baseline(self.task, name)(self.state).astype(self.task.action_space.dtype)
 

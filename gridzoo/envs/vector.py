@@ -10,7 +10,7 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from gridzoo.core.batch import Bools, map_arrays
+from gridzoo.core.batch import Bools, map_arrays, rows_of
 from gridzoo.core.errors import InputError, unknown_name
 from gridzoo.envs.rendering import RENDER_FPS, RENDER_MODES
 from gridzoo.envs.single import TaskEnv
@@ -59,6 +59,11 @@ class TaskVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         """Each slot's raw data."""
         return [self._slots.instance(slot) for slot in range(self.num_envs)]
 
+    @property
+    def visible(self) -> dict[str, np.ndarray]:
+        """All that the agent may know now, in MW and $, with a row for each slot."""
+        return self._slots.visible()
+
     def baseline_action(self, name: str) -> np.ndarray:
         """What the baseline `name`, such as "reference", would do now in each slot."""
         return self._slots.baseline_actions(name)
@@ -73,6 +78,8 @@ class TaskVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
             return tuple(getattr(self, name)(*args, **kwargs))
         if name == "instance":
             return tuple(self.instance)
+        if name == "visible":
+            return tuple(rows_of(self.visible))
         if name == "render":
             return self.render() or (None,) * self.num_envs
         if name in self._user_attributes:

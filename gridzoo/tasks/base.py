@@ -5,13 +5,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from gymnasium import spaces
 
-from gridzoo.core.batch import Batch, Bools, Floats, Ints
+from gridzoo.core.batch import Batch, Bools, Floats, Ints, map_arrays
 from gridzoo.core.draws import Draws, as_seeds
 from gridzoo.core.errors import InputError, Schema, validated
 from gridzoo.core.paths import user_path
@@ -20,6 +21,8 @@ from gridzoo.solvers.lp import Solver
 from gridzoo.tasks.observation import Observation
 from gridzoo.tasks.observation import as_observation as as_observation
 from gridzoo.tasks.observation import observation_box as observation_box
+from gridzoo.tasks.views import VIEWS, GraphView, RawView
+from gridzoo.tasks.visible import Arrays, Part, Visible
 
 Difficulty = Literal["easy", "medium", "hard"]
 Instance = dict[str, Any]  # one episode's raw data, as JSON holds it
@@ -55,6 +58,11 @@ class Options(Schema):
     difficulty: Difficulty = "medium"
     split: Split = "train"
     solver: Solver = "auto"
+    observation: Literal["features", "raw", "graph"] = "features"
+
+    def given(self) -> dict[str, Any]:
+        """Those that were set."""
+        return {key: getattr(self, key) for key in sorted(self.model_fields_set)}
 
     @classmethod
     def paths_in(cls, options: Mapping[str, Any]) -> dict[str, Path]:
@@ -113,8 +121,9 @@ class Task(ABC, Generic[AnyState]):
     picture: ClassVar[str] = ""  # "module:function" that draws an `Episode` on a matplotlib figure
     session: ClassVar[str] = ""  # "module:Class" that plays it as text, if one reply cannot
     validates_by_return: ClassVar[bool] = False  # where a score is too slow to select models by
+    visible: ClassVar[Visible | None] = None  # all that an agent may know, from which `raw` and `graph` are made
 
-    observation_space: spaces.Space[Any]
+    feature_space: spaces.Space[Any]  # a task with no `visible` may set `observation_space` in its place
     action_space: spaces.Space[Any]
     agent_axis: tuple[int, ...] = ()  # (agents,) in a game, whose observations, actions and rewards have that axis
     test_episodes = 1000  # how many an evaluation plays, unless told
@@ -125,6 +134,11 @@ class Task(ABC, Generic[AnyState]):
 
     def __init__(self, /, **options: Any) -> None:
         self.options = validated(self.options_schema, options, f"{type(self).__name__} options")
+        wanted = self.options.observation
+        if wanted != "features" and self.visible is None:
+            raise InputError(f"{type(self).__name__} has no {wanted} observation, as it does not declare `visible`")
+        if wanted == "graph" and self.visible and not self.visible.has_network:
+            raise InputError(f"{type(self).__name__} has no graph observation, as it has no network: use raw")
 
     @abstractmethod
     def draw(self, draws: Draws) -> AnyState:
@@ -146,9 +160,52 @@ class Task(ABC, Generic[AnyState]):
     def step(self, state: AnyState, action: np.ndarray) -> Transition[AnyState]:
         """`action` is inside its space. A finished episode may be stepped, and that result is not read."""
 
+    def features(self, state: AnyState) -> Observation:
+        """The default observation, which is the task's own work."""
+        return state.observation  # type: ignore[attr-defined]
+
     def observe(self, state: AnyState) -> Observation:
         """All that reaches the agent."""
-        return state.observation  # type: ignore[attr-defined]
+        if self.has_features:
+            return self.features(state)
+        return self._by_agent(self.view.observe(state, len(state) * prod(self.agent_axis)))
+
+    @property
+    def has_features(self) -> bool:
+        """Features may rank the units and lines. The other observations, and their actions, list them as given."""
+        return self.options.observation == "features"
+
+    @cached_property
+    def observation_space(self) -> spaces.Space[Any]:
+        return self.feature_space if self.has_features else self.view.space
+
+    @cached_property
+    def view(self) -> RawView | GraphView:
+        """What makes the `raw` or `graph` observation. Its `columns` say where each quantity lies."""
+        return VIEWS[self.options.observation](self._declared(), [self.visible_sample()])
+
+    def visible_sample(self) -> Arrays:
+        """Every episode that is drawn has arrays of these shapes."""
+        return self._declared().read(self.draw(self.episode_draws([0])))
+
+    def visible_arrays(self, state: AnyState) -> Arrays:
+        """In MW and $, with the units and lines in the order of the action."""
+        orders = self.feature_orders(state) if self.has_features else {}
+        return self._by_agent(self._declared().listed(state, len(state) * prod(self.agent_axis), orders))
+
+    def feature_orders(self, state: AnyState) -> Mapping[Part, Ints]:
+        """For each part that the features rank, (batch, entries) of whom each entry of their action is for."""
+        return {}
+
+    def _declared(self) -> Visible:
+        if self.visible is None:
+            raise InputError(f"{type(self).__name__} does not declare `visible`")
+        return self.visible
+
+    def _by_agent(self, seen: Any) -> Any:
+        if not self.agent_axis:
+            return seen
+        return map_arrays(lambda array: array.reshape(-1, *self.agent_axis, *array.shape[1:]), seen)
 
     def episode_draws(self, seeds: Sequence[int | None] | np.ndarray, numbers: Ints | int = 0) -> Draws:
         """The streams of episode `numbers` of the slots with these `seeds`, in this task's split."""

@@ -22,6 +22,8 @@ from gridzoo.tasks.single_period.instances import RandomSnapshots
 from gridzoo.tasks.single_period.snapshot import Snapshot
 from gridzoo.tasks.single_period.task import GridDispatch, GridState
 from gridzoo.tasks.single_period.text import GridInstance, grid_in_words
+from gridzoo.tasks.single_period.visible import ONE_PERIOD, Seen
+from gridzoo.tasks.visible import Visible
 
 _NEARLY_FULL = 0.9 - 1e-9  # the loading at which an answer counts as using a congested line
 
@@ -36,6 +38,7 @@ class DCOPF(GridDispatch[OpfState]):
 
     revision = 2
     rubric: ClassVar = {"format": 0.10, "feasibility": 0.30, "optimality": 0.50, "congestion": 0.10}
+    visible = Visible(ONE_PERIOD, lambda state: Seen(state.snapshot), acts_on=("unit",))
     lines_shown = (4, 0)
     baselines: ClassVar = {
         "proportional": proportional,
@@ -65,7 +68,7 @@ class DCOPF(GridDispatch[OpfState]):
     def _solved(self, snapshot: Snapshot) -> OpfState:
         best = optimal_dispatch(LineLimits(snapshot.grid), snapshot.fleet, snapshot.load_mw, self.options.solver)
         congested = congested_lines(snapshot, best)
-        return OpfState.solved(snapshot, self.view.unit_order(snapshot), best.dispatch_mw, congested=congested)
+        return OpfState.solved(snapshot, self.unit_order(snapshot), best.dispatch_mw, congested=congested)
 
     def grade(self, state: OpfState, answer: Floats) -> Grade:
         audit = state.audit(answer)

@@ -11,7 +11,7 @@ from gridzoo.core.batch import Floats
 from gridzoo.core.draws import Draws
 from gridzoo.core.errors import InputError, validated
 from gridzoo.data.profiles.profile import Profile
-from gridzoo.grid.interface import Grid, loading, total_overload_mw
+from gridzoo.grid.interface import Grid, loading, per_row, total_overload_mw
 from gridzoo.grid.limits import LineLimits, OutageLimits, worst_pair
 from gridzoo.grid.network import Network
 from gridzoo.solvers.problems.dispatch import optimal_dispatch
@@ -25,6 +25,8 @@ from gridzoo.tasks.single_period.instances import RandomSnapshots
 from gridzoo.tasks.single_period.snapshot import Snapshot
 from gridzoo.tasks.single_period.task import GridDispatch, GridState
 from gridzoo.tasks.single_period.text import GridInstance, grid_in_words
+from gridzoo.tasks.single_period.visible import ONE_PERIOD, Seen
+from gridzoo.tasks.visible import Quantity, Visible
 
 EmergencyFactor = Annotated[float, Field(ge=1, le=MAX_EMERGENCY_FACTOR)]
 _SECURED_QUANTILES = (0.01, 0.99)  # of a case's levels of load: an outage counts if both can be secured against it
@@ -52,6 +54,36 @@ class SecurityState(GridState):
 
     def excluded_outages(self) -> list[int]:
         return _excluded(self.snapshot.grid, self.unsecured)
+
+
+class SecuritySeen(Seen):
+    def __init__(self, state: SecurityState) -> None:
+        super().__init__(state.snapshot)
+        self.state = state
+
+    def may_be_lost(self) -> np.ndarray:
+        grid = self.snapshot.grid
+        lost = per_row(grid.reactance_pu) < np.inf
+        if grid.is_shared:  # generated grids have no bridge
+            lost[:, self.state.excluded_outages()] = False
+        return lost
+
+    def worst_loading(self) -> Floats:
+        return self.loading(self.state.limits().tightest(self.merit_flow_mw)[0])
+
+
+_OF_OUTAGES = (
+    Quantity(
+        "grid_emergency_factor",
+        "share",
+        "On the limits after an outage",
+        lambda seen: np.array([seen.state.emergency_factor]),
+    ),
+    Quantity("line_may_be_lost", "flag", "Its outage counts", SecuritySeen.may_be_lost),
+    Quantity(
+        "line_worst_merit_loading", "share", "The highest, intact or after any outage", SecuritySeen.worst_loading
+    ),
+)
 
 
 def _limits(grid: Grid, factor: float, unsecured: tuple[int, ...], lodf: Floats | None = None) -> OutageLimits:
@@ -89,6 +121,7 @@ class N1Security(GridDispatch[SecurityState]):
     fault_sentences: ClassVar = GridDispatch.fault_sentences | {
         "outage_overload": "After their worst outages, lines pass their emergency limits by {:.2f} MW in all."
     }
+    visible = Visible((*ONE_PERIOD, *_OF_OUTAGES), SecuritySeen, acts_on=("unit",))
     lines_shown = (6, 4)
     baselines: ClassVar = {
         "merit-order": merit_order,
@@ -150,7 +183,7 @@ class N1Security(GridDispatch[SecurityState]):
         lodf = None if snapshot.grid.is_shared else snapshot.grid.lodf
         limits = _limits(snapshot.grid, factor, unsecured, lodf)
         best = optimal_dispatch(limits, snapshot.fleet, snapshot.load_mw, self.options.solver)
-        order = self.view.unit_order(snapshot)
+        order = self.unit_order(snapshot)
         return SecurityState.solved(
             snapshot, order, best.dispatch_mw, emergency_factor=factor, unsecured=unsecured, lodf=lodf
         )

@@ -52,7 +52,10 @@ def as_policy(task: Task[Any], given: UserPolicy, draws: Draws) -> Policy:
 
 
 def load_policy(task: Task[Any], given: UserPolicy) -> Policy:
-    """One whose memory a state can hold, as that of a firm against its rivals does."""
+    """One whose memory a state can hold, as that of a firm against its rivals does. A run has its own observation."""
+    if isinstance(given, str | os.PathLike) and given not in task.baseline_names():
+        trained = RunFolder.find(given, task.baseline_names()).config().options
+        task = type(task)(**task.options.given() | {"observation": trained.get("observation", "features")})
     return _MemoryByRow(as_policy(task, given, task.episode_draws([0])), task)
 
 

@@ -10,8 +10,17 @@ from gridzoo.grid.fleet import Fleet
 from gridzoo.tasks.economic_dispatch.instances import EconomicState
 from gridzoo.tasks.observation import Features
 from gridzoo.tasks.set_points import cheapest_first
+from gridzoo.tasks.visible import Quantity, Visible, unit_quantities
 
 _LOAD_SCALE = 4.0  # spreads the load's share of the fleet's range over [-2, 2]
+
+VISIBLE = Visible(
+    (
+        Quantity("grid_load_mw", "MW", "The load", lambda state: state.snapshot.demand_mw[:, 0]),
+        *unit_quantities(lambda state: state.snapshot.fleet),
+    ),
+    acts_on=("unit",),
+)
 
 
 class OffersView:

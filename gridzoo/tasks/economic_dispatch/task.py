@@ -16,7 +16,7 @@ from gridzoo.tasks.base import Instance, Transition, action_box
 from gridzoo.tasks.economic_dispatch import text
 from gridzoo.tasks.economic_dispatch.baselines import BASELINES
 from gridzoo.tasks.economic_dispatch.instances import GENERATED, EconomicState, RandomFleets
-from gridzoo.tasks.economic_dispatch.observation import OffersView
+from gridzoo.tasks.economic_dispatch.observation import VISIBLE, OffersView
 from gridzoo.tasks.economic_dispatch.rubric import RUBRIC, grade_dispatch
 from gridzoo.tasks.sampling import Filters
 from gridzoo.tasks.single_period.case_instances import CHORDS, CaseSnapshots, reachable_units
@@ -34,6 +34,7 @@ class EconomicDispatch(DispatchTask[EconomicState]):
     revision = 2
     rubric = RUBRIC
     baselines = BASELINES
+    visible = VISIBLE
     grade = grade_dispatch
     describe = staticmethod(text.describe)
     statement = staticmethod(text.statement)
@@ -52,7 +53,7 @@ class EconomicDispatch(DispatchTask[EconomicState]):
         n_units, n_segments = self._source.fleet_shape
         self._names = tuple(f"G{number + 1}" for number in range(n_units))
         self._view = OffersView(n_units, n_segments * chords)
-        self.observation_space = self._view.features.space()
+        self.feature_space = self._view.features.space()
         self.action_space = action_box(n_units)
 
     def notes(self) -> dict[str, Any]:
@@ -88,9 +89,10 @@ class EconomicDispatch(DispatchTask[EconomicState]):
     def _solved(self, fleet: Fleet, load_mw: Floats, names: tuple[str, ...]) -> EconomicState:
         snapshot = CopperPlate(fleet, np.zeros(fleet.bus.shape, dtype=np.int64), load_mw[:, None])
         optimal_mw = economic_dispatch(fleet, load_mw, self.options.solver)
-        return EconomicState.solved(snapshot, self._view.unit_order(fleet), optimal_mw, names=names)
+        order = self._view.unit_order(fleet) if self.has_features else snapshot.given_order()
+        return EconomicState.solved(snapshot, order, optimal_mw, names=names)
 
-    def observe(self, state: EconomicState) -> Floats:
+    def features(self, state: EconomicState) -> Floats:
         return self._view.observe(state)
 
     def step(self, state: EconomicState, action: Floats) -> Transition[EconomicState]:

@@ -26,6 +26,7 @@ from gridzoo.tasks.emergency_ops.rubric import baseline_outcomes, grade, reasons
 from gridzoo.tasks.emergency_ops.scenario import NAMED_SCENARIOS, Scenario, instance_of, read_scenario, system_of
 from gridzoo.tasks.emergency_ops.state import BaselineOutcomes, EmergencyState
 from gridzoo.tasks.emergency_ops.system import PowerSystem, Records
+from gridzoo.tasks.emergency_ops.visible import VISIBLE
 from gridzoo.tasks.sampling import draw_accepted
 
 _MAX_KEPT_OUTCOMES = 20_000
@@ -63,13 +64,14 @@ class EmergencyOps(Task[EmergencyState]):
         "rule": best_trade_off,
         "reference": reference_choices,
     }
+    visible = VISIBLE
     validates_by_return = True
     test_episodes = 100
     reasons = staticmethod(reasons)
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self.observation_space = FEATURES.space()
+        self.feature_space = FEATURES.space()
         self.action_space = spaces.Discrete(N_CHOICES)
         self._kept: dict[int, BaselineOutcomes] = {}  # by stream, since every policy of an evaluation meets the same
         if self.options.scenario is None:
@@ -133,7 +135,7 @@ class EmergencyOps(Task[EmergencyState]):
         situation = text.situation(begin(system_of(Scenario(**instance))))
         return f"{text.RULES}\n\n{instance.get('story') or text.DEFAULT_STORY}\n\n{situation}"
 
-    def observe(self, state: EmergencyState) -> Floats:
+    def features(self, state: EmergencyState) -> Floats:
         return observation_of(state.system, state.menu)
 
     def action_masks(self, state: EmergencyState) -> Bools:

@@ -20,9 +20,11 @@ from gridzoo.tasks.market.instances import PERIOD_MINUTES, PERIODS, time_of_day
 from gridzoo.tasks.market.observation import observe
 from gridzoo.tasks.market.options import MarketOptions, network_and_minimum_scale
 from gridzoo.tasks.market.task import GenCoMarket
+from gridzoo.tasks.market.visible import OF_A_FIRM, FirmsView
 from gridzoo.tasks.policy import Memoryless, Policy
 from gridzoo.tasks.single_period.minimums import minimum_notes
 from gridzoo.tasks.tuning import Tuned
+from gridzoo.tasks.visible import Visible
 
 
 class BiddingOptions(MarketOptions):
@@ -91,6 +93,7 @@ class GenCoBidding(Task[BiddingState]):
     options: BiddingOptions
     rubric: ClassVar = {"profit_captured": 1.0}
     measures: ClassVar = SEARCH_MEASURES
+    visible = Visible(OF_A_FIRM, lambda state: FirmsView(state.market, slice(state.firm, state.firm + 1)))
     baselines: ClassVar = {
         **{name: partial(BiddingState.fixed_bid, bid=bid) for name, bid in STRATEGIES.items()},
         "rule": Tuned(
@@ -113,7 +116,7 @@ class GenCoBidding(Task[BiddingState]):
         self.rivals: Policy = (
             Memoryless(game.baselines[rivals]) if self._is_fixed else plugin("load_policy")(game, rivals)
         )
-        self.observation_space = game.observation_space
+        self.feature_space = game.feature_space
         self.action_space = game.action_space
         self.test_episodes = 2 * game.test_episodes
         self.block_size = min(game.block_size, 256) if self.options.score else game.block_size
@@ -153,7 +156,7 @@ class GenCoBidding(Task[BiddingState]):
         bids = bids if self._is_fixed else self.game.checked(bids, len(profit))
         return BiddingState(market, bids, memory, profit, benchmarks, self.firm)
 
-    def observe(self, state: BiddingState) -> Floats:
+    def features(self, state: BiddingState) -> Floats:
         return observe(state.market, range(self.firm, self.firm + 1))[:, 0]
 
     def step(self, state: BiddingState, action: Floats) -> Transition[BiddingState]:

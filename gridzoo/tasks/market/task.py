@@ -18,8 +18,10 @@ from gridzoo.tasks.market.dynamics import Exchange, MarketState, advance, start
 from gridzoo.tasks.market.equilibrium import CollusionBenchmarks, collusion_benchmarks
 from gridzoo.tasks.market.instances import PERIODS, MarketDay, ProfileDays, time_of_day
 from gridzoo.tasks.market.options import MarketOptions, network_and_minimum_scale
+from gridzoo.tasks.market.visible import OF_A_FIRM, FirmsView
 from gridzoo.tasks.policy import Policy
 from gridzoo.tasks.single_period.minimums import minimum_notes
+from gridzoo.tasks.visible import Visible
 
 
 class GenCoMarket(Game[MarketState]):
@@ -32,6 +34,7 @@ class GenCoMarket(Game[MarketState]):
     options_schema = MarketOptions
     options: MarketOptions
     baselines: ClassVar = {name: partial(fixed_bids, bid) for name, bid in STRATEGIES.items()}
+    visible = Visible(OF_A_FIRM, FirmsView)
     metric = Metric("exploitability_share", "exploitability / joint profit", sign=-1)
     measures: ClassVar = {"joint_profit": "joint profit, $", "collusion_index": "collusion index"}
     footnote = "Sums are per episode. Exploitability is found by a search, so it is a lower bound."
@@ -44,9 +47,9 @@ class GenCoMarket(Game[MarketState]):
         self.auction = exchange.auction
         self.agents = exchange.agents
         self.agent_axis = (len(self.agents),)
-        self.observation_space = observation.firm_features(self.options.lmp_history_len).space()
+        self.feature_space = observation.firm_features(self.options.lmp_history_len).space()
         self.action_space = action_box(self.options.n_segments)
-        self.global_size = len(self.agents) * self.observation_space.shape[0] + exchange.network.n_buses + 1
+        self.global_size = len(self.agents) * self.feature_space.shape[0] + exchange.network.n_buses + 1
         self.block_size = exchange.block_size
         self.test_episodes = 100 if len(self.agents) <= 6 else 20  # the search grows with the square of the firms
         self._days = ProfileDays(self.options)

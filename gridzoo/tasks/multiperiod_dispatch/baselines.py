@@ -3,7 +3,7 @@
 import numpy as np
 
 from gridzoo.core.batch import Floats, Ints
-from gridzoo.core.rows import pick
+from gridzoo.core.rows import pick, place
 from gridzoo.tasks.multiperiod_dispatch.dynamics import RampingDay, RampingState
 from gridzoo.tasks.multiperiod_dispatch.observation import ROOM_GAIN, SWING_GAIN, day_features, observe
 from gridzoo.tasks.set_points import fill_in_order, set_points
@@ -62,7 +62,7 @@ def look_ahead(state: RampingState, margin: Floats) -> Floats:
     order = slice_price.reshape(len(seen), -1).argsort(axis=1, kind="stable")
     widths = np.diff(edges.clip(low[..., None], high[..., None]))
     output, _ = fill_in_order(order, low, widths, np.zeros_like(by_price), now)
-    return set_points(output, by_price, window_low, window_low + window)
+    return pick(place(set_points(output, by_price, window_low, window_low + window), state.day.order), state.order)
 
 
 def _filled(order: Ints, low: Floats, high: Floats, load: Floats) -> tuple[Floats, Ints]:

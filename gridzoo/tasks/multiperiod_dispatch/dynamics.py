@@ -53,11 +53,18 @@ class RampingState(Batch):
     high_mw: Floats
     has_failed: Bools
     names: tuple[str, ...]
+    is_ranked: bool  # whether an action sets the units cheapest first, or as they are listed
 
     @classmethod
-    def at_start(cls, day: RampingDay, names: tuple[str, ...]) -> "RampingState":
+    def at_start(cls, day: RampingDay, names: tuple[str, ...], is_ranked: bool) -> "RampingState":
         period = np.zeros_like(day.periods)
-        return cls(day, period, np.zeros(day.optimal_mw.shape), day.fleet.pmin_mw, day.fleet.pmax_mw, period > 0, names)
+        window = day.fleet.pmin_mw, day.fleet.pmax_mw
+        return cls(day, period, np.zeros(day.optimal_mw.shape), *window, period > 0, names, is_ranked)
+
+    @property
+    def order(self) -> Ints:
+        """(batch, units): whom each entry of the action sets."""
+        return self.day.order if self.is_ranked else np.sort(self.day.order)
 
     def now(self) -> tuple[Ints, Ints]:
         """The index of this period in an array over periods. After the end, it is the last."""
@@ -67,7 +74,7 @@ class RampingState(Batch):
         return self.day.merit_order(self.low_mw, self.high_mw, self.day.load_mw[self.now()])
 
     def action_for(self, output_mw: Floats) -> Floats:
-        return set_points(output_mw, self.day.order, self.low_mw, self.high_mw)
+        return set_points(output_mw, self.order, self.low_mw, self.high_mw)
 
 
 @compiled

@@ -163,7 +163,7 @@ def read(options: RampOptions, instance: Instance, draws: Draws) -> RampingState
     day = _solved(options, fleet, ramp_mw, load_mw, np.array([periods]), seen_load_mw)
     if np.isnan(day.optimal_cost[0]):
         raise InputError("instance: no dispatch follows the load within the units' ranges and ramps")
-    return RampingState.at_start(day, tuple(unit.name for unit in given.units))
+    return RampingState.at_start(day, tuple(unit.name for unit in given.units), options.observation == "features")
 
 
 def describe(options: RampOptions, state: RampingState) -> Instance:

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from gridzoo.core.batch import Floats
+from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.draws import Draws
 from gridzoo.core.errors import InputError
 from gridzoo.core.rows import total
@@ -24,7 +24,9 @@ from gridzoo.tasks.multiperiod_dispatch.baselines import RULE, merit_schedule, m
 from gridzoo.tasks.multiperiod_dispatch.dynamics import RampingDay, RampingState
 from gridzoo.tasks.multiperiod_dispatch.instances import LOAD_SHAPES, MAX_UNITS, RampOptions
 from gridzoo.tasks.multiperiod_dispatch.observation import day_features, observe
+from gridzoo.tasks.multiperiod_dispatch.visible import VISIBLE
 from gridzoo.tasks.set_points import balanced_output
+from gridzoo.tasks.visible import Part
 
 _NAMES = tuple(f"G{number + 1}" for number in range(MAX_UNITS))
 _COST_WEIGHT = 2.75  # what the score loses per unit of gap, near the optimum
@@ -37,6 +39,7 @@ class MultiperiodDispatch(AnswerableTask[RampingState]):
     options_schema = RampOptions
     options: RampOptions
     draw_operations = 5_000
+    visible = VISIBLE
     fault_sentences: ClassVar = AnswerableTask.fault_sentences | {"ramp": "Ramp limits are broken by {:.2f} MW in all."}
     rubric: ClassVar = {"format": 0.10, "feasibility": 0.35, "optimality": 0.55}
     baselines: ClassVar = {"myopic": myopic, "rule": RULE, "reference": reference}
@@ -48,11 +51,11 @@ class MultiperiodDispatch(AnswerableTask[RampingState]):
         super().__init__(**options)
         self._shapes = LOAD_SHAPES[self.options.difficulty]
         self.takes_one_reply = self.options.forecast_noise == 0
-        self.observation_space = day_features(self._shapes.max_periods, MAX_UNITS).space()
+        self.feature_space = day_features(self._shapes.max_periods, MAX_UNITS).space()
         self.action_space = action_box(MAX_UNITS)
 
     def draw(self, draws: Draws) -> RampingState:
-        return RampingState.at_start(sampling.draw_accepted(draws, self._propose), _NAMES)
+        return RampingState.at_start(sampling.draw_accepted(draws, self._propose), _NAMES, self.has_features)
 
     def _propose(self, draws: Draws) -> tuple[RampingDay, sampling.Filters]:
         day = self._shapes.draw(self.options, draws)
@@ -62,14 +65,17 @@ class MultiperiodDispatch(AnswerableTask[RampingState]):
             filters["myopic play fails or overpays"] = ~result["feasible"] | (result["gap"] >= CLEAR_OVERPAYMENT)
         return day, filters
 
-    def observe(self, state: RampingState) -> Floats:
+    def features(self, state: RampingState) -> Floats:
         return observe(state)
+
+    def feature_orders(self, state: RampingState) -> dict[Part, Ints]:
+        return {"unit": state.order}
 
     def step(self, state: RampingState, action: Floats) -> Transition[RampingState]:
         day = state.day
         now = state.now()
         load_mw = day.load_mw[now]
-        output_mw = balanced_output(action, day.order, state.low_mw, state.high_mw, day.fleet.bus, load_mw[:, None])
+        output_mw = balanced_output(action, state.order, state.low_mw, state.high_mw, day.fleet.bus, load_mw[:, None])
         schedule_mw = state.schedule_mw.copy()
         schedule_mw[now] = output_mw
         missing_mw = load_mw - total(output_mw)
@@ -81,7 +87,8 @@ class MultiperiodDispatch(AnswerableTask[RampingState]):
         reward -= _FIRST_FAULT_PENALTY * (fails > state.has_failed)
 
         window = day.window(output_mw)
-        after = RampingState(day, state.period + 1, schedule_mw, *window, state.has_failed | fails, state.names)
+        has_failed = state.has_failed | fails
+        after = RampingState(day, state.period + 1, schedule_mw, *window, has_failed, state.names, state.is_ranked)
         done = after.period >= day.periods
         info = {"cost": imbalance_mw * fails, "shed_mw": np.maximum(missing_mw, 0.0) * fails}
         result = self._grade_day(day, schedule_mw).result if np.count_nonzero(done) else {}

@@ -57,7 +57,7 @@ def rule(state: PricingState) -> Floats:
         room = np.minimum(room_up, room_down)
     n_binding = np.minimum(total(room > _SOME_ROOM) - 1, total(overload > -_NEARLY_FULL)).clip(0)[:, None]
     line_votes = np.pad(_votes(overload, n_binding), [(0, 0), (0, n_lines - overload.shape[1])], constant_values=-1)
-    return np.hstack([line_votes, _votes(room, n_binding + 1)])
+    return state.action_from(np.hstack([line_votes, _votes(room, n_binding + 1)]))
 
 
 def _votes(merit: Floats, count: Floats) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from gridzoo.core.batch import Batch, Bools, Floats, Ints
 from gridzoo.core.draws import Draws
 from gridzoo.core.errors import InputError
-from gridzoo.core.rows import pick, total
+from gridzoo.core.rows import pick, place, total
 from gridzoo.solvers.problems.dispatch import Dispatch
 from gridzoo.tasks.nodal_pricing.dynamics import Prices, marginal_units
 from gridzoo.tasks.sampling import Filters
@@ -65,16 +65,38 @@ class PricedSnapshot(Batch):
 class PricingState(Batch):
     priced: PricedSnapshot
     merit_loading: Floats  # (batch, lines): signed, at merit order
-    line_order: Ints  # (batch, lines): what each entry of the action votes for
-    unit_order: Ints
+    line_order: Ints  # (batch, lines): the most loaded first
+    unit_order: Ints  # the cheapest first
+    is_ranked: bool  # whether the action votes for them in those orders, or as they are listed
     spare_lines: int  # entries of the action beyond the lines of a given instance
 
     def by_entry(self, by_line: np.ndarray) -> Floats:
-        """(batch, lines) values in the order of the action's entries, with 0 for the spare ones."""
+        """(batch, lines) values in `line_order`, with 0 for the spare entries."""
         return np.hstack([pick(by_line, self.line_order), np.zeros((len(by_line), self.spare_lines))])
 
     def action_for(self, binding: Bools, marginal: Bools) -> Floats:
-        return np.where(np.hstack([self.by_entry(binding), pick(marginal, self.unit_order)]), 1.0, -1.0)
+        return self.action_from(
+            np.where(np.hstack([self.by_entry(binding), pick(marginal, self.unit_order)]), 1.0, -1.0)
+        )
+
+    def action_from(self, ranked: Floats) -> Floats:
+        """From votes in `line_order` and `unit_order`."""
+        if self.is_ranked:
+            return ranked
+        line_votes, unit_votes = self._placed(ranked)
+        return np.hstack([line_votes, np.full((len(ranked), self.spare_lines), -1.0), unit_votes])
+
+    def votes(self, action: Floats) -> tuple[Floats, Floats]:
+        """For the lines and for the units, as they are listed."""
+        return self._placed(action) if self.is_ranked else self._split(action)
+
+    def _split(self, action: Floats) -> tuple[Floats, Floats]:
+        n_lines = self.line_order.shape[1]
+        return action[:, :n_lines].copy(), action[:, n_lines + self.spare_lines :].copy()
+
+    def _placed(self, ranked: Floats) -> tuple[Floats, Floats]:
+        line_votes, unit_votes = self._split(ranked)
+        return place(line_votes, self.line_order), place(unit_votes, self.unit_order)
 
 
 def generated_filters(priced: PricedSnapshot, uniqueness: Filters, difficulty: str, draws: Draws) -> Filters:

@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from gridzoo.core.batch import Bools, Floats
+from gridzoo.core.batch import Bools, Floats, Ints
 from gridzoo.core.draws import Draws
 from gridzoo.core.errors import InputError, validated
-from gridzoo.core.rows import place
 from gridzoo.grid.interface import loading
 from gridzoo.grid.limits import LineLimits
 from gridzoo.solvers.lp import Solver
@@ -33,6 +32,8 @@ from gridzoo.tasks.single_period.case_instances import CaseOptions, CaseSnapshot
 from gridzoo.tasks.single_period.instances import RandomSnapshots
 from gridzoo.tasks.single_period.snapshot import Snapshot
 from gridzoo.tasks.single_period.text import GridInstance, describe_snapshot
+from gridzoo.tasks.single_period.visible import ONE_PERIOD, Seen
+from gridzoo.tasks.visible import Part, Visible
 
 _MIN_OFFER_JITTER = 0.02  # equal offers would leave more than one right answer
 _NUMBERS_PER_UNIT = 30  # roughly, in an observation
@@ -50,6 +51,7 @@ class NodalPricing(AnswerableTask[PricingState]):
     baselines = BASELINES
     reply_baselines = REPLY_BASELINES
     peeking_baselines = ("band-clipped", "reference")
+    visible = Visible(ONE_PERIOD, lambda state: Seen(state.priced.snapshot), acts_on=("line", "unit"))
     grade = grade_prices
     statement = staticmethod(text.statement)
     reply_format = staticmethod(text.reply_format)
@@ -73,7 +75,7 @@ class NodalPricing(AnswerableTask[PricingState]):
                 self.snapshots.congest(LineLimits, self._has_one_answer)
             self.block_size = self.block_size_for(self._n_lines + _NUMBERS_PER_UNIT * self._n_units)
         self._view = PricingView(self._n_units, self._n_lines)
-        self.observation_space = self._view.features.space()
+        self.feature_space = self._view.features.space()
         self.action_space = action_box(self._n_lines + self._n_units)
 
     @staticmethod
@@ -126,16 +128,18 @@ class NodalPricing(AnswerableTask[PricingState]):
             merit_loading,
             line_order=(-np.abs(merit_loading).round(6)).argsort(axis=1, kind="stable"),
             unit_order=cheapest_first(snapshot.fleet),
+            is_ranked=self.has_features,
             spare_lines=max(self._n_lines - merit_loading.shape[1], 0),
         )
 
-    def observe(self, state: PricingState) -> Floats:
+    def features(self, state: PricingState) -> Floats:
         return self._view.observe(state)
 
+    def feature_orders(self, state: PricingState) -> dict[Part, Ints]:
+        return {"line": state.line_order, "unit": state.unit_order}
+
     def answer_for(self, state: PricingState, action: Floats) -> Prices:
-        line_votes = place(action[:, : state.line_order.shape[1]], state.line_order)
-        unit_votes = place(action[:, self._n_lines :], state.unit_order)
-        return prices_from_choice(state.priced.snapshot, line_votes, unit_votes)
+        return prices_from_choice(state.priced.snapshot, *state.votes(action))
 
     def step(self, state: PricingState, action: Floats) -> Transition[PricingState]:
         grade = self.grade(state, self.answer_for(state, action))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gridzoo.core.batch import Floats
+from gridzoo.core.rows import place
 from gridzoo.tasks.set_points import set_points
 from gridzoo.tasks.single_period.dispatch import DispatchState
 from gridzoo.tasks.single_period.observation import TightestLinesView
@@ -26,9 +27,10 @@ def cheapest_swaps(lines_shown: tuple[int, int], state: GridState) -> Floats:
     if snapshot.grid.is_shared:
         return state.action_for(snapshot.fleet.pmin_mw + relieve_network(snapshot, state.limits()).room_down)
     view = TightestLinesView(state.order.shape[1], *lines_shown)
-    seen = view.observe(snapshot, state.limits(), state.order).view(view.features.dtype)[:, 0]
+    order = view.unit_order(snapshot)
+    seen = view.observe(snapshot, state.limits(), order).view(view.features.dtype)[:, 0]
     room_up, room_down, _ = relieve_shown_lines(seen)
-    return set_points(np.zeros(room_up.shape), snapshot.given_order(), -room_down, room_up)
+    return set_points(np.zeros(room_up.shape), state.order, -place(room_down, order), place(room_up, order))
 
 
 def reference(state: DispatchState) -> Floats:

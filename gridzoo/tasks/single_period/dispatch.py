@@ -14,6 +14,7 @@ from gridzoo.tasks.base import Info
 from gridzoo.tasks.set_points import dearest_price, set_points
 from gridzoo.tasks.single_period.case_instances import CaseOptions
 from gridzoo.tasks.single_period.snapshot import CopperPlate
+from gridzoo.tasks.visible import Part
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,9 @@ class DispatchTask(AnswerableTask[AnyDispatch]):
 
     def draw(self, draws: Draws) -> AnyDispatch:
         return sampling.draw_accepted(draws, self.propose)
+
+    def feature_orders(self, state: AnyDispatch) -> dict[Part, Ints]:
+        return {"unit": state.order}
 
     def answer_for(self, state: AnyDispatch, action: Floats) -> Floats:
         return state.snapshot.balanced_mw(action, state.order)

@@ -85,13 +85,13 @@ class GridDispatch(DispatchTask[AnyGridState]):
     generated: ClassVar[Mapping[str, RandomSnapshots]]  # by difficulty
     lines_shown: ClassVar[tuple[int, int]]  # of a generated grid: at merit order, and at a proportional split
     snapshots: RandomSnapshots | CaseSnapshots
-    view: TightestLinesView | MonitoredLinesView
+    feature_view: TightestLinesView | MonitoredLinesView
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         if self.options.case is None:
             self.snapshots = self.generated[self.options.difficulty]
-            self.view = TightestLinesView(self.snapshots.max_units, *self.lines_shown)
+            self.feature_view = TightestLinesView(self.snapshots.max_units, *self.lines_shown)
             self._weights = RewardWeights(score=1.0, gap=1.0, violation=3.0)
         else:
             self.snapshots = CaseSnapshots(self.options)
@@ -100,10 +100,11 @@ class GridDispatch(DispatchTask[AnyGridState]):
             # The same sample at every difficulty and split, so that they share one observation.
             sample = CaseSnapshots.monitoring_sample(self.snapshots.case, min(_SAMPLE_SIZE, self.block_size))
             price = self.snapshots.fleet.first_price[0]
-            self.view = MonitoredLinesView(sample, self.monitored_limits(sample), price, self.snapshots.tightened_lines)
+            limits = self.monitored_limits(sample)
+            self.feature_view = MonitoredLinesView(sample, limits, price, self.snapshots.tightened_lines)
             # One grid can be learned to a gap ten times smaller, which the score alone would hardly tell.
             self._weights = RewardWeights(score=0.3, gap=20.0, violation=30.0)
-        self.observation_space = self.view.features.space()
+        self.feature_space = self.feature_view.features.space()
         self.action_space = action_box(self.snapshots.fleet_shape[0])
 
     def prepare_case(self, snapshots: CaseSnapshots) -> None:
@@ -131,12 +132,15 @@ class GridDispatch(DispatchTask[AnyGridState]):
         """A given instance, unless it is of another case or no dispatch does what `demand` says."""
         if not given.is_feasible[0]:
             raise InputError(f"instance: no dispatch {demand}")
-        if not self.view.fits(given.snapshot):
+        if self.has_features and not self.feature_view.fits(given.snapshot):
             raise InputError("instance: it does not fit this environment's case, as it has other units or lines")
         return given
 
-    def observe(self, state: AnyGridState) -> Floats:
-        return self.view.observe(state.snapshot, state.limits(), state.order)
+    def unit_order(self, snapshot: Snapshot) -> Ints:
+        return self.feature_view.unit_order(snapshot) if self.has_features else snapshot.given_order()
+
+    def features(self, state: AnyGridState) -> Floats:
+        return self.feature_view.observe(state.snapshot, state.limits(), state.order)
 
     def step(self, state: AnyGridState, action: Floats) -> Transition[AnyGridState]:
         grade = self.grade(state, self.answer_for(state, action))

@@ -24,6 +24,7 @@ from gridzoo.tasks.unit_commitment.orders import CommitmentOrders, OrderStatus, 
 from gridzoo.tasks.unit_commitment.plays import plays_of
 from gridzoo.tasks.unit_commitment.rows import CommitmentInstance, Row, day_of, instance_of
 from gridzoo.tasks.unit_commitment.rubric import grade_day
+from gridzoo.tasks.unit_commitment.visible import VISIBLE
 
 _REWARD_PER_DOLLAR = 1e-6
 
@@ -45,6 +46,7 @@ class UnitCommitment(Task[CommitmentState]):
         name: partial(planner_result, name) for name in ("static", "myopic", "hindsight", "reference")
     }
     peeking_baselines = ("hindsight", "reference", "reference-as-actions")
+    visible = VISIBLE
     validates_by_return = True
     test_episodes = 30
     draw_operations = 5_000
@@ -52,7 +54,7 @@ class UnitCommitment(Task[CommitmentState]):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        self.observation_space = FEATURES.space()
+        self.feature_space = FEATURES.space()
         self.action_space = spaces.MultiDiscrete(CHOICES)
         self.in_every_split = "every row" if self.options.tasks else ""
         self._listed = listed_days(self.options)
@@ -99,7 +101,7 @@ class UnitCommitment(Task[CommitmentState]):
     def situation(self, state: CommitmentState) -> str:
         return f"{text.status_text(state.day, state.operation)}\n\n{text.forecast_text(state.day, state.operation)}"
 
-    def observe(self, state: CommitmentState) -> Floats:
+    def features(self, state: CommitmentState) -> Floats:
         return observe(state.day, state.operation)
 
     def action_masks(self, state: CommitmentState) -> np.ndarray:
