@@ -25,7 +25,7 @@ def register(env_id: str, task: "str | type[Task[Any]]", env: str = "gridzoo.env
 
     `env` may name a subclass of the single environment, with more methods.
     """
-    task = task if isinstance(task, str) else f"{task.__module__}:{task.__qualname__}"
+    task = _path_of(task)
     TASKS[env_id] = task
     gymnasium.register(
         env_id,
@@ -50,7 +50,12 @@ def register_algorithm(name: str, learner: str | type) -> None:
         raise InputError(f"an algorithm's name is a letter and up to 39 more letters, digits, _ or -, not {name!r}")
     if ALGORITHMS.get(name, "").startswith("gridzoo."):
         raise InputError(f"the algorithm {name} comes with gridzoo: choose another name")
-    ALGORITHMS[name] = learner if isinstance(learner, str) else f"{learner.__module__}:{learner.__qualname__}"
+    ALGORITHMS[name] = _path_of(learner)
+
+
+def _path_of(given: str | type) -> str:
+    """As "module:Class"."""
+    return given if isinstance(given, str) else f"{given.__module__}:{given.__qualname__}"
 
 
 def import_own_tasks() -> None:

@@ -58,12 +58,6 @@ def _number(value: float | None, decimals: int) -> str:
     return "-" if value is None else f"{value:z,.{decimals * (abs(value) < 1000)}f}"
 
 
-def _difference(versus: Any) -> str:
-    if versus is None:
-        return "-"
-    return f"{versus.difference:+z.3f}" + ("" if versus.margin is None else f" ± {versus.margin:.3f}")
-
-
 def _print_metrics(reports: "Sequence[GameReport]") -> None:
     points = [report.curve_point() for report in reports]
     rows = [[name, *(_number(point[name], 3) for point in points)] for name in points[0]]
@@ -81,7 +75,7 @@ def _print_scores(reports: "Sequence[Report]") -> None:
     }
     if first.versus:
         baseline, mean, *_ = first.versus
-        columns[f"less {baseline}'s {mean:.3f}"] = [_difference(report.versus) for report in reports]
+        columns[f"less {baseline}'s {mean:.3f}"] = [each.versus.in_words() if each.versus else "-" for each in reports]
     if first.feasible_share is None:
         columns["median"] = [f"{report.median_score:.3f}" for report in reports]
     else:

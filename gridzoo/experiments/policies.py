@@ -62,7 +62,7 @@ class _OrderedChoices(MultiCategoricalDistribution):
         return self
 
     def apply_masking(self, masks: Any) -> None:
-        allowed = torch.as_tensor(masks, dtype=torch.bool).reshape(len(self._logits), -1)
+        allowed = torch.as_tensor(masks, dtype=torch.bool, device=self._logits.device).reshape(len(self._logits), -1)
         self._logits = self._logits.masked_fill(~allowed[:, self._mask_columns], _NEVER)
 
     def log_prob(self, actions: torch.Tensor) -> torch.Tensor:

@@ -14,7 +14,7 @@ from stable_baselines3 import PPO
 
 import gridzoo
 from gridzoo import gencos_v0
-from gridzoo.experiments.algorithms.sb3 import Models
+from gridzoo.experiments.algorithms.ppo import Ppo
 from gridzoo.experiments.evaluation.evaluate import compare
 from gridzoo.experiments.evaluation.policies import as_policy
 from gridzoo.experiments.runs.config import TUNED_FOLDER, resolve_config
@@ -148,13 +148,11 @@ def test_independent_ppo_trains_repeats_and_reloads(tmp_path, monkeypatch, polic
 
 
 def test_a_failing_learner_stops_the_others(monkeypatch):
-    learners, threads = (
-        Models(resolve_config("GenCoMarket", TINY | {"policies": "separate"})),
-        threading.active_count(),
-    )
-    monkeypatch.setattr(learners.each[1], "train", lambda: 1 / 0)
+    learners = Ppo(resolve_config("GenCoMarket", TINY | {"policies": "separate"}))
+    threads = threading.active_count()
+    monkeypatch.setattr(learners.models[1], "train", lambda: 1 / 0)
     with pytest.raises(ZeroDivisionError):
-        learners.learn(lambda: None, lambda: None)
+        learners.learn(lambda: None)
     assert threading.active_count() == threads
 
 
@@ -187,7 +185,7 @@ def test_a_run_repeats_from_its_own_config(tmp_path):
 
 
 def test_neighbouring_seeds_share_no_training_episode():
-    first, second = (Models(resolve_config("DCOPF", TINY | {"seed": seed})).env.reset() for seed in (0, 1))
+    first, second = (Ppo(resolve_config("DCOPF", TINY | {"seed": seed})).env.reset() for seed in (0, 1))
     assert len(np.unique(np.vstack([first, second]), axis=0)) == 32
 
 

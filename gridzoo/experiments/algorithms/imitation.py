@@ -70,7 +70,7 @@ def _examples(policy: Any, task: Task[Any], teacher: Baseline, first_seed: int) 
         start = task.draw(task.episode_draws(range(first_seed, first_seed + n_episodes), number))
         has_ended = np.cumsum([move.step.done for move in play(task, student, start)], axis=0) > 0
         is_running = np.vstack([np.ones(n_episodes, dtype=bool), ~has_ended[:-1]])
-        yield [torch.tensor(np.array(each)[is_running]) for each in zip(*steps, strict=True)]
+        yield [torch.tensor(np.array(each)[is_running], device=policy.device) for each in zip(*steps, strict=True)]
         n_episodes = min(task.block_size, max(1, _EXAMPLES_AT_ONCE // len(steps)))
 
 

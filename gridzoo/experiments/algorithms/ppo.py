@@ -9,9 +9,9 @@ from gymnasium import spaces
 from pydantic import Field, PositiveInt
 
 from gridzoo.core.errors import InputError, Schema, check_memory, unknown_name
+from gridzoo.experiments.algorithms.stock import Sb3Models
 from gridzoo.experiments.runs.config import RunConfig
 from gridzoo.experiments.runs.folder import RunFolder
-from gridzoo.experiments.training.learner import Learner
 from gridzoo.tasks.base import Task
 
 MAX_LAYERS = 1000
@@ -54,7 +54,7 @@ class Hyperparameters(Schema):
         return f"after imitating {self.teacher}" if self.imitation_steps else ""
 
 
-class Ppo(Learner):
+class Ppo(Sb3Models):
     hyperparameters_schema = Hyperparameters
 
     @classmethod
@@ -75,34 +75,16 @@ class Ppo(Learner):
         from gridzoo.experiments.algorithms.sb3 import Models
 
         super().__init__(config)
-        self._models = Models(config)
+        device = self.device_for(_work_per_update(config, self.env.task))
+        self._training = Models(config, self.env, device)
+        self.models = self._training.each
 
     @property
     def policy(self) -> list[Any]:
-        return self._models.each
-
-    def recent_returns(self) -> list[float]:
-        return [episode["r"] for model in self._models.each for episode in model.ep_info_buffer]
+        return self.models
 
     def learn(self, between_updates: Callable[[], None]) -> None:
-        self._models.learn(self._count_steps, between_updates)
-        self._count_steps()
-
-    def _count_steps(self) -> None:
-        self.steps = self._models.steps
-
-    def save(self, run: RunFolder) -> None:
-        run.save_models(self._models.each)
-
-    def state_dict(self) -> dict[str, Any]:
-        from gridzoo.experiments.algorithms.checkpoint import state_of
-
-        return state_of(self._models.each, self._models.env)
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        from gridzoo.experiments.algorithms.checkpoint import restore
-
-        restore(self._models.each, self._models.env, state)
+        self._training.learn(self._count_steps, between_updates)
         self._count_steps()
 
 
@@ -119,8 +101,7 @@ def _check_model(config: RunConfig, task: Task[Any]) -> None:
     for setting, is_misfit in misfits.items():
         if is_misfit:
             raise InputError(f"{setting} does not suit {config.env}, whose actions are a {type(space).__name__}")
-    weights = sum(before * after for widths in _layer_widths(config, task) for before, after in pairwise(widths))
-    weights += 8 * _memory_size(config) ** 2  # four gates, in the actor and in the critic
+    weights = _n_weights(config, task)
     n_models = prod(task.agent_axis) if config.policies == "separate" else 1
     check_memory(BYTES_PER_WEIGHT * weights * n_models, f"net_arch: a network of {weights:,} weights")
 
@@ -140,6 +121,17 @@ def _check_rollout(config: RunConfig, task: Task[Any]) -> None:
     batch_size = min(tuned.batch_size, steps)
     activations = batch_size * sum(map(sum, _layer_widths(config, task)))
     check_memory(BYTES_PER_ACTIVATION * activations, f"net_arch: a batch of {batch_size:,} through its layers")
+
+
+def _work_per_update(config: RunConfig, task: Task[Any]) -> int:
+    tuned = config.hyperparameters
+    slots = config.n_envs * (prod(task.agent_axis) if config.policies == "shared" else 1)
+    return _n_weights(config, task) * min(tuned.batch_size, tuned.n_steps * slots)
+
+
+def _n_weights(config: RunConfig, task: Task[Any]) -> int:
+    dense = sum(before * after for widths in _layer_widths(config, task) for before, after in pairwise(widths))
+    return dense + 8 * _memory_size(config) ** 2  # four gates, in the actor and in the critic
 
 
 def _memory_size(config: RunConfig) -> int:

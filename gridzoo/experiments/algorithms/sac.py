@@ -41,8 +41,8 @@ class Sac(Sb3Learner):
             kind = type(task.action_space).__name__
             raise InputError(f"algo sac does not suit {config.env}, whose actions are a {kind}")
         tuned = config.hyperparameters
-        n_inputs = spaces.flatdim(task.observation_space) + spaces.flatdim(task.action_space)
-        weights = _N_NETWORKS * sum(map(prod, pairwise([n_inputs, *tuned.net_arch])))
+        n_inputs = _n_inputs(task)
+        weights = _n_weights(task, tuned)
         check_memory(BYTES_PER_WEIGHT * weights, f"net_arch: networks of {weights:,} weights")
         activations = _N_NETWORKS * tuned.batch_size * (n_inputs + sum(tuned.net_arch))
         check_memory(BYTES_PER_ACTIVATION * activations, f"a batch of {tuned.batch_size:,}")
@@ -51,7 +51,18 @@ class Sac(Sb3Learner):
     def new_model(self, env: Any) -> Any:
         from stable_baselines3 import SAC
 
-        settings = self.config.hyperparameters.model_dump()
+        tuned = self.config.hyperparameters
+        device = self.device_for(_n_weights(env.task, tuned) * tuned.batch_size)
+        settings = tuned.model_dump()
         policy_kwargs = {"net_arch": settings.pop("net_arch"), "optimizer_kwargs": {"fused": True}}
         policy = "MultiInputPolicy" if isinstance(env.observation_space, spaces.Dict) else "MlpPolicy"
-        return SAC(policy, env, policy_kwargs=policy_kwargs, seed=self.config.seed, device="cpu", **settings)
+        return SAC(policy, env, policy_kwargs=policy_kwargs, seed=self.config.seed, device=device, **settings)
+
+
+def _n_inputs(task: Task[Any]) -> int:
+    """Of a critic."""
+    return spaces.flatdim(task.observation_space) + spaces.flatdim(task.action_space)
+
+
+def _n_weights(task: Task[Any], tuned: Hyperparameters) -> int:
+    return _N_NETWORKS * sum(map(prod, pairwise([_n_inputs(task), *tuned.net_arch])))

@@ -12,7 +12,6 @@ from gymnasium import spaces
 from gridzoo.core.batch import map_arrays
 from gridzoo.core.draws import hash_to_seed
 from gridzoo.core.errors import InputError, needs_extra
-from gridzoo.envs.factory import make_sb3_vec
 from gridzoo.experiments.runs.config import RunConfig
 from gridzoo.experiments.runs.folder import RunFolder
 
@@ -43,26 +42,25 @@ _PASSED_ON = {"n_steps", "n_epochs", "gamma", "gae_lambda", "clip_range", "ent_c
 class Models:
     """On the training split: one model, or one for each agent of a game."""
 
-    def __init__(self, config: RunConfig) -> None:
+    def __init__(self, config: RunConfig, env: TaskVecEnv, device: str) -> None:
         torch.set_num_threads(config.threads)
         self._config = config
-        self.env = make_sb3_vec(config.env, config.n_envs, **config.options)
+        self.env = env
         scaled = _ScaledRewards(self.env, config.hyperparameters)
         self._independent = IndependentLearners(scaled, self.env.n_agents) if config.policies == "separate" else None
         envs = self._independent.agent_envs if self._independent else [scaled]
         seeds = [config.seed, *(hash_to_seed((config.seed, agent)) % 2**32 for agent in range(1, len(envs)))]
-        self.each = [_new_model(config, env, seed) for env, seed in zip(envs, seeds, strict=True)]
-        self._slots_per_env = envs[0].num_envs // config.n_envs
+        self.each = [_new_model(config, own, seed, device) for own, seed in zip(envs, seeds, strict=True)]
         self.env.seed(config.seed)  # each model has just given it its own
         begin(self.each, self.env, self.env.reset())
 
     @property
     def steps(self) -> int:
-        return self.each[-1].num_timesteps // self._slots_per_env
+        return steps_of(self.each[-1], self._config)
 
     def learn(self, count_steps: Callable[[], None], between_updates: Callable[[], None]) -> None:
         """Both run with the last model, and so after every model's update."""
-        total = (self._config.steps - self.steps) * self._slots_per_env
+        total = (self._config.steps - self.steps) * self.each[-1].n_envs // self._config.n_envs
         others = [partial(_learn_in_thread, model, total, self._config.threads) for model in self.each[:-1]]
         with naming_divergence(self.each, lambda: self.steps) as check_is_finite:
             callback = BeforeEachRollout(check_is_finite, self._narrow_exploration, count_steps, between_updates)
@@ -77,6 +75,11 @@ class Models:
             ceiling = tuned.log_std_init + self.steps / self._config.steps * (tuned.final_log_std - tuned.log_std_init)
             for model in self.each:
                 model.policy.log_std.data.clamp_(max=ceiling)
+
+
+def steps_of(model: Any, config: RunConfig) -> int:
+    """SB3 counts a step for each agent that a model plays, and a run counts a game's step once."""
+    return model.num_timesteps * config.n_envs // model.n_envs
 
 
 def begin(models: Sequence[Any], env: TaskVecEnv, observations: Any) -> None:
@@ -131,7 +134,7 @@ def _learn_in_thread(model: Any, steps: int, threads: int) -> None:
     model.learn(steps, reset_num_timesteps=False)
 
 
-def _new_model(config: RunConfig, env: VecEnv, seed: int | None) -> Any:
+def _new_model(config: RunConfig, env: VecEnv, seed: int | None, device: str) -> Any:
     algorithm, plain_policy, bounded_policy, ordered_policy = _ALGORITHMS[config.algo]
     tuned = config.hyperparameters
     policy_kwargs = {
@@ -152,7 +155,7 @@ def _new_model(config: RunConfig, env: VecEnv, seed: int | None) -> Any:
         batch_size=min(tuned.batch_size, tuned.n_steps * env.num_envs),
         policy_kwargs=policy_kwargs,
         seed=seed,
-        device="cpu",
+        device=device,
         **tuned.model_dump(include=_PASSED_ON),
     )
     return silenced(model)
@@ -168,7 +171,7 @@ def _learning_rates(config: RunConfig) -> LinearSchedule:
 
 
 def load_models(run: RunFolder, task: Any) -> list[Any]:
-    """The run's best models, for `task`. Only their weights are read, so no code is run."""
+    """The run's best models, for `task` and on the CPU. Only their weights are read, so no code is run."""
     config = run.config()
     env = TaskVecEnv(task, 1)
     models = []
@@ -179,7 +182,7 @@ def load_models(run: RunFolder, task: Any) -> list[Any]:
         raise InputError(f"the models in {run.path} are not one for each of these {env.n_agents} agents")
     for file in files:
         with torch.random.fork_rng(devices=[]):
-            models.append(_new_model(config, env, seed=None))
+            models.append(_new_model(config, env, seed=None, device="cpu"))
         try:
             models[-1].set_parameters(str(file), device="cpu")
         except RuntimeError:

@@ -19,6 +19,13 @@ class Versus(NamedTuple):
     difference: float
     margin: float | None  # half of the paired difference's 95% interval; None after one episode
 
+    def in_words(self) -> str:
+        return difference_in_words(self.difference, self.margin)
+
+
+def difference_in_words(difference: float, margin: float | None) -> str:
+    return f"{difference:+z.3f}" + ("" if margin is None else f" ± {margin:.3f}")
+
 
 def _margin(values: Floats) -> float | None:
     """Half of the 95% interval of their mean, by Student's t."""

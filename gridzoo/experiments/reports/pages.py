@@ -12,6 +12,7 @@ import numpy as np
 from jinja2 import Environment
 
 from gridzoo.core.paths import user_path
+from gridzoo.experiments.evaluation.report import difference_in_words
 from gridzoo.experiments.reports.folder import write_report_files
 from gridzoo.experiments.reports.results import Row, Setting, by_setting, interval_of, read_runs
 from gridzoo.plots.curves import MOST_CURVES, Curve, learning_curves
@@ -41,16 +42,14 @@ def _with_interval(name: str) -> Callable[[Row], str]:
     )
 
 
-def _difference(row: Row) -> str:
-    margin = f" ± {row['difference_margin']:.3f}" if "difference_margin" in row else ""
-    return f"{row['difference']:+z.3f}{margin}"
-
-
 _COLUMNS: dict[str, tuple[str, Any]] = {  # a row's key: its header, and its format
     "seeds": ("seeds", "{}"),
     "mean": ("mean", _with_interval("mean")),
     "iqm": ("IQM", _with_interval("iqm")),
-    "difference": ("less the best baseline", _difference),
+    "difference": (
+        "less the best baseline",
+        lambda row: difference_in_words(row["difference"], row.get("difference_margin")),
+    ),
     "feasible_share": ("feasible", "{:.1%}"),
     "mean_gap": ("mean gap", "{:.2%}"),
     "worst_gap": ("worst gap", "{:.1%}"),

@@ -227,7 +227,7 @@ def _is_path(value: Any) -> bool:
 
 def _by_policy(runs: Sequence[Run], left_out: dict[str, str]) -> dict[str, list[Run]]:
     """A label names the settings that differ among the runs of its algorithm."""
-    others = {"env", "options", "seed", "hyperparameters"}
+    others = {"env", "options", "seed", "device", "hyperparameters"}
     flat = [run.config.model_dump(exclude=others) | run.config.hyperparameters.model_dump() for run in runs]
     seen: dict[tuple[str, str], set[str]] = {}
     for settings in flat:

@@ -8,6 +8,7 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from gridzoo.core.errors import InputError, Schema, unknown_name, validated
 from gridzoo.core.yaml_files import read_yaml
+from gridzoo.experiments.runs.device import Device
 from gridzoo.registry import ALGORITHMS, GAMES, full_id, learner_class, short_name, task_class
 from gridzoo.tasks.base import Difficulty
 
@@ -27,6 +28,7 @@ class RunConfig(Schema):
     steps: int = Field(default=1_000_000, ge=1)
     n_envs: int = Field(default=512, ge=1)
     threads: int = Field(default=1, ge=1, le=MAX_THREADS)  # of torch and of the environment
+    device: Device = "auto"  # no part of what a run is: it may go on, or be reused, on another
     validations: int = Field(default=20, ge=1)
     val_episodes: int = Field(default=2000, ge=1)
     test_episodes: int | None = Field(default=None, ge=1)  # by default, the task's own number
@@ -52,6 +54,9 @@ class RunConfig(Schema):
 
     def with_options(self, options: dict[str, Any]) -> "RunConfig":
         return self.model_copy(update={"options": options})
+
+    def on_device(self, device: Device) -> "RunConfig":
+        return self.model_copy(update={"device": device})
 
 
 def resolve_config(

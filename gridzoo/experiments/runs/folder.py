@@ -143,7 +143,7 @@ class RunFolder:
 
     def differs_from(self, config: RunConfig, inputs: Mapping[str, Input]) -> str:
         """Why it cannot go on as a run of this config and these inputs, or "". A file counts by what it holds."""
-        own = self.config()
+        own = self.config().on_device(config.device)
         if own.with_options(own.options | dict.fromkeys(inputs)) != config.with_options(
             config.options | dict.fromkeys(inputs)
         ):

@@ -136,7 +136,7 @@ class _Planner:
         check_run(config, self._task)
         name = f"{short_name(config.env)}-{config.algo}-seed{config.seed}"
         # Defaults are left out, so that a new setting renames no run. So no default may ever change.
-        identity = config.model_dump(mode="json", exclude={"options"}, exclude_defaults=True)
+        identity = config.model_dump(mode="json", exclude={"options", "device"}, exclude_defaults=True)
         identity = {key: value for key, value in identity.items() if value != {}}
         revision = task_class(config.env).revision
         key = self._key(identity | {"revision": revision} if revision > 1 else identity, config.env, config.options)

@@ -8,10 +8,11 @@ from pathlib import Path
 from gridzoo.core.errors import InputError
 from gridzoo.core.paths import LOCK_FILE, locked, read_json, user_path, write_whole
 from gridzoo.core.progress import progress_bar
+from gridzoo.experiments.runs.device import check_device
 from gridzoo.experiments.runs.folder import RunFolder
 from gridzoo.experiments.runs.preflight import check_can_train
 from gridzoo.experiments.sweeps.config import Job
-from gridzoo.experiments.sweeps.jobs import is_finished
+from gridzoo.experiments.sweeps.jobs import is_finished, is_trained
 from gridzoo.experiments.sweeps.workers import ClusterWorkers, LocalWorkers, Workers
 
 FORMAT_VERSION = 1
@@ -46,6 +47,9 @@ def run_sweep(jobs: list[Job], out: Path, n_jobs: int | None = None, cluster: st
         raise InputError(f"{out} exists and is not a sweep's folder: choose another --out")
     if not cluster:
         check_can_train()
+        for job in jobs:
+            if not is_trained(job, run_folder(out, job.name)):
+                check_device(job.config.device)
     workers = (
         ClusterWorkers(n_jobs, cluster) if cluster else LocalWorkers(n_jobs, max(job.config.threads for job in jobs))
     )

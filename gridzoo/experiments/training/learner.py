@@ -13,6 +13,7 @@ import numpy as np
 from gridzoo.core.errors import InputError, Schema, needs_extra
 from gridzoo.core.paths import write_whole
 from gridzoo.experiments.runs.config import RunConfig
+from gridzoo.experiments.runs.device import choose_device
 from gridzoo.experiments.runs.folder import RunFolder
 from gridzoo.registry import make_task
 from gridzoo.tasks.base import Task
@@ -44,7 +45,11 @@ class Learner(ABC):
 
     @abstractmethod
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Go on from there. It is called on a new learner."""
+        """Go on from there. It is called on a new learner, with every tensor on the CPU."""
+
+    def device_for(self, work_per_update: float) -> str:
+        """Where its networks go, "cpu" or "cuda". The work of a dense one is its weights times the batch size."""
+        return choose_device(self.config.device, work_per_update)
 
     def recent_returns(self) -> list[float]:
         """Of its last training episodes, for the curve."""
@@ -62,8 +67,8 @@ class Learner(ABC):
 
     @classmethod
     def load(cls, run: RunFolder, task: Task[Any]) -> Any:
-        """The `policy` that `save` left in a run, to play `task`."""
-        config = run.on_own_copies(run.config())
+        """The `policy` that `save` left in a run, to play `task` on the CPU."""
+        config = run.on_own_copies(run.config()).on_device("cpu")
         trained_on = make_task(config.env, **config.options)
         if (trained_on.observation_space, trained_on.action_space) != (task.observation_space, task.action_space):
             raise InputError(f"the model in {run.path} does not fit this environment's spaces")
@@ -106,7 +111,7 @@ def _save(file: Path, state: dict[str, Any]) -> None:
 def _load(file: Path) -> dict[str, Any]:
     import torch
 
-    return torch.load(file, weights_only=True)
+    return torch.load(file, map_location="cpu", weights_only=True)
 
 
 @contextmanager
@@ -116,7 +121,8 @@ def _own_random_numbers() -> Iterator[None]:
         import torch
     pythons = random.getstate()
     numpys = np.random.get_state()  # noqa: NPY002
-    with torch.random.fork_rng(devices=[]):
+    gpus_in_use = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    with torch.random.fork_rng(devices=gpus_in_use):
         yield
     random.setstate(pythons)
     np.random.set_state(numpys)  # noqa: NPY002

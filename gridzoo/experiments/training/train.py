@@ -15,6 +15,7 @@ from gridzoo.core.progress import progress_bar
 from gridzoo.experiments.evaluation.evaluate import compare
 from gridzoo.experiments.evaluation.report import AnyReport
 from gridzoo.experiments.runs.config import RunConfig
+from gridzoo.experiments.runs.device import check_device
 from gridzoo.experiments.runs.folder import RunFolder
 from gridzoo.experiments.runs.inputs import Input, read_inputs, with_absolute_paths
 from gridzoo.experiments.runs.preflight import check_can_train, check_run
@@ -41,6 +42,7 @@ def train(
     A sweep gives the `inputs` that it has read, for a config that it has checked.
     """
     check_can_train()
+    check_device(config.device)
     run = RunFolder(out)
     if inputs is None:
         config = config.with_options(with_absolute_paths(config.env, config.options))
