@@ -32,3 +32,19 @@ when:
     hyperparameters: {imitation_steps: 0}
   lstm:
     steps: 500_000
+  ppo graph:
+    hyperparameters: {imitation_steps: 500_000}
+  graph imitation_steps:
+    steps: 100_000
+    validations: 5
+    val_episodes: 2000
+    hyperparameters:
+      imitation_epochs: 2
+      imitation_batch_size: 256
+      imitation_learning_rate: 3e-3
+      n_steps: 16
+      batch_size: 1024
+      n_epochs: 2
+      learning_rate: 1e-4
+      log_std_init: -2.7
+      final_log_std: -3.7

@@ -109,7 +109,9 @@ def learner_class(algo: str) -> Any:
 
 
 def make_task(env: str, /, **options: Any) -> "Task[Any]":
-    return task_class(env)(**options)
+    from gridzoo.tasks.many_grids import new_task
+
+    return new_task(task_class(env), **options)
 
 
 register("gridzoo/EconomicDispatch-v0", "gridzoo.tasks.economic_dispatch:EconomicDispatch")

@@ -39,6 +39,7 @@ class Renderer:
         moves = [move.of_slot(slot) for move in self._moves[len(self._moves) - self._shown_lengths[slot] :]]
         has_ended = self._shown_lengths[slot] > self._lengths[slot]
         episode = Episode(self._task, moves, moves[-1].step.state if has_ended else state[slot : slot + 1])
+        episode = self._task.as_shown(episode)
         if self.mode == "ansi":
             return episode.in_words()
         frame = plugin("draw_frame")(episode)

@@ -10,6 +10,7 @@ from gymnasium.error import ResetNeeded
 from gridzoo.envs.rendering import RENDER_FPS, RENDER_MODES
 from gridzoo.envs.slots import Slots
 from gridzoo.tasks.base import Instance, Transition
+from gridzoo.tasks.many_grids import new_task
 
 StepResult = tuple[np.ndarray, float, bool, bool, dict[str, Any]]
 
@@ -18,7 +19,7 @@ class TaskEnv(gymnasium.Env[np.ndarray, np.ndarray]):
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
 
     def __init__(self, task: str, render_mode: str | None = None, **options: Any) -> None:
-        self.task = resolve_name(task)(**options)
+        self.task = new_task(resolve_name(task), **options)
         self.render_mode = render_mode
         self.observation_space = self.task.observation_space
         self.action_space = self.task.action_space

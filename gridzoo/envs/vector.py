@@ -16,6 +16,7 @@ from gridzoo.envs.rendering import RENDER_FPS, RENDER_MODES
 from gridzoo.envs.single import TaskEnv
 from gridzoo.envs.slots import Slots
 from gridzoo.tasks.base import Info, Instance, Transition
+from gridzoo.tasks.many_grids import new_task
 
 _VECTOR_ARGUMENTS = ("num_envs", "vectorization_mode", "autoreset_mode", "max_episode_steps")
 
@@ -37,7 +38,7 @@ class TaskVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
             isinstance(max_episode_steps, int | np.integer) and max_episode_steps >= 1
         ):
             raise InputError(f"max_episode_steps must be a whole number from 1 up, not {max_episode_steps!r}")
-        self.task = resolve_name(task)(**options)
+        self.task = new_task(resolve_name(task), **options)
         self._slots = Slots(self.task, num_envs, render_mode)
         try:
             self.autoreset_mode = AutoresetMode(autoreset_mode)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from gridzoo.core.draws import as_seeds
-from gridzoo.registry import make_task, task_class
+from gridzoo.registry import task_class
 from gridzoo.tasks.base import Instance
 
 _MOST_AT_ONCE = 256
@@ -16,7 +16,7 @@ class EpisodeSampler:
     """While seeds come in order, or are left to chance, each block drawn is twice the last."""
 
     def __init__(self, env_id: str, /, **options: Any) -> None:
-        self.task = make_task(env_id, **options)
+        self.task = task_class(env_id)(**options)
         self._lock = threading.Lock()
         self._ready: list[Any] = []  # the coming starts, last first
         self._next_seed = -1

@@ -25,6 +25,7 @@ from gridzoo.tasks.views import VIEWS, GraphView, RawView
 from gridzoo.tasks.visible import Arrays, Part, Visible
 
 Difficulty = Literal["easy", "medium", "hard"]
+ObservationKind = Literal["features", "raw", "graph"]
 Instance = dict[str, Any]  # one episode's raw data, as JSON holds it
 Info = dict[str, np.ndarray]
 
@@ -58,7 +59,7 @@ class Options(Schema):
     difficulty: Difficulty = "medium"
     split: Split = "train"
     solver: Solver = "auto"
-    observation: Literal["features", "raw", "graph"] = "features"
+    observation: ObservationKind = "features"
 
     def given(self) -> dict[str, Any]:
         """Those that were set."""
@@ -68,9 +69,9 @@ class Options(Schema):
     def paths_in(cls, options: Mapping[str, Any]) -> dict[str, Path]:
         """The options that name a file or a folder: those declared as `NamesFile`, and any with a file's suffix."""
         paths = {}
-        for key, value in options.items():
-            if isinstance(value, str | os.PathLike) and key in cls.model_fields:
-                declared = [each for each in cls.model_fields[key].metadata if isinstance(each, NamesFile)]
+        for key, value in by_entry(options).items():
+            if isinstance(value, str | os.PathLike) and (field := cls.model_fields.get(key.partition(".")[0])):
+                declared = [each for each in field.metadata if isinstance(each, NamesFile)]
                 if value not in declared[0].unless if declared else Path(value).suffix:
                     paths[key] = user_path(value)
         return paths
@@ -84,6 +85,21 @@ class Options(Schema):
     def for_training(cls, options: dict[str, Any]) -> dict[str, Any]:
         """The user's options, with any change that keeps a run's three splits apart."""
         return options
+
+
+def by_entry(options: Mapping[str, Any]) -> dict[str, Any]:
+    """With a key for each of a list of cases: "case.0", "case.1" and so on."""
+    cases = options.get("case")
+    listed = enumerate(cases) if isinstance(cases, list | tuple) else ()
+    return {**options, **{f"case.{place}": case for place, case in listed}}
+
+
+def with_entries(options: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`options` with `changes`, whose keys may be those of `by_entry`."""
+    whole = {**options, **{key: value for key, value in changes.items() if "." not in key}}
+    if isinstance(whole.get("case"), list | tuple):
+        whole["case"] = [changes.get(f"case.{place}", case) for place, case in enumerate(whole["case"])]
+    return whole
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,6 +150,8 @@ class Task(ABC, Generic[AnyState]):
 
     def __init__(self, /, **options: Any) -> None:
         self.options = validated(self.options_schema, options, f"{type(self).__name__} options")
+        if isinstance(getattr(self.options, "case", None), list):
+            raise InputError(f"{type(self).__name__} takes one case here, not a list")
         wanted = self.options.observation
         if wanted != "features" and self.visible is None:
             raise InputError(f"{type(self).__name__} has no {wanted} observation, as it does not declare `visible`")
@@ -255,6 +273,10 @@ class Task(ABC, Generic[AnyState]):
     def action_in_words(self, state: AnyState, action: np.ndarray) -> str:
         """For a batch of one."""
         return str(action[0].round(3).tolist())
+
+    def as_shown(self, episode: Any) -> Any:
+        """The `Episode` that pictures and text show for one of its own."""
+        return episode
 
     def instance_names(self) -> list[str]:
         return []

@@ -140,6 +140,13 @@ class GraphView(_View):
 VIEWS: dict[str, type[RawView | GraphView]] = {"raw": RawView, "graph": GraphView}
 
 
+def unbent(values: Any) -> Any:
+    """An observation's array or tensor as it was before large values were bent towards the limit."""
+    span = OBSERVATION_LIMIT - _LINEAR_UP_TO
+    excess = (abs(values) - _LINEAR_UP_TO).clip(min=0)
+    return values * (1 + excess**2 / (span - excess).clip(min=1e-6) / abs(values).clip(min=_LINEAR_UP_TO))
+
+
 def _by_element(values: np.ndarray, part: Part) -> Floats:
     """(rows or 1, elements, width), all of one type, so that each loop is compiled once."""
     n_elements = 1 if part == "grid" else values.shape[1]

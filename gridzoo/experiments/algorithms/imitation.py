@@ -18,7 +18,8 @@ from gridzoo.tasks.base import Task
 from gridzoo.tasks.episode import play
 from gridzoo.tasks.tuning import Baseline, baseline
 
-_BATCH_SIZE = 512
+Examples = dict[str, torch.Tensor]  # "advice", any "masks", and the observation's arrays
+
 _MOST_PER_STEP = 10  # of PPO, so that a run that is asked to be short is short
 _KEPT_NUMBERS = 100_000_000  # of the latest examples' observations: 400 MB
 _EXAMPLES_AT_ONCE = 8192
@@ -30,28 +31,31 @@ def imitate(model: Any, task: Task[Any], config: RunConfig, between_updates: Cal
     tuned = config.hyperparameters
     policy = model.policy
     optimiser = torch.optim.Adam(policy.parameters(), fused=True)
+    is_deep = tuned.has_graph_policy(config)
     n_steps = min(tuned.imitation_steps, _MOST_PER_STEP * config.steps)
     capacity = min(n_steps, _KEPT_NUMBERS // spaces.flatdim(task.observation_space))
-    kept: list[torch.Tensor] = []
+    kept: Examples = {}
     n_seen = 0
     for examples in _examples(policy, task, baseline(task, tuned.teacher), hash_to_seed(("imitation", config.seed))):
-        kept = kept or [each.new_empty((capacity, *each.shape[1:])) for each in examples]
-        rows = torch.arange(n_seen, n_seen + len(examples[0])) % capacity
-        for store, new in zip(kept, examples, strict=True):
-            store[rows] = new
+        kept = kept or {key: each.new_empty((capacity, *each.shape[1:])) for key, each in examples.items()}
+        rows = torch.arange(n_seen, n_seen + len(examples["advice"])) % capacity
+        for key, new in examples.items():
+            kept[key][rows] = new
         optimiser.param_groups[0]["lr"] = tuned.imitation_learning_rate * (1 - n_seen / n_steps)
         n_seen += len(rows)
-        for _ in range(max(1, tuned.imitation_epochs * len(rows) // _BATCH_SIZE)):
-            batch = torch.randint(min(n_seen, capacity), (_BATCH_SIZE,))
+        for _ in range(max(1, tuned.imitation_epochs * len(rows) // tuned.imitation_batch_size)):
+            batch = torch.randint(min(n_seen, capacity), (tuned.imitation_batch_size,))
             optimiser.zero_grad()
-            _loss(policy, *(store[batch] for store in kept)).backward()
+            _loss(policy, {key: store[batch] for key, store in kept.items()}).backward()
+            if is_deep:
+                torch.nn.utils.clip_grad_norm_(policy.parameters(), tuned.max_grad_norm)
             optimiser.step()
         between_updates()
         if n_seen >= n_steps:
             return
 
 
-def _examples(policy: Any, task: Task[Any], teacher: Baseline, first_seed: int) -> Iterator[list[torch.Tensor]]:
+def _examples(policy: Any, task: Task[Any], teacher: Baseline, first_seed: int) -> Iterator[Examples]:
     """Observations, the teacher's actions and any masks, from training episodes, a batch of those at a time."""
     n_episodes = min(task.block_size, 64)
     for number in count():
@@ -62,7 +66,9 @@ def _examples(policy: Any, task: Task[Any], teacher: Baseline, first_seed: int) 
             observation = task.observe(state)
             advice = teacher(state)
             masks = [task.action_masks(state)] if hasattr(policy.action_dist, "apply_masking") else []
-            steps.append([observation, advice.astype(np.float32), *masks])  # noqa: B023
+            seen = observation if isinstance(observation, dict) else {"": observation}
+            named = {f"seen {key}": each for key, each in seen.items()} | dict(zip(["masks"], masks, strict=False))
+            steps.append(named | {"advice": advice.astype(np.float32)})  # noqa: B023
             if is_first:  # noqa: B023
                 return advice, None
             return policy.predict(observation, **dict(zip(["action_masks"], masks, strict=False)))[0], None
@@ -70,12 +76,16 @@ def _examples(policy: Any, task: Task[Any], teacher: Baseline, first_seed: int) 
         start = task.draw(task.episode_draws(range(first_seed, first_seed + n_episodes), number))
         has_ended = np.cumsum([move.step.done for move in play(task, student, start)], axis=0) > 0
         is_running = np.vstack([np.ones(n_episodes, dtype=bool), ~has_ended[:-1]])
-        yield [torch.tensor(np.array(each)[is_running], device=policy.device) for each in zip(*steps, strict=True)]
+        arrays = {key: np.array([step[key] for step in steps])[is_running] for key in steps[0]}
+        yield {key: torch.tensor(each, device=policy.device) for key, each in arrays.items()}
         n_episodes = min(task.block_size, max(1, _EXAMPLES_AT_ONCE // len(steps)))
 
 
-def _loss(policy: Any, observation: torch.Tensor, advice: torch.Tensor, *masks: torch.Tensor) -> torch.Tensor:
-    distribution = policy.get_distribution(observation, *masks)
+def _loss(policy: Any, batch: Examples) -> torch.Tensor:
+    advice = batch["advice"]
+    seen = {key.removeprefix("seen "): each for key, each in batch.items() if key.startswith("seen ")}
+    masks = [batch["masks"]] if "masks" in batch else []
+    distribution = policy.get_distribution(seen.get("", seen), *masks)
     if isinstance(policy.action_space, spaces.Box):
         action = distribution.mode()
         action = torch.where((advice.abs() == 1) & (action * advice > 1), advice, action)  # it will be clipped to that

@@ -18,6 +18,7 @@ MAX_LAYERS = 1000
 BYTES_PER_WEIGHT = 16  # itself, its gradient, and Adam's two moments
 BYTES_PER_ACTIVATION = 12  # before and after its function, and its gradient
 _BYTES_PER_STORED_NUMBER = 12  # a rollout is copied as it is flattened and shuffled
+_GRAPH_LAYERS = 3  # about, that a line or a unit goes through in a round
 
 
 class Hyperparameters(Schema):
@@ -44,10 +45,17 @@ class Hyperparameters(Schema):
     ordered_choices: bool = False  # treat the choices of a MultiDiscrete as levels
     reward_knee: float | None = Field(default=None, gt=0)  # past it, the size of a reward grows as its logarithm
     lstm_hidden_size: int = Field(default=64, ge=1)
+    graph_rounds: int = Field(default=4, ge=0, le=MAX_LAYERS)  # of the graph policy. With 0, a graph is flattened
+    graph_width: int = Field(default=32, ge=2, multiple_of=2)
     imitation_steps: int = Field(default=0, ge=0)  # of the `teacher`'s play, which it copies before PPO starts
     imitation_epochs: int = Field(default=4, ge=1)  # how often it sees each, on average
+    imitation_batch_size: int = Field(default=512, ge=1)
     imitation_learning_rate: float = Field(default=3e-3, gt=0)  # falls in a straight line to 0
     teacher: str = "reference"
+
+    def has_graph_policy(self, config: RunConfig) -> bool:
+        """An LSTM takes a graph flattened."""
+        return config.options.get("observation") == "graph" and config.algo != "lstm" and self.graph_rounds > 0
 
     def method(self) -> str:
         """What a table must say beside the algorithm's name."""
@@ -63,6 +71,15 @@ class Ppo(Sb3Models):
         _check_rollout(config, task)
         if config.hyperparameters.imitation_steps:
             _check_imitation(config, task)
+
+    @classmethod
+    def can_play(cls, config: RunConfig, trained_on: Task[Any], task: Task[Any]) -> bool:
+        if not (config.hyperparameters.has_graph_policy(config) and task.options.observation == "graph"):
+            return super().can_play(config, trained_on, task)
+        same_columns = trained_on.view.columns == task.view.columns
+        return same_columns and bool(
+            (task.visible and task.visible.acts_on) or trained_on.action_space == task.action_space
+        )
 
     @classmethod
     def load(cls, run: RunFolder, task: Task[Any]) -> list[Any]:
@@ -107,8 +124,8 @@ def _check_model(config: RunConfig, task: Task[Any]) -> None:
 
 
 def _check_imitation(config: RunConfig, task: Task[Any]) -> None:
-    if config.algo == "lstm" or task.agent_axis or not isinstance(task.observation_space, spaces.Box):
-        raise InputError("imitation_steps is for one agent with a flat observation and no memory: set it to 0")
+    if config.algo == "lstm" or task.agent_axis:
+        raise InputError("imitation_steps is for one agent with no memory: set it to 0")
     if config.hyperparameters.teacher not in task.baselines:
         raise unknown_name("teacher", config.hyperparameters.teacher, task.baselines)
 
@@ -119,17 +136,32 @@ def _check_rollout(config: RunConfig, task: Task[Any]) -> None:
     numbers_each = spaces.flatdim(task.observation_space) + 4 * _memory_size(config)
     check_memory(_BYTES_PER_STORED_NUMBER * steps * numbers_each, f"a rollout of {steps:,} steps")
     batch_size = min(tuned.batch_size, steps)
-    activations = batch_size * sum(map(sum, _layer_widths(config, task)))
+    activations = batch_size * _n_activations(config, task)
     check_memory(BYTES_PER_ACTIVATION * activations, f"net_arch: a batch of {batch_size:,} through its layers")
 
 
 def _work_per_update(config: RunConfig, task: Task[Any]) -> int:
     tuned = config.hyperparameters
     slots = config.n_envs * (prod(task.agent_axis) if config.policies == "shared" else 1)
-    return _n_weights(config, task) * min(tuned.batch_size, tuned.n_steps * slots)
+    each = (
+        _n_activations(config, task) * tuned.graph_width
+        if config.hyperparameters.has_graph_policy(config)
+        else _n_weights(config, task)
+    )
+    return each * min(tuned.batch_size, tuned.n_steps * slots)
+
+
+def _n_activations(config: RunConfig, task: Task[Any]) -> int:
+    if not config.hyperparameters.has_graph_policy(config):
+        return sum(map(sum, _layer_widths(config, task)))
+    tuned = config.hyperparameters
+    n_lines, n_units = task.view.sizes["line"], task.view.sizes["unit"]
+    return tuned.graph_rounds * (_GRAPH_LAYERS * tuned.graph_width * (n_lines + n_units) + n_lines * n_units)
 
 
 def _n_weights(config: RunConfig, task: Task[Any]) -> int:
+    if config.hyperparameters.has_graph_policy(config):
+        return config.hyperparameters.graph_rounds * 3 * _GRAPH_LAYERS * config.hyperparameters.graph_width**2
     dense = sum(before * after for widths in _layer_widths(config, task) for before, after in pairwise(widths))
     return dense + 8 * _memory_size(config) ** 2  # four gates, in the actor and in the critic
 

@@ -14,6 +14,7 @@ from gridzoo.core.draws import hash_to_seed
 from gridzoo.core.errors import InputError, needs_extra
 from gridzoo.experiments.runs.config import RunConfig
 from gridzoo.experiments.runs.folder import RunFolder
+from gridzoo.tasks.base import Task
 
 with needs_extra("train"):
     import torch
@@ -21,6 +22,7 @@ with needs_extra("train"):
     from stable_baselines3 import PPO
     from stable_baselines3.common.callbacks import BaseCallback
     from stable_baselines3.common.logger import Logger
+    from stable_baselines3.common.torch_layers import CombinedExtractor
     from stable_baselines3.common.utils import LinearSchedule
     from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvStepReturn, VecEnvWrapper
 
@@ -28,12 +30,18 @@ with needs_extra("train"):
     from gridzoo.envs.sb3 import TaskVecEnv
     from gridzoo.experiments import policies
     from gridzoo.experiments.algorithms.imitation import imitate
+    from gridzoo.experiments.graph_policy import GraphPolicy, MaskableGraphPolicy, graph_settings
 
 # Each algorithm, and its plain, bounded and ordered policies.
-_ALGORITHMS: dict[str, tuple[Any, str, Any, Any]] = {
-    "ppo": (PPO, "MlpPolicy", policies.BoundedPolicy, policies.OrderedPolicy),
-    "lstm": (RecurrentPPO, "MlpLstmPolicy", policies.BoundedLstmPolicy, policies.OrderedLstmPolicy),
-    "maskable": (MaskablePPO, "MlpPolicy", None, policies.OrderedMaskablePolicy),
+_ALGORITHMS: dict[str, tuple[Any, Any, Any, Any]] = {
+    "ppo": (PPO, PPO.policy_aliases["MlpPolicy"], policies.BoundedPolicy, policies.OrderedPolicy),
+    "lstm": (
+        RecurrentPPO,
+        RecurrentPPO.policy_aliases["MlpLstmPolicy"],
+        policies.BoundedLstmPolicy,
+        policies.OrderedLstmPolicy,
+    ),
+    "maskable": (MaskablePPO, MaskablePPO.policy_aliases["MlpPolicy"], None, policies.OrderedMaskablePolicy),
 }
 _ACTIVATIONS = {"tanh": torch.nn.Tanh, "relu": torch.nn.ReLU, "silu": torch.nn.SiLU}
 _PASSED_ON = {"n_steps", "n_epochs", "gamma", "gae_lambda", "clip_range", "ent_coef", "vf_coef", "max_grad_norm"}
@@ -50,7 +58,7 @@ class Models:
         self._independent = IndependentLearners(scaled, self.env.n_agents) if config.policies == "separate" else None
         envs = self._independent.agent_envs if self._independent else [scaled]
         seeds = [config.seed, *(hash_to_seed((config.seed, agent)) % 2**32 for agent in range(1, len(envs)))]
-        self.each = [_new_model(config, own, seed, device) for own, seed in zip(envs, seeds, strict=True)]
+        self.each = [_new_model(config, env.task, own, seed, device) for own, seed in zip(envs, seeds, strict=True)]
         self.env.seed(config.seed)  # each model has just given it its own
         begin(self.each, self.env, self.env.reset())
 
@@ -134,7 +142,7 @@ def _learn_in_thread(model: Any, steps: int, threads: int) -> None:
     model.learn(steps, reset_num_timesteps=False)
 
 
-def _new_model(config: RunConfig, env: VecEnv, seed: int | None, device: str) -> Any:
+def _new_model(config: RunConfig, task: Task[Any], env: VecEnv, seed: int | None, device: str) -> Any:
     algorithm, plain_policy, bounded_policy, ordered_policy = _ALGORITHMS[config.algo]
     tuned = config.hyperparameters
     policy_kwargs = {
@@ -146,10 +154,14 @@ def _new_model(config: RunConfig, env: VecEnv, seed: int | None, device: str) ->
         policy_kwargs["log_std_init"] = tuned.log_std_init
     if config.algo == "lstm":
         policy_kwargs["lstm_hidden_size"] = tuned.lstm_hidden_size
-    if isinstance(env.observation_space, spaces.Dict):
-        plain_policy = plain_policy.replace("Mlp", "MultiInput")
+    policy = bounded_policy if tuned.bounded_mean else ordered_policy if tuned.ordered_choices else plain_policy
+    if tuned.has_graph_policy(config):
+        policy = MaskableGraphPolicy if config.algo == "maskable" else GraphPolicy
+        policy_kwargs |= graph_settings(task, tuned.graph_width, tuned.graph_rounds)
+    elif isinstance(env.observation_space, spaces.Dict):
+        policy_kwargs["features_extractor_class"] = CombinedExtractor
     model = algorithm(
-        bounded_policy if tuned.bounded_mean else ordered_policy if tuned.ordered_choices else plain_policy,
+        policy,
         env,
         learning_rate=_learning_rates(config),
         batch_size=min(tuned.batch_size, tuned.n_steps * env.num_envs),
@@ -182,7 +194,7 @@ def load_models(run: RunFolder, task: Any) -> list[Any]:
         raise InputError(f"the models in {run.path} are not one for each of these {env.n_agents} agents")
     for file in files:
         with torch.random.fork_rng(devices=[]):
-            models.append(_new_model(config, env, seed=None, device="cpu"))
+            models.append(_new_model(config, task, env, seed=None, device="cpu"))
         try:
             models[-1].set_parameters(str(file), device="cpu")
         except RuntimeError:

@@ -13,7 +13,7 @@ from gridzoo.experiments.evaluation.report import AnyReport, GameReport, Report
 from gridzoo.experiments.runs.folder import RunFolder
 from gridzoo.experiments.runs.preflight import check_episodes
 from gridzoo.registry import full_id, make_task, task_class
-from gridzoo.tasks.base import Info, Task
+from gridzoo.tasks.base import Info, Task, with_entries
 from gridzoo.tasks.episode import results_of
 from gridzoo.tasks.game import Game
 
@@ -61,14 +61,14 @@ def shared_options(env_id: str, policies: Sequence[UserPolicy], given: dict[str,
     """`given`, over the options that the run folders among `policies` were trained with, and their inputs then."""
     fields = task_class(env_id).options_schema.model_fields
     runs = [run for policy in policies if (run := _run_folder(env_id, policy))]
-    trained = [run.config().options | run.digests() for run in runs]
+    trained = [with_entries(run.config().options, run.digests()) for run in runs]
     options = {}
     for key in sorted({key for each in trained for key in each} & fields.keys() - given.keys()):
         first, *others = (each.get(key, fields[key].default) for each in trained)
         if any(other != first for other in others):
             raise InputError(f"the runs were trained with different values of {key}: choose one with --set")
-        options[key] = runs[0].trained_input(key) if key in runs[0].digests() else first
-    return options | given
+        options[key] = first
+    return options | (runs[0].trained_inputs(options) if runs else {}) | given
 
 
 def _run_folder(env_id: str, policy: UserPolicy) -> RunFolder | None:

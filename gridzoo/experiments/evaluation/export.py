@@ -28,7 +28,7 @@ from gridzoo.experiments.evaluation.policies import UserPolicy
 from gridzoo.experiments.evaluation.rollouts import moves_of, task_and_policy
 from gridzoo.experiments.runs.inputs import with_absolute_paths
 from gridzoo.llm.sessions.starting import session_of, text_sampler
-from gridzoo.registry import make_task
+from gridzoo.registry import make_task, task_class
 from gridzoo.tasks.answerable import AnswerableTask
 from gridzoo.tasks.base import Task
 from gridzoo.tasks.episode import Move
@@ -50,7 +50,7 @@ def _seed_blocks(first: int, count: int, size: int) -> Iterator[np.ndarray]:
 
 def export_arrays(env_id: str, out: Path, count: int, seed: int, options: dict[str, Any]) -> None:
     """An `.npz` file, in which row i is the episode of `seed` + i. Memory stays at one block of rows."""
-    task = make_task(env_id, **options)
+    task = task_class(env_id)(**options)
     if not isinstance(task, AnswerableTask):
         raise InputError(f"{env_id} has no one optimal answer: export its episodes with --format minari")
     about = _about(env_id, task) | {"gridzoo": __version__, "options": options, "seed": seed}

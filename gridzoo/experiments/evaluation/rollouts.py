@@ -38,5 +38,5 @@ def render(env_id: str, policy: UserPolicy | None, out: Path, seed: int, options
     moves = moves_of(task, policy, [seed])
     states = [moves[0].before, *(move.step.state for move in moves)]
     shown = range(len(states)) if out.suffix.lower() == ".gif" else [len(moves)]
-    frames = [frame_of(Episode(task, moves[:count], states[count])) for count in shown]
+    frames = [frame_of(task.as_shown(Episode(task, moves[:count], states[count]))) for count in shown]
     save_frames(frames, out, 1 / RENDER_FPS if len(frames) > 20 else 1.0)

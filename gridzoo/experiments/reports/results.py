@@ -18,7 +18,7 @@ from gridzoo.experiments.runs.config import RunConfig
 from gridzoo.experiments.runs.folder import RunFolder
 from gridzoo.experiments.sweeps.run import INDEX_FILE, read_index, run_folder
 from gridzoo.registry import GAMES, TASKS, short_name, task_class
-from gridzoo.tasks.base import Metric, Task
+from gridzoo.tasks.base import Metric, Task, by_entry, with_entries
 
 Summary = dict[str, Any]
 Row = dict[str, Any]
@@ -193,13 +193,15 @@ def by_setting(runs: Sequence[Run], left_out: dict[str, str]) -> list[Setting]:
     """Input files count by what they held. A run that repeats another's config and seed is added to `left_out`."""
     groups: dict[str, list[Run]] = {}
     for run in runs:
-        options = _own_options(run) | run.folder.digests()
+        options = with_entries(_own_options(run), run.folder.digests())
         identity = [run.config.env, run.folder.revision(), options, run.scores["test"]["episodes"]]
         groups.setdefault(json.dumps(identity, sort_keys=True), []).append(run)
     settings = []
     titles: Counter[tuple[str, str]] = Counter()
     for group in groups.values():
-        options = {key: Path(value).name if _is_path(value) else value for key, value in _own_options(group[0]).items()}
+        options = _own_options(group[0])
+        files = {key: Path(value).name for key, value in by_entry(options).items() if _is_path(value)}
+        options = with_entries(options, files)
         env = short_name(group[0].config.env)
         words = _in_words(options | _caveats(group[0]))
         titles[env, words] += 1

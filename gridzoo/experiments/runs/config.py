@@ -10,7 +10,7 @@ from gridzoo.core.errors import InputError, Schema, unknown_name, validated
 from gridzoo.core.yaml_files import read_yaml
 from gridzoo.experiments.runs.device import Device
 from gridzoo.registry import ALGORITHMS, GAMES, full_id, learner_class, short_name, task_class
-from gridzoo.tasks.base import Difficulty
+from gridzoo.tasks.base import Difficulty, ObservationKind
 
 _PACKAGE = Path(__file__).parents[2]
 # A wheel holds the tuned files inside the package, and a checkout beside it.
@@ -96,7 +96,7 @@ def resolve_config(
     if plain.policies == "separate" and env_id not in GAMES:
         raise InputError(f"policies=separate is for a game, and {short_name(env_id)} has one agent")
     set_options = (name for name, value in plain.options.items() if value)
-    conditions = {plain.algo, plain.policies, options.difficulty, *set_options}
+    conditions = {plain.algo, plain.policies, options.difficulty, options.observation, *set_options}
     set_hyperparameters = (name for name, value in merge(conditions).hyperparameters if value)
     config = merge(conditions.union(set_hyperparameters))
     return config.with_options(schema.for_training(config.options))
@@ -124,6 +124,7 @@ def _conditional_blocks(when: Any, env_id: str, algo: str, subject: str) -> list
         "shared",
         "separate",
         *get_args(Difficulty),
+        *get_args(ObservationKind),
         *task_class(env_id).options_schema.model_fields,
         *hyperparameter_names(),
     ]

@@ -7,7 +7,7 @@ import os
 import platform
 import re
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import version
 from itertools import count
@@ -22,6 +22,7 @@ from gridzoo.core.yaml_files import read_yaml
 from gridzoo.experiments.runs.config import RunConfig
 from gridzoo.experiments.runs.inputs import Input, agent_models, digest_at, digests_of, files_at
 from gridzoo.registry import GAMES, TASKS, short_name, task_class
+from gridzoo.tasks.base import by_entry, with_entries
 
 FORMAT_VERSION = 1
 _PACKAGES = ("gridzoo", "gymnasium", "numba", "numpy", "scipy", "torch", "stable-baselines3", "sb3-contrib")
@@ -97,11 +98,13 @@ class RunFolder:
 
     def on_own_copies(self, config: RunConfig) -> RunConfig:
         """`config`, reading this run's copies in place of its input files."""
-        return config.with_options(config.options | {key: str(copy) for key, copy in self.copies().items()})
+        return config.with_options(
+            with_entries(config.options, {key: str(copy) for key, copy in self.copies().items()})
+        )
 
     def trained_input(self, option: str) -> str:
         """A path that holds what this input held in training: the run's copy, or else the original."""
-        original = self.config().options[option]
+        original = by_entry(self.config().options)[option]
         digest = self.digests()[option]
         present = digest_at(Path(original))
         if digest_at(self.copies().get(option)) == digest:
@@ -114,12 +117,19 @@ class RunFolder:
             raise InputError(f"{original} {fault} since {self.path} was trained: set {option} to say what to play")
         return original
 
-    def inputs_to_repeat(self, source: str, settings: Mapping[str, Any]) -> dict[str, str]:
+    def trained_inputs(self, names: Collection[str]) -> dict[str, Any]:
+        """Those of the options with these `names` that hold inputs, each with its `trained_input`."""
+        options = {name: value for name, value in self.config().options.items() if name in names}
+        keys = self.digests().keys() & by_entry(options).keys()
+        changed = with_entries(options, {key: self.trained_input(key) for key in keys})
+        return {name: changed[name] for name in {key.partition(".")[0] for key in keys}}
+
+    def inputs_to_repeat(self, source: str, settings: Mapping[str, Any]) -> dict[str, Any]:
         """If `source` is this run's config: the files that it was trained on, less those that `settings` replace."""
         if user_path(source) != self.config_file or not self.versions_file.exists():
             return {}
         replaced = {key.rpartition(".")[2] for key in settings}
-        return {key: self.trained_input(key) for key in self.digests().keys() & self.config().options.keys() - replaced}
+        return self.trained_inputs(self.config().options.keys() - replaced)
 
     def warn_of_another_revision(self) -> None:
         env_id = self.config().env
@@ -144,9 +154,8 @@ class RunFolder:
     def differs_from(self, config: RunConfig, inputs: Mapping[str, Input]) -> str:
         """Why it cannot go on as a run of this config and these inputs, or "". A file counts by what it holds."""
         own = self.config().on_device(config.device)
-        if own.with_options(own.options | dict.fromkeys(inputs)) != config.with_options(
-            config.options | dict.fromkeys(inputs)
-        ):
+        own, config = (each.with_options(with_entries(each.options, dict.fromkeys(inputs))) for each in (own, config))
+        if own != config:
             return "it has other settings"
         if not self.checkpoint_file.exists():
             return ""

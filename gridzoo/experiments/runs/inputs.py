@@ -11,6 +11,7 @@ from typing import Any
 from gridzoo.core.errors import InputError
 from gridzoo.core.paths import write_whole
 from gridzoo.registry import task_class
+from gridzoo.tasks.base import with_entries
 
 MAX_INPUT_MB = 1000
 
@@ -74,4 +75,4 @@ def digests_of(inputs: Mapping[str, Input]) -> dict[str, str]:
 
 
 def with_absolute_paths(env_id: str, options: Mapping[str, Any]) -> dict[str, Any]:
-    return {**options, **{key: str(path.resolve()) for key, path in input_paths(env_id, options).items()}}
+    return with_entries(options, {key: str(path.resolve()) for key, path in input_paths(env_id, options).items()})

@@ -19,8 +19,8 @@ from gridzoo.core.yaml_files import read_yaml
 from gridzoo.experiments.runs.config import RunConfig, hyperparameter_names, resolve_config
 from gridzoo.experiments.runs.inputs import Input, digests_of, input_paths, with_absolute_paths
 from gridzoo.experiments.runs.preflight import check_run, playable_task
-from gridzoo.registry import TASKS, short_name, task_class
-from gridzoo.tasks.base import Difficulty, Task
+from gridzoo.registry import TASKS, learner_class, short_name, task_class
+from gridzoo.tasks.base import Difficulty, Task, with_entries
 
 MAX_RUNS = 10_000
 
@@ -160,10 +160,7 @@ class _Planner:
             options = config.options | with_absolute_paths(config.env, changes)
             task = self._task(config.env, options)
             same_agents = config.policies == "shared" or task.agent_axis == own.agent_axis
-            if (task.observation_space, task.action_space) != (
-                own.observation_space,
-                own.action_space,
-            ) or not same_agents:
+            if not (same_agents and learner_class(config.algo).can_play(config, own, task)):
                 raise InputError(f"stress: {label} changes the spaces, so a trained policy cannot play it")
             return Trial(self._key(None, config.env, options), label, options, self._inputs(config.env, options)), task
 
@@ -188,7 +185,9 @@ class _Planner:
 
     def _key(self, settings: Any, env_id: str, options: dict[str, Any]) -> str:
         """A file counts by what it holds, not by where it is."""
-        text = json.dumps([settings, options | digests_of(self._inputs(env_id, options))], sort_keys=True, default=str)
+        text = json.dumps(
+            [settings, with_entries(options, digests_of(self._inputs(env_id, options)))], sort_keys=True, default=str
+        )
         return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 

@@ -9,6 +9,7 @@ from gridzoo.experiments.runs.folder import RunFolder
 from gridzoo.experiments.runs.inputs import digests_of
 from gridzoo.experiments.sweeps.config import Job, Trial
 from gridzoo.registry import task_class
+from gridzoo.tasks.base import with_entries
 
 Files = dict[str, bytes]
 
@@ -51,7 +52,7 @@ def _play_trial(job: Job, trial: Trial, run: RunFolder) -> None:
     policies = [*(task_class(config.env).baseline_names() if job.plays_baselines else ()), run.path]
     with tempfile.TemporaryDirectory() as scratch:
         copies = {key: str(each.copy_to(Path(scratch, key))) for key, each in trial.inputs.items()}
-        reports = compare(config.env, policies, config.test_episodes, 0, trial.options | copies)
+        reports = compare(config.env, policies, config.test_episodes, 0, with_entries(trial.options, copies))
     *baselines, trained = (report.summary() for report in reports)
     run.save_trial(
         trial.key, {"label": trial.label, "test": trained | {"policy": config.label}, "baselines": baselines}

@@ -61,6 +61,11 @@ class Learner(ABC):
         if config.policies == "separate":
             raise InputError(f"{config.algo} trains one policy for all agents: set policies=shared")
 
+    @classmethod
+    def can_play(cls, config: RunConfig, trained_on: Task[Any], task: Task[Any]) -> bool:
+        """Whether what it learned on one task fits another. A policy that fits any grid may say so."""
+        return (trained_on.observation_space, trained_on.action_space) == (task.observation_space, task.action_space)
+
     def save(self, run: RunFolder) -> None:
         """Its model, under the name that `run.model_files` gives."""
         _save(run.model_files(1)[0], self.state_dict())
@@ -69,8 +74,7 @@ class Learner(ABC):
     def load(cls, run: RunFolder, task: Task[Any]) -> Any:
         """The `policy` that `save` left in a run, to play `task` on the CPU."""
         config = run.on_own_copies(run.config()).on_device("cpu")
-        trained_on = make_task(config.env, **config.options)
-        if (trained_on.observation_space, trained_on.action_space) != (task.observation_space, task.action_space):
+        if not cls.can_play(config, make_task(config.env, **config.options), task):
             raise InputError(f"the model in {run.path} does not fit this environment's spaces")
         with _own_random_numbers():
             learner = cls(config)

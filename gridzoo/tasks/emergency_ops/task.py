@@ -33,7 +33,7 @@ _MAX_KEPT_OUTCOMES = 20_000
 
 
 class EmergencyOptions(Options):
-    case: Annotated[Case | None, NamesFile(BUNDLED_CASES)] = None
+    case: Annotated[Case | list[Case | None] | None, NamesFile(BUNDLED_CASES)] = None
     scenario: Annotated[str | Path | None, NamesFile(NAMED_SCENARIOS)] = None  # in place of generated emergencies
     score: bool = False  # a generated emergency's score needs the reference's search
     reward: Literal["operator", "energy"] = "energy"

@@ -24,7 +24,7 @@ CHORDS = 3  # flat segments that stand for a curve where one cannot be shown
 
 
 class ProfileOptions(Options):
-    case: Annotated[Case | None, NamesFile(BUNDLED_CASES)] = None
+    case: Annotated[Case | list[Case | None] | None, NamesFile(BUNDLED_CASES)] = None
     profile: Annotated[Any, NamesFile(BUNDLED_PROFILES)] = "gb"  # or a data frame
     area: str | None = Field(default=None, coerce_numbers_to_str=True)
     timezone: str | None = None
