@@ -57,6 +57,31 @@ class Fleet(Batch):
         price = self.segment_price[..., 0]
         return price + self.quadratic_cost * self.segment_mw[..., 0] if self.is_curved else price
 
+    @property
+    def linear_price(self) -> Floats:
+        """c1 of a cost c2 p^2 + c1 p + c0. Of a piecewise cost, the first segment's price."""
+        return self.segment_price[..., 0] - 2 * self.quadratic_cost * self.pmin_mw
+
+    def with_linear_price(self, price: Floats) -> "Fleet":
+        """Each marginal cost moves up or down as a whole. `price` may add leading axes."""
+        rise = (price - self.linear_price) * self.present
+        cost = self.cost_at_pmin + rise * self.pmin_mw
+        return replace(self, cost_at_pmin=cost, segment_price=self.segment_price + rise[..., None])
+
+    def with_limits(self, pmin_mw: Floats, pmax_mw: Floats) -> "Fleet":
+        """The same cost curves between new limits, which may add leading axes."""
+        low_mw, high_mw = pmin_mw[..., None], pmax_mw[..., None]
+        inner_mw = self.pmin_mw[..., None] + self.segment_mw.cumsum(axis=-1)[..., :-1]
+        edges_mw = np.concatenate([low_mw, inner_mw.clip(low_mw, high_mw), high_mw], axis=-1)
+        return replace(
+            self,
+            pmin_mw=pmin_mw,
+            pmax_mw=pmax_mw,
+            cost_at_pmin=self.unit_cost(pmin_mw),
+            segment_mw=np.diff(edges_mw),
+            segment_price=self.segment_price + (2 * self.quadratic_cost * (pmin_mw - self.pmin_mw))[..., None],
+        )
+
     def marginal_prices(self) -> tuple[Floats, Floats]:
         """The marginal cost at the start of each segment, and at its end."""
         if not self.is_curved:

@@ -1,18 +1,25 @@
-"""The DC model of one grid, with its loads and units."""
+"""The DC model of one grid, with its loads and units, and whatever links, storage and series it has."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gridzoo.core.batch import Bools, Floats, Ints, map_arrays
-from gridzoo.core.errors import InputError
+from gridzoo.core.batch import Batch, Bools, Floats, Ints, arrays_in, map_arrays
+from gridzoo.core.errors import InputError, unknown_name
 from gridzoo.core.rows import used_columns
+from gridzoo.grid.checks import refuse_any
+from gridzoo.grid.commitment import Commitment
 from gridzoo.grid.fleet import Fleet
 from gridzoo.grid.interface import PLAIN_FACTOR_BOUND, line_arrays
+from gridzoo.grid.links import NO_LINKS, Links
 from gridzoo.grid.outages import find_bridges, outage_factors, rank_outages
+from gridzoo.grid.ramps import Ramps
+from gridzoo.grid.series import QUANTITIES, Series
+from gridzoo.grid.storage import NO_STORAGE, Storage
 
 if TYPE_CHECKING:
     from gridzoo.grid.power_flow import PowerFlow
@@ -31,8 +38,8 @@ class Network:
 
     is_shared: ClassVar[bool] = True
     name: str
-    bus_ids: Ints  # the file's own labels
-    load_mw: Floats  # shunts included
+    bus_ids: np.ndarray  # the file's own labels: numbers or text
+    load_mw: Floats  # shunts included. Where there are series, that of the peak
     bus_in_service: Bools  # load at any other bus is ignored
     reference_bus: int
     from_bus: Ints
@@ -43,6 +50,60 @@ class Network:
     flow_max_mw: Floats
     fleet: Fleet
     quadratic_cost: Floats  # per unit. `fleet` takes it from here
+    line_ids: np.ndarray | None = None  # the file's own names. With none, `ids` counts from 1
+    unit_ids: np.ndarray | None = None
+    unit_fuel: np.ndarray | None = None
+    links: Links = NO_LINKS
+    storage: Storage = NO_STORAGE
+    ramps: Ramps | None = None
+    commitment: Commitment | None = None
+    series: Series | None = None
+
+    @staticmethod
+    def from_tables(
+        *,
+        buses: Any,
+        units: Any,
+        lines: Any = None,
+        links: Any = None,
+        storage: Any = None,
+        periods: Any = None,
+        series: Mapping[str, Any] | None = None,
+        forecasts: Mapping[str, Any] | None = None,
+        name: str = "network",
+    ) -> "Network":
+        """A network from data frames, or lists of dicts.
+
+        A row is called by its `name`, or else by the frame's index: text or a whole number. Any row may have
+        `in_service=False`. Defaults are in brackets, and fill empty cells too. A limit may be infinite.
+
+        buses: `load_mw` (0); `is_reference` (the first bus).
+        lines: `from_bus`; `to_bus`; `reactance_pu`, on any one base; `rating_mw` (no limit, and 0 means no flow);
+            `min_mw`, `max_mw` (no limit), on the signed flow; `shift_mw` (0), the flow between equal angles.
+        units: `bus`; `pmax_mw`; `pmin_mw` (0); `fuel` ("").
+            The cost in $/h is `no_load_cost` (0) + `price` (0) x MW + `quadratic_cost` (0) x MW^2, plus any
+            `cost_curve`: a list of (MW, $/h) points, convex, whose end segments go on to the limits.
+            `ramp_up_mw`, `ramp_down_mw` (no limit), per hour; `initial_mw` (unknown), before the first period;
+            `start_ramp_mw`, `stop_ramp_mw` (no limit), the most in the first and the last period of a run.
+            `startup_cost`, `shutdown_cost` (0), in $; `min_up_hours`, `min_down_hours` (0); `committable` (if it
+            has any of those four); `initial_hours` (on for ever), how long it has been on or, if negative, off.
+        links: `from_bus`; `to_bus`; `max_mw`; `min_mw` (-`max_mw`, or 0 if `efficiency` is not 1); `efficiency` (1);
+            `loss_mw` (0); `price` (0), in $/MWh of the signed flow. A link takes its flow at `from_bus`, and gives
+            `efficiency` x flow - `loss_mw` at `to_bus`.
+        storage: `bus`; `discharge_mw`; `charge_mw` (`discharge_mw`); `energy_mwh`; `min_energy_mwh` (0);
+            `charge_efficiency`, `discharge_efficiency` (1); `standing_loss` (0), a share per hour; `inflow_mw` (0),
+            which may be spilled; `initial_mwh` (0); `cyclic` (False), to start with what it ends with;
+            `price`, `charge_price` (0), in $/MWh discharged and charged.
+        periods: `time` (the series' index, in UTC if it has a zone); `hours` (the step between times, or 1);
+            `weight` (`hours`), for how many hours the period's cost counts.
+        series, forecasts: a dict of frames, each with a row for each period, and a column for each element at which
+            the table's value is overridden. `load_mw` is by bus; `pmin_mw`, `pmax_mw`, `price`, `ramp_up_mw` and
+            `ramp_down_mw` by unit; `link_min_mw` and `link_max_mw` by link; `inflow_mw` by storage unit.
+        """
+        from gridzoo.grid.from_tables import network_from  # pandas is slow to import
+
+        tables = dict(buses=buses, lines=lines, units=units, links=links, storage=storage, periods=periods)  # noqa: C408
+        return network_from(name, tables, series or {}, forecasts or {})
 
     def __post_init__(self) -> None:
         self._check_shapes()
@@ -53,12 +114,13 @@ class Network:
         object.__setattr__(self, "flow_min_mw", np.where(is_open & (self.flow_min_mw > 0), -np.inf, self.flow_min_mw))
         object.__setattr__(self, "flow_max_mw", np.where(is_open & (self.flow_max_mw < 0), np.inf, self.flow_max_mw))
         for name, value in vars(self).items():
-            if isinstance(value, np.ndarray | Fleet):
+            if isinstance(value, np.ndarray | Batch) and value is not NO_LINKS and value is not NO_STORAGE:
                 object.__setattr__(self, name, map_arrays(_read_only, value))
         self._check_numbers()
+        self._check_parts()
 
     def __repr__(self) -> str:
-        return f"Network({self.name!r}: {self.n_buses} buses, {self.n_lines} lines, {self.n_units} units)"
+        return f"Network({self.name!r}: {self.size_in_words})"
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Leaves out the factorisation, which cannot be pickled.
@@ -78,6 +140,76 @@ class Network:
     @property
     def n_units(self) -> int:
         return len(self.fleet.bus)
+
+    @property
+    def n_periods(self) -> int:
+        return 1 if self.series is None else len(self.series)
+
+    @property
+    def size_in_words(self) -> str:
+        words = f"{self.n_buses} buses, {self.n_lines} lines, {self.n_units} units"
+        others = {"link": len(self.links), "storage unit": len(self.storage), "period": len(self.series or ())}
+        return words + "".join(f", {count:,} {kind}{'s' * (count > 1)}" for kind, count in others.items() if count)
+
+    def ids(self, table: str) -> np.ndarray:
+        """The names of the "buses", "lines", "units", "links" or "storage"."""
+        return {
+            "buses": self.bus_ids,
+            "lines": 1 + np.arange(self.n_lines) if self.line_ids is None else self.line_ids,
+            "units": 1 + np.arange(self.n_units) if self.unit_ids is None else self.unit_ids,
+            "links": self.links.ids,
+            "storage": self.storage.ids,
+        }[table]
+
+    def over(self, quantity: str, periods: ArrayLike, forecast: bool = False) -> Floats:
+        """(..., elements): a quantity that may vary, in periods of any shape, as it is or as it was forecast."""
+        if quantity not in QUANTITIES:
+            raise unknown_name("series", quantity, QUANTITIES)
+        ramps = self.ramps or Ramps.unlimited(self.n_units)
+        own = {
+            "load_mw": self.load_mw,
+            "pmin_mw": self.fleet.pmin_mw,
+            "pmax_mw": self.fleet.pmax_mw,
+            "price": self.fleet.linear_price,
+            "ramp_up_mw": ramps.up_mw,
+            "ramp_down_mw": ramps.down_mw,
+            "link_min_mw": self.links.min_mw,
+            "link_max_mw": self.links.max_mw,
+            "inflow_mw": self.storage.inflow_mw,
+        }[quantity]
+        values = np.tile(own.astype(float), (*np.shape(periods), 1))
+        if self.series is not None:
+            for source in (self.series.actual, self.series.forecast)[: 1 + forecast]:
+                if quantity in source:
+                    values[..., source[quantity].elements] = source[quantity].at(np.asarray(periods))
+        return values * self.fleet.present if quantity in ("pmin_mw", "pmax_mw") else values
+
+    @cached_property
+    def peak_period(self) -> int:
+        """The period of the highest load."""
+        load = self.series.actual.get("load_mw") if self.series else None
+        return (
+            0
+            if load is None
+            else int((load.curves @ np.bincount(load.curve, load.scale, load.curves.shape[1])).argmax())
+        )
+
+    def at(self, period: int) -> "Network":
+        """The network as it stands in one period, with no series."""
+        if not (isinstance(period, int | np.integer) and 0 <= period < self.n_periods):
+            raise InputError(f"period must be a whole number from 0 to {self.n_periods - 1}, not {period!r}")
+        now = {quantity: self.over(quantity, period) for quantity in QUANTITIES}
+        ramps = self.ramps or Ramps.unlimited(self.n_units)
+        has_ramps = self.ramps is not None or np.isfinite([now["ramp_up_mw"], now["ramp_down_mw"]]).any()
+        return replace(
+            self,
+            load_mw=now["load_mw"],
+            fleet=self.fleet.with_linear_price(now["price"]).with_limits(now["pmin_mw"], now["pmax_mw"]),
+            links=replace(self.links, min_mw=now["link_min_mw"], max_mw=now["link_max_mw"]),
+            storage=replace(self.storage, inflow_mw=now["inflow_mw"]),
+            ramps=replace(ramps, up_mw=now["ramp_up_mw"], down_mw=now["ramp_down_mw"]) if has_ramps else None,
+            series=None,
+        )
 
     @property
     def real_size(self) -> tuple[int, int]:
@@ -192,12 +324,9 @@ class Network:
             own if given is None else checked_vectors("a unit's limit", given, self.n_units) * old.present
             for own, given in ((old.pmin_mw, pmin_mw), (old.pmax_mw, pmax_mw))
         )
-        inner_mw = old.pmin_mw[:, None] + old.segment_mw.cumsum(axis=1)[:, :-1]
-        edges_mw = np.column_stack([low_mw, inner_mw.clip(low_mw[:, None], high_mw[:, None]), high_mw])
         present = old.present & ((low_mw != 0) | (high_mw != 0) | (old.pmax_mw == 0))
-        cost = old.unit_cost(low_mw) * present
-        price = old.segment_price + (2 * self.quadratic_cost * (low_mw - old.pmin_mw))[:, None]
-        return replace(self, fleet=Fleet(old.bus, present, low_mw, high_mw, cost, np.diff(edges_mw), price))
+        fleet = old.with_limits(low_mw, high_mw)
+        return replace(self, fleet=replace(fleet, present=present, cost_at_pmin=fleet.cost_at_pmin * present))
 
     @cached_property
     def _loop_flow_mw(self) -> Floats | None:
@@ -219,35 +348,36 @@ class Network:
     def _check_numbers(self) -> None:
         fleet = self.fleet
         costs = np.column_stack([fleet.cost_at_pmin, fleet.segment_price, self.quadratic_cost])
-        line_values = np.stack([self.reactance_pu, self.flow_min_mw, self.flow_max_mw])
-        _refuse_any(~np.isfinite(self.load_mw), "bus", "has a load that is not a finite number")
-        _refuse_any(self.reactance_pu == 0, "branch", "has zero reactance, which a DC model cannot hold")
-        _refuse_any(
-            np.isnan(line_values).any(axis=0) | ~np.isfinite(self.shift_mw),
-            "branch",
-            "has a value that is not a number",
-        )
-        _refuse_any(~np.isfinite(fleet.range_mw), "unit", "has a limit that is not a finite number")
-        _refuse_any(fleet.range_mw < 0, "unit", "has a minimum output above its maximum")
-        _refuse_any(~np.isfinite(costs).all(axis=1), "unit", "has a cost that is not a finite number")
-        _refuse_any(
-            (self.quadratic_cost < 0) | (np.diff(fleet.segment_price) < 0).any(axis=1), "unit", "has a concave cost"
-        )
-        _refuse_any(
-            ~np.isclose(fleet.segment_mw.sum(axis=1), fleet.range_mw),
-            "unit",
-            "has segments that do not span its range: use `with_unit_limits`",
-        )
-        _refuse_any(
-            ~fleet.present & ((fleet.pmin_mw != 0) | (fleet.pmax_mw != 0)),
-            "unit",
-            "is not present, yet has a range: use `with_unit_limits`",
-        )
+        is_nan = np.isnan([self.reactance_pu, self.flow_min_mw, self.flow_max_mw]).any(axis=0)
+        bus_ids = None if self.unit_ids is None else self.bus_ids
+        refuse_any(~np.isfinite(self.load_mw), "bus", "has a load that is not a finite number", bus_ids)
+        refuse_any(self.reactance_pu == 0, "branch", "has zero reactance, which a DC model cannot hold", self.line_ids)
+        refuse_any(is_nan | ~np.isfinite(self.shift_mw), "branch", "has a value that is not a number", self.line_ids)
+        refuse_unit = partial(refuse_any, kind="unit", ids=self.unit_ids)
+        refuse_unit(~np.isfinite(fleet.range_mw), fault="has a limit that is not a finite number")
+        refuse_unit(fleet.range_mw < 0, fault="has a minimum output above its maximum")
+        refuse_unit(~np.isfinite(costs).all(axis=1), fault="has a cost that is not a finite number")
+        is_concave = (self.quadratic_cost < 0) | (np.diff(fleet.segment_price) < 0).any(axis=1)
+        refuse_unit(is_concave, fault="has a concave cost")
+        is_spanned = np.isclose(fleet.segment_mw.sum(axis=1), fleet.range_mw)
+        refuse_unit(~is_spanned, fault="has segments that do not span its range: use `with_unit_limits`")
+        has_range = (fleet.pmin_mw != 0) | (fleet.pmax_mw != 0)
+        refuse_unit(~fleet.present & has_range, fault="is not present, yet has a range: use `with_unit_limits`")
 
-
-def _refuse_any(is_faulty: Bools, kind: str, fault: str) -> None:
-    if is_faulty.any():
-        raise InputError(f"{kind} {is_faulty.argmax() + 1} of {len(is_faulty)} {fault}")
+    def _check_parts(self) -> None:
+        lengths = {
+            **dict.fromkeys(["unit_ids", "unit_fuel", "ramps", "commitment"], self.n_units),
+            "line_ids": self.n_lines,
+            "links": len(self.links),
+            "storage": len(self.storage),
+        }
+        for name, length in lengths.items():
+            if any(array.shape != (length,) for array in arrays_in(getattr(self, name))):
+                raise InputError(f"{name} must hold NumPy arrays of shape ({length},)")
+        for of_units in filter(None, (self.ramps, self.commitment)):
+            of_units.check(self.unit_ids)
+        for part in filter(None, (self.links, self.storage, self.series)):
+            part.check()
 
 
 def checked_vectors(name: str, values: ArrayLike, length: int) -> Floats:
@@ -264,6 +394,8 @@ def checked_vectors(name: str, values: ArrayLike, length: int) -> Floats:
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:
+    if not array.flags.writeable and array.flags.owndata:  # so that variants share a year of series
+        return array
     frozen = array.copy()
     frozen.flags.writeable = False
     return frozen

@@ -1,0 +1,216 @@
+"""Building a `Network` from tables. `Network.from_tables` lists their columns."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gridzoo.core.batch import Bools, Floats
+from gridzoo.core.errors import InputError, unknown_name
+from gridzoo.grid.commitment import Commitment
+from gridzoo.grid.costs import fleet_from_costs
+from gridzoo.grid.fleet import UNLIMITED_UNIT_MW, Fleet
+from gridzoo.grid.links import Links
+from gridzoo.grid.network import Network
+from gridzoo.grid.ramps import Ramps
+from gridzoo.grid.series import QUANTITIES, Series, Varying
+from gridzoo.grid.storage import Storage
+from gridzoo.grid.table import Table
+
+_COSTS = "quadratic_cost", "price", "no_load_cost"
+_RAMPS = "ramp_up_mw", "ramp_down_mw", "start_ramp_mw", "stop_ramp_mw"
+_SWITCHING = "startup_cost", "shutdown_cost", "min_up_hours", "min_down_hours"
+_STORAGE_DEFAULTS = {
+    "min_energy_mwh": 0,
+    "initial_mwh": 0,
+    "charge_efficiency": 1,
+    "discharge_efficiency": 1,
+    "standing_loss": 0,
+    "inflow_mw": 0,
+    "price": 0,
+    "charge_price": 0,
+}
+COLUMNS = {
+    "buses": ("load_mw", "is_reference", "in_service"),
+    "lines": ("from_bus", "to_bus", "reactance_pu", "rating_mw", "min_mw", "max_mw", "shift_mw", "in_service"),
+    "units": (
+        *("bus", "pmin_mw", "pmax_mw", "fuel", "in_service", "cost_curve", *_COSTS),
+        *(*_RAMPS, "initial_mw", "committable", *_SWITCHING, "initial_hours"),
+    ),
+    "links": ("from_bus", "to_bus", "min_mw", "max_mw", "efficiency", "loss_mw", "price", "in_service"),
+    "storage": ("bus", "discharge_mw", "charge_mw", "energy_mwh", "cyclic", "in_service", *_STORAGE_DEFAULTS),
+    "periods": ("time", "hours", "weight"),
+}
+
+
+def network_from(
+    name: str, given: Mapping[str, Any], series: Mapping[str, Any], forecasts: Mapping[str, Any]
+) -> Network:
+    tables = {title: Table(title, given[title], columns) for title, columns in COLUMNS.items()}
+    buses, lines, units = tables["buses"], tables["lines"], tables["units"]
+    if len(buses) == 0 or len(units) == 0:
+        raise InputError("a network needs at least one bus and one unit")
+    live = buses.flags("in_service", True)
+    from_bus = lines.references("from_bus", buses)
+    to_bus = lines.references("to_bus", buses)
+    closed = lines.flags("in_service", True) & live[from_bus] & live[to_bus]
+    rating_mw = lines.numbers("rating_mw", np.inf)
+    lines.refuse_any(rating_mw < 0, "has a negative rating")
+    fleet = _fleet(units, buses, live)
+    network = Network(
+        name=name,
+        bus_ids=buses.ids,
+        load_mw=np.where(live, buses.numbers("load_mw", 0), 0),
+        bus_in_service=live,
+        reference_bus=int(buses.flags("is_reference", False).argmax()),
+        from_bus=from_bus,
+        to_bus=to_bus,
+        reactance_pu=np.where(closed, lines.numbers("reactance_pu"), np.inf),
+        shift_mw=lines.numbers("shift_mw", 0),
+        flow_min_mw=np.maximum(lines.numbers("min_mw", -np.inf), -rating_mw),
+        flow_max_mw=np.minimum(lines.numbers("max_mw", np.inf), rating_mw),
+        fleet=fleet,
+        quadratic_cost=fleet.quadratic_cost,
+        line_ids=lines.ids,
+        unit_ids=units.ids,
+        unit_fuel=np.array(list(units.cells("fuel").fillna("")), str) if units.has_any("fuel") else None,
+        links=_links(tables["links"], buses, live),
+        storage=_storage(tables["storage"], buses, live),
+        ramps=_ramps(units),
+        commitment=_commitment(units),
+    )
+    if not (series or forecasts or len(tables["periods"])):
+        return network
+    return _with_series(network, _series(network, tables, series, forecasts))
+
+
+def _fleet(units: Table, buses: Table, live: Bools) -> Fleet:
+    bus = units.references("bus", buses)
+    curves = {}
+    for unit, points in enumerate(units.cells("cost_curve")):
+        if np.iterable(points) or pd.notna(points):
+            try:
+                curves[unit] = np.array([(float(mw), float(cost)) for mw, cost in points]).reshape(-1, 2)
+            except (TypeError, ValueError):
+                units.refuse_any(np.arange(len(units)) == unit, "has a cost_curve that is no list of (MW, $/h) points")
+    return fleet_from_costs(
+        bus,
+        units.flags("in_service", True) & live[bus],
+        _finite(units.numbers("pmin_mw", 0)),
+        _finite(units.numbers("pmax_mw")),
+        np.stack([units.numbers(column, 0) for column in _COSTS]),
+        curves,
+        units.ids,
+    )
+
+
+def _ramps(units: Table) -> Ramps | None:
+    if not units.has_any(*_RAMPS, "initial_mw"):
+        return None
+    limits_mw = (units.numbers(column, np.inf) for column in _RAMPS)
+    return Ramps(*limits_mw, units.numbers("initial_mw", np.nan))  # type: ignore[call-arg]
+
+
+def _commitment(units: Table) -> Commitment | None:
+    switching = {column: units.numbers(column, 0) for column in _SWITCHING}
+    is_committable = units.flags("committable", np.any(list(switching.values()), axis=0))
+    if not is_committable.any():
+        return None
+    return Commitment(is_committable, **switching, initial_hours=units.numbers("initial_hours", np.inf))
+
+
+def _links(links: Table, buses: Table, live: Bools) -> Links:
+    from_bus = links.references("from_bus", buses)
+    to_bus = links.references("to_bus", buses)
+    works = links.flags("in_service", True) & live[from_bus] & live[to_bus]
+    max_mw = _finite(links.numbers("max_mw"))
+    efficiency = links.numbers("efficiency", 1)
+    min_mw = _finite(links.numbers("min_mw", np.where(efficiency == 1, -max_mw, 0)))
+    loss_mw = links.numbers("loss_mw", 0)
+    price = links.numbers("price", 0)
+    return Links(links.ids, from_bus, to_bus, min_mw * works, max_mw * works, efficiency, loss_mw * works, price)
+
+
+def _storage(stores: Table, buses: Table, live: Bools) -> Storage:
+    bus = stores.references("bus", buses)
+    works = stores.flags("in_service", True) & live[bus]
+    columns = {column: stores.numbers(column, default) for column, default in _STORAGE_DEFAULTS.items()}
+    columns["discharge_mw"] = stores.numbers("discharge_mw")
+    columns["charge_mw"] = stores.numbers("charge_mw", columns["discharge_mw"])
+    columns["energy_mwh"] = stores.numbers("energy_mwh")
+    sizes = {name: _finite(values, 1e9) * works for name, values in columns.items() if name.endswith(("_mw", "_mwh"))}
+    return Storage(stores.ids, bus, stores.flags("cyclic", False), **columns | sizes)
+
+
+def _series(
+    network: Network, tables: Mapping[str, Table], series: Mapping[str, Any], forecasts: Mapping[str, Any]
+) -> Series:
+    frames = [{name: _frame(name, values) for name, values in given.items()} for given in (series, forecasts)]
+    indexes = [frame.index for each in frames for frame in each.values()]
+    if not all(index.equals(indexes[0]) for index in indexes):
+        raise InputError("all series and forecasts must have the same periods, in the same order")
+    periods = tables["periods"]
+    if periods.has_any("time"):
+        time = pd.Index(periods.cells("time"))
+    else:
+        time = indexes[0] if indexes else periods.frame.index
+    if len(time) == 0 or len(periods) not in (0, len(time)):
+        raise InputError(f"the series have {len(time)} periods, and the table of periods has {len(periods)}")
+    if isinstance(time, pd.DatetimeIndex) and time.tz is not None:
+        time = time.tz_convert(None)
+    hours = periods.numbers("hours") if periods.has_any("hours") else _hours_between(time)
+    weight = periods.numbers("weight", hours) if len(periods) else hours
+    actual, forecast = (
+        {name: _varying(network, name, frame, tables[QUANTITIES[name]]) for name, frame in each.items() if frame.size}
+        for each in frames
+    )
+    return Series(time.to_numpy(), hours, weight, actual, forecast)
+
+
+def _frame(name: str, values: Any) -> pd.DataFrame:
+    if name not in QUANTITIES:
+        raise unknown_name("series", name, QUANTITIES)
+    try:
+        return pd.DataFrame(values).astype(float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the series {name} must be a data frame of numbers, or a dict of lists: {error}") from None
+
+
+def _hours_between(time: pd.Index) -> Floats:
+    if not isinstance(time, pd.DatetimeIndex) or len(time) == 1:
+        return np.ones(len(time))
+    steps = np.unique(np.diff(time.to_numpy()) / np.timedelta64(1, "h"))
+    if len(steps) > 1 or not steps[0] > 0:
+        raise InputError("the series' times do not rise in equal steps: give each period's hours in `periods`")
+    return steps.repeat(len(time))
+
+
+def _varying(network: Network, name: str, frame: pd.DataFrame, table: Table) -> Varying:
+    elements = table.positions(frame.columns, f"the series {name}")
+    table.refuse_any(np.bincount(elements, minlength=len(table)) > 1, f"has two columns in the series {name}")
+    values = frame.to_numpy()
+    if name in ("pmin_mw", "pmax_mw", "link_min_mw", "link_max_mw"):
+        values = _finite(values)
+    is_bad = np.isnan(values) if name.startswith("ramp") else ~np.isfinite(values)
+    if is_bad.any():
+        period, column = np.argwhere(is_bad)[0]
+        raise InputError(f"the series {name} has no number for {frame.columns[column]} at {frame.index[period]}")
+    works = table.flags("in_service", True)
+    for column in {"bus", "from_bus", "to_bus"}.intersection(table.frame.columns):
+        part = {"units": network.fleet, "links": network.links, "storage": network.storage}[table.title]
+        works &= network.bus_in_service[getattr(part, column)]
+    return Varying.of_columns(values[:, works[elements]], elements[works[elements]])
+
+
+def _with_series(network: Network, series: Series) -> Network:
+    """Its own load is then that of its peak. Of a single period, so is all else."""
+    network = replace(network, series=series)
+    if len(series) == 1:
+        return replace(network.at(0), series=replace(series, actual={}))
+    return replace(network, load_mw=network.over("load_mw", network.peak_period))
+
+
+def _finite(limit: Floats, most: float = UNLIMITED_UNIT_MW) -> Floats:
+    return np.where(np.isinf(limit), np.sign(limit) * most, limit)
