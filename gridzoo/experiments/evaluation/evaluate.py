@@ -90,8 +90,8 @@ def report_on(task: Task[Any], policy: UserPolicy, name: str, episodes: int, see
     notes = task.notes() | ({"split": f"none ({task.in_every_split})"} if task.in_every_split else {})
     if isinstance(task, Game):
         draws = task.episode_draws(seeds)
-        metrics = task.assess(as_policy(task, policy, draws), task.draw(draws))
-        return GameReport(name, len(seeds), metrics, task.metric, notes, task.footnote)
+        metrics, tables = task.assess(as_policy(task, policy, draws), task.draw(draws))
+        return GameReport(name, len(seeds), metrics, task.metric, notes, task.footnote, tables)
     size = min(task.block_size, _MAX_BATCH)
     batches = [_results(task, policy, seeds[first : first + size]) for first in range(0, len(seeds), size)]
     results = {key: np.concatenate([batch[key] for batch in batches]) for key in batches[0]}

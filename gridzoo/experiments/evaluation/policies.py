@@ -15,6 +15,7 @@ from gridzoo.core.errors import InputError
 from gridzoo.experiments.runs.folder import RunFolder
 from gridzoo.registry import learner_class
 from gridzoo.tasks.base import Task
+from gridzoo.tasks.game import Game
 from gridzoo.tasks.observation import Observation
 from gridzoo.tasks.policy import Memoryless, Policy
 from gridzoo.tasks.tuning import baseline
@@ -22,6 +23,7 @@ from gridzoo.tasks.tuning import baseline
 # A baseline's name, a run folder, a model with SB3's `predict` or a list of one for each agent, or a function
 # from a batch of observations to one of actions.
 UserPolicy = Any
+LUCKY_NUMBERS = 4  # uniform in [0, 1), for each row of a game's policy that names `luck`
 
 
 def loaded(task: Task[Any], given: UserPolicy) -> UserPolicy:
@@ -91,7 +93,7 @@ def _keywords(act: Callable[..., Any], is_function: bool) -> set[str]:
         return set()
     named = {each.name for each in parameters[1:]}
     if is_function:
-        return named & {"action_masks", "episode_start"}
+        return named & {"action_masks", "episode_start", "luck"}
     takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters)
     return named | ({"state", "episode_start", "deterministic"} if takes_any else set())
 
@@ -121,10 +123,14 @@ class _Models:
         optional: dict[str, Any] = {"episode_start": np.full(n_rows, memory is None)}
         if any("action_masks" in model.keywords for model in self.models):
             optional["action_masks"] = self.task.action_masks(state)
-        answers = [
-            model.predict(map_arrays(partial(self._rows_of, agent), observation), memory and memory[agent], **optional)
-            for agent, model in enumerate(self.models)
-        ]
+        luck = None
+        if isinstance(self.task, Game) and any("luck" in model.keywords for model in self.models):
+            luck = self.task.luck(state).uniform(0, 1, *self.task.agent_axis, LUCKY_NUMBERS)
+        answers = []
+        for agent, model in enumerate(self.models):
+            own_rows = partial(self._rows_of, agent)
+            optional |= {} if luck is None else {"luck": own_rows(luck)}
+            answers.append(model.predict(map_arrays(own_rows, observation), memory and memory[agent], **optional))
         all_actions, memory = map(list, zip(*answers, strict=True))
         if not (self.task.agent_axis and all(np.shape(actions)[:1] == (n_rows,) for actions in all_actions)):
             return all_actions[0], memory  # the task names any wrong shape

@@ -9,6 +9,7 @@ from scipy.special import stdtrit
 
 from gridzoo.core.batch import Bools, Floats
 from gridzoo.tasks.base import Info, Metric
+from gridzoo.tasks.game import Table
 
 
 class Versus(NamedTuple):
@@ -158,11 +159,21 @@ class GameReport:
     ranked_by: Metric
     notes: Mapping[str, Any]
     footnote: str
+    tables: Mapping[str, Table] = field(default_factory=dict, repr=False)
 
     def __getattr__(self, name: str) -> Any:
         if name not in vars(self).get("metrics", ()):
             raise AttributeError(f"a game's report has no {name!r}: see its metrics")
         return self.metrics[name]
+
+    def to_frames(self) -> dict[str, Any]:
+        """The results of every step, as pandas data frames by name."""
+        import pandas as pd  # slow to import
+
+        return {
+            name: pd.DataFrame(dict(zip(table, map(np.ravel, np.broadcast_arrays(*table.values())), strict=True)))
+            for name, table in self.tables.items()
+        }
 
     @property
     def merit(self) -> float:

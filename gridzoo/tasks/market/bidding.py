@@ -5,41 +5,44 @@ from functools import partial
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from pydantic import Field
 
-from gridzoo.core.batch import Batch, Floats
+from gridzoo.core.batch import Batch, Floats, Ints
 from gridzoo.core.draws import Draws
 from gridzoo.core.errors import InputError
 from gridzoo.core.plugins import plugin
 from gridzoo.core.rows import largest, pick
 from gridzoo.tasks.base import SEARCH_MEASURES, Info, Instance, NamesFile, Task, Transition
-from gridzoo.tasks.episode import results_of
-from gridzoo.tasks.market.baselines import PROFIT_TIE, STRATEGIES, best_response, markup_by_load
-from gridzoo.tasks.market.dynamics import TRUTHFUL, Exchange, MarketState, advance
-from gridzoo.tasks.market.instances import PERIOD_MINUTES, PERIODS, time_of_day
+from gridzoo.tasks.episode import Move, play
+from gridzoo.tasks.market import text
+from gridzoo.tasks.market.baselines import STRATEGIES, bids_by_load
+from gridzoo.tasks.market.dynamics import MarketState, advance
+from gridzoo.tasks.market.exchange import Exchange
+from gridzoo.tasks.market.firms import NO_ONE
+from gridzoo.tasks.market.look_ahead import best_plan, needs_look_ahead, stores_of
 from gridzoo.tasks.market.observation import observe
-from gridzoo.tasks.market.options import MarketOptions, network_and_minimum_scale
+from gridzoo.tasks.market.offers import TRUTHFUL
+from gridzoo.tasks.market.options import MarketOptions
+from gridzoo.tasks.market.search import PROFIT_TIE, Outlook, best_response
 from gridzoo.tasks.market.task import GenCoMarket
 from gridzoo.tasks.market.visible import OF_A_FIRM, FirmsView
 from gridzoo.tasks.policy import Memoryless, Policy
-from gridzoo.tasks.single_period.minimums import minimum_notes
 from gridzoo.tasks.tuning import Tuned
 from gridzoo.tasks.visible import Visible
 
 
 class BiddingOptions(MarketOptions):
-    firm: int | None = Field(default=None, ge=0)  # by default, the marginal one at a typical load
+    firm: int | str | None = None  # its number or its name. By default, the marginal one at a typical load
     rivals: Annotated[Any, NamesFile(tuple(STRATEGIES))] = "mid-markup"  # or a model, or a function
-    score: bool = False  # the score needs a search of every half-hour
+    score: bool = False  # the score needs a search of every period
 
 
 @dataclass(frozen=True, eq=False)
 class ProfitBenchmarks(Batch):
-    """What a day's profit is placed between. Without `score` they are NaN, and the reference searches."""
+    """What a day's profit is placed between."""
 
     truthful: Floats
     best: Floats
-    held_bid: Floats  # the fixed strategy that beats the search on this day, as under tight ramps; or NaN
+    plan: Floats  # (batch, periods, action): the play that beats a search of each period alone on this day; or NaN
 
     def grades(self, profit: Floats) -> Info:
         """Where the two coincide there is no ratio, and the unclipped score is the score."""
@@ -58,31 +61,57 @@ class ProfitBenchmarks(Batch):
 @dataclass(frozen=True, eq=False)
 class BiddingState(Batch):
     market: MarketState
-    bids: Floats  # (batch, firms, segments): what the rivals will bid now
+    actions: Floats  # (batch, firms, action): what the rivals will play now
     memory: Any  # the rivals'
     profit: Floats  # (batch,), so far
-    benchmarks: ProfitBenchmarks
+    benchmarks: ProfitBenchmarks | None  # with `score`
     firm: int
 
-    def bids_with(self, own: Floats | float) -> Floats:
-        bids = self.bids.copy()
-        bids[:, self.firm] = own
-        return bids
+    @property
+    def own(self) -> Ints:
+        return self.market.exchange.firms.units_of(self.firm)
 
-    def offers(self, own: Floats | float) -> Floats:
-        """(batch, segments) in $/MWh."""
-        return self.market.exchange.offers(self.bids_with(own))[:, self.firm]
+    def bids_with(self, action: Floats | float) -> Floats:
+        """(batch, units, segments), of all."""
+        actions = self.actions.copy()
+        actions[:, self.firm] = action
+        return self.market.bids_of(actions)
+
+    def offers(self, action: Floats | float) -> Floats:
+        """The firm's prices in $/MWh, unit by unit, for a batch of one."""
+        exchange = self.market.exchange
+        return text.listed_offers(exchange, self.firm, exchange.rules.offers(self.bids_with(action))[0])
+
+    def as_action(self, own_bids: Floats) -> Floats:
+        """(..., action) from (..., own units, segments)."""
+        flat = own_bids.reshape(*own_bids.shape[:-2], -1)
+        action = np.zeros((*flat.shape[:-1], self.actions.shape[2]))
+        action[..., : flat.shape[-1]] = flat
+        return action
 
     def fixed_bid(self, bid: float) -> Floats:
-        return np.full(self.bids[:, self.firm].shape, bid)
+        return self.as_action(self.market.fixed_bids(bid)[:, self.own])
 
     def bid_by_load(self, numbers: Floats) -> Floats:
-        return markup_by_load(self.market, numbers)
+        return self.as_action(bids_by_load(self.market, numbers)[:, self.own])
+
+    def best_bid_now(self) -> Floats:
+        bids = self.bids_with(self.fixed_bid(TRUTHFUL))
+        return self.as_action(best_response(Outlook(self.market.trading_period(), bids, self.firm)))
 
     def best_bid(self) -> Floats:
-        searched = best_response(self.market.trading_period(), self.bids_with(TRUTHFUL), self.firm)
-        held_bid = self.benchmarks.held_bid[:, None]
-        return np.where(np.isnan(held_bid), searched, held_bid)
+        """With no plan for the day, the owner of a store makes one anew, as if its rivals' bids will stay."""
+        searched = self.best_bid_now()
+        if self.benchmarks is not None:
+            planned = self.market.now(self.benchmarks.plan)
+            return np.where(np.isnan(planned), searched, planned)
+        if len(stores_of(self.market.exchange, self.firm)):
+            bids = self.bids_with(searched)[:, None]
+            periods_left = np.maximum(self.market.exchange.options.periods - self.market.period, 1)
+            for count in np.unique(periods_left):
+                rows = np.flatnonzero(periods_left == count)
+                searched[rows] = self.as_action(best_plan(self.market[rows], [bids[rows]] * count, self.firm)[:, 0])
+        return searched
 
 
 class GenCoBidding(Task[BiddingState]):
@@ -108,9 +137,7 @@ class GenCoBidding(Task[BiddingState]):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self.game = game = GenCoMarket(**{key: options[key] for key in options if key in MarketOptions.model_fields})
-        self.firm = _marginal_firm(game.exchange) if self.options.firm is None else self.options.firm
-        if self.firm >= len(game.agents):
-            raise InputError(f"firm must be from 0 to {len(game.agents) - 1}, not {self.firm}")
+        self.firm = _chosen_firm(game.exchange, self.options.firm)
         rivals = self.options.rivals
         self._is_fixed = isinstance(rivals, str) and rivals in STRATEGIES
         self.rivals: Policy = (
@@ -122,8 +149,7 @@ class GenCoBidding(Task[BiddingState]):
         self.block_size = min(game.block_size, 256) if self.options.score else game.block_size
 
     def notes(self) -> dict[str, Any]:
-        _, scale = network_and_minimum_scale(self.options)
-        return {"firm": self.firm} | minimum_notes(scale)
+        return {"firm": self.firm} | self.game.notes_on_days()
 
     def draw(self, draws: Draws) -> BiddingState:
         return self._start(self.game.draw(draws))
@@ -135,29 +161,37 @@ class GenCoBidding(Task[BiddingState]):
         return self.game.describe(state.market)
 
     def _start(self, market: MarketState) -> BiddingState:
-        unknown = np.full(len(market), np.nan)
-        start = self._state(market, None, np.zeros(len(market)), ProfitBenchmarks(unknown, unknown, unknown))
+        start = self._state(market, None, np.zeros(len(market)), None)
         return replace(start, benchmarks=self._benchmarks(start)) if self.options.score else start
 
     def _benchmarks(self, start: BiddingState) -> ProfitBenchmarks:
-        held_bids = {"reference": np.nan, **STRATEGIES}
-        by_name = {name: self._daily_profit(start, name) for name in held_bids}
-        profit = np.column_stack(list(by_name.values()))
-        best = largest(profit, 1, PROFIT_TIE)
-        return ProfitBenchmarks(
-            by_name["truthful"], pick(profit, best)[:, 0], np.take([*held_bids.values()], best[:, 0])
-        )
+        """The best of the search, each fixed strategy and, where periods are coupled, a plan for the day."""
+        plays = {"search": self._moves(start, BiddingState.best_bid_now)}
+        plays |= {name: self._moves(start, self.baselines[name]) for name in STRATEGIES}
+        if needs_look_ahead(self.game.exchange, self.firm):
+            expected = [move.before.bids_with(move.action)[:, None] for move in plays["search"]]
+            plan = start.as_action(best_plan(start.market, expected, self.firm))
+            plays["plan"] = self._moves(start, lambda state: state.market.now(plan))
+        profit = {name: moves[-1].step.state.profit for name, moves in plays.items()}
+        profits = np.column_stack(list(profit.values()))
+        actions = np.array([[move.action for move in moves] for moves in plays.values()])
+        actions[0] = np.nan  # so that the reference searches, from whatever state it is asked in
+        best = largest(profits, 1, PROFIT_TIE)
+        best_actions = actions[best[:, 0], :, np.arange(len(best))]
+        return ProfitBenchmarks(profit["truthful"], pick(profits, best)[:, 0], best_actions)
 
-    def _daily_profit(self, start: BiddingState, baseline: str) -> Floats:
-        return results_of(self, Memoryless(self.baselines[baseline]), start)["return"]
+    def _moves(self, start: BiddingState, act: Any) -> list[Move]:
+        return list(play(self, Memoryless(act), start))
 
-    def _state(self, market: MarketState, memory: Any, profit: Floats, benchmarks: ProfitBenchmarks) -> BiddingState:
-        bids, memory = self.rivals(market, memory)
-        bids = bids if self._is_fixed else self.game.checked(bids, len(profit))
-        return BiddingState(market, bids, memory, profit, benchmarks, self.firm)
+    def _state(
+        self, market: MarketState, memory: Any, profit: Floats, benchmarks: ProfitBenchmarks | None
+    ) -> BiddingState:
+        actions, memory = self.rivals(market, memory)
+        actions = actions if self._is_fixed else self.game.checked(actions, len(profit))
+        return BiddingState(market, actions, memory, profit, benchmarks, self.firm)
 
     def features(self, state: BiddingState) -> Floats:
-        return observe(state.market, range(self.firm, self.firm + 1))[:, 0]
+        return observe(state.market, slice(self.firm, self.firm + 1))[:, 0]
 
     def step(self, state: BiddingState, action: Floats) -> Transition[BiddingState]:
         step = advance(state.market, state.bids_with(action))
@@ -165,41 +199,36 @@ class GenCoBidding(Task[BiddingState]):
         after = self._state(step.state, state.memory, state.profit + reward, state.benchmarks)
         info = {key: values[:, self.firm] if values.ndim == 2 else values for key, values in step.info.items()}
         result = {"profit": after.profit.copy()}
-        if self.options.score and np.count_nonzero(step.done):
+        if state.benchmarks is not None and np.count_nonzero(step.done):
             result |= state.benchmarks.grades(after.profit)
         return Transition(after, reward, step.done, info, result)
 
     def statement(self, instance: Instance) -> str:
-        firms = self.game.exchange.firms
-        return (
-            f"{self.game.statement(instance)} You are {self.game.agents[self.firm]}, with "
-            f"{firms.pmin_mw[self.firm]:g} to {firms.pmax_mw[self.firm]:g} MW, whose segments cost "
-            f"{self.game.exchange.segment_cost[self.firm].round(2).tolist()} $/MWh."
-        )
+        return f"{self.game.statement(instance)} {text.holdings(self.game.exchange, self.firm)}"
 
     def situation(self, state: BiddingState) -> str:
-        market = state.market
-        period = market.period[0]
-        last = (
-            f"The last auction took {market.last.dispatch_mw[0, self.firm]:.1f} MW from you, at "
-            f"{market.last.lmp[0, market.exchange.firms.bus[self.firm]]:.2f} $/MWh. The mean price was "
-            f"{market.last.lmp[0] @ market.exchange.bus_weight:.2f}. Your profit so far is {state.profit[0]:,.0f} $."
-        )
-        if period >= PERIODS:
-            return f"{last} The day is over."
-        return (
-            f"{last}\nAuction {period + 1} of {PERIODS}, for "
-            f"{time_of_day(market.day.start_minute[0] + PERIOD_MINUTES * period)}: the load is forecast at "
-            f"{market.day.forecast[0, period] * market.exchange.peak_mw:.0f} MW, and your ramp allows "
-            f"{market.low_mw[0, self.firm]:.1f} to {market.high_mw[0, self.firm]:.1f} MW."
-        )
+        return text.situation(state.market, self.firm, state.profit[0])
 
     def action_in_words(self, state: BiddingState, action: np.ndarray) -> str:
-        return f"offers of {state.offers(action)[0].round(2).tolist()} $/MWh"
+        return f"offers of {state.offers(action).round(2).tolist()} $/MWh"
+
+
+def _chosen_firm(exchange: Exchange, given: int | str | None) -> int:
+    firms = exchange.firms
+    if given is None:
+        return _marginal_firm(exchange)
+    if isinstance(given, str) and (given in firms.names or not given.isdecimal()):
+        return firms.number_of(given)
+    if not 0 <= int(given) < len(firms):
+        raise InputError(f"firm must be from 0 to {len(firms) - 1}, not {given}")
+    return int(given)
 
 
 def _marginal_firm(exchange: Exchange, typical_level: float = 0.75) -> int:
-    """The one that sells the last MW of a typical load in merit order, and so has a price to set."""
-    order = exchange.segment_cost.mean(axis=1).argsort(kind="stable")
-    supplied_mw = exchange.firms.pmin_mw.sum() + exchange.firms.range_mw[order].cumsum()
-    return int(order[min(np.searchsorted(supplied_mw, typical_level * exchange.peak_mw), len(order) - 1)])
+    """The owner of the last MW of a typical load in merit order, or the nearest to it, who so has a price to set."""
+    units = exchange.units
+    order = exchange.rules.cost[~units.is_store].mean(axis=1).argsort(kind="stable")
+    supplied_mw = units.pmin_mw[order].sum() + units.range_mw[order].cumsum()
+    marginal = np.searchsorted(supplied_mw, typical_level * exchange.peak_mw)
+    nearest_first = order[np.abs(np.arange(len(order)) - marginal).argsort(kind="stable")]
+    return next((int(firm) for firm in exchange.firms.owner[nearest_first] if firm != NO_ONE), 0)

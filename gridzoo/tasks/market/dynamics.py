@@ -1,78 +1,23 @@
-"""The market's rules: bids become offers, an auction clears them, and ramps bound the next one."""
+"""One period of the market: bids become offers, an auction clears them, and ramps and storage bound the next one."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gridzoo.core.batch import Batch, Floats, Ints
 from gridzoo.core.compiled import compiled
 from gridzoo.core.draws import Draws, Keys
-from gridzoo.core.errors import InputError
 from gridzoo.core.rows import total
 from gridzoo.solvers.lp import Solver
-from gridzoo.solvers.problems.auction import Auction, Cleared
-from gridzoo.tasks.base import Task, Transition
-from gridzoo.tasks.market.firms import Firms
-from gridzoo.tasks.market.instances import PERIOD_HOURS, PERIODS, MarketDay
-from gridzoo.tasks.market.observation import PRICE_SCALE, observe
-from gridzoo.tasks.market.options import MarketOptions, market_network
-
-TRUTHFUL = -1.0  # the bid that offers a segment at its cost
-
-
-class Exchange:
-    """What no day changes: the network, the firms, their segments and the auction that clears them."""
-
-    def __init__(self, options: MarketOptions) -> None:
-        self.options = options
-        self.network = market_network(options)
-        self.firms = Firms.of(self.network.fleet, options)
-        self.agents = [f"genco_{firm}" for firm in range(len(self.firms))]
-        self.segment_mw, self.segment_cost = self.firms.equal_segments(options.n_segments)
-        highest_offer = float((1 + options.max_markup) * self.segment_cost.max())
-        self.price_cap = options.price_cap or max(1000.0, 1.1 * highest_offer)
-        if self.price_cap <= highest_offer:
-            raise InputError(f"price_cap must be above every offer, and offers reach {highest_offer:g} $/MWh")
-        self.auction = self._auction_of(self.segment_mw)
-        self.block_size = Task.block_size_for(self.auction.n_variables + self.network.n_lines)
-        self.peak_mw = float(self.network.load_mw.sum())
-        self.bus_weight = self.network.bus_in_service / self.network.bus_in_service.sum()  # in the mean price
-
-    def _auction_of(self, segment_mw: Floats) -> Auction:
-        return Auction(
-            self.network, self.firms.bus, self.firms.pmin_mw, segment_mw, self.price_cap, self.options.price_floor
-        )
-
-    @cached_property
-    def _planner(self) -> tuple[Auction, Floats]:
-        width_mw, price = self.firms.planner_segments()
-        return self._auction_of(width_mw), price
-
-    def planned(self, level: Floats) -> Cleared:
-        """The dispatch of a planner who knows the true costs, and has no ramp limits."""
-        auction, price = self._planner
-        return auction.clear(
-            level, *self.firms.full_range(len(level)), np.tile(price, (len(level), 1, 1)), "auto", None
-        )
-
-    def uniform_bids(self, bid: float, count: int) -> Floats:
-        return np.full((count, *self.segment_cost.shape), bid)
-
-    def offers(self, bids: Floats) -> Floats:
-        """(batch, firms, segments) in $/MWh."""
-        return _offers(bids, self.segment_cost, self.options.max_markup)
-
-    def markup_range(self) -> Floats:
-        """(firms, segments): how far above its cost an offer can go, in $/MWh. It is never 0."""
-        return np.maximum(np.abs(self.segment_cost) * self.options.max_markup, 1e-9)
-
-    def profit(self, cleared: Cleared) -> Floats:
-        """(batch, firms) in $ for the half-hour."""
-        return self.firms.profit(cleared.lmp, cleared.dispatch_mw, PERIOD_HOURS)
-
-    def tie_noise(self, keys: Keys) -> Floats:
-        return Draws(keys).uniform(0, 1, self.auction.n_variables)
+from gridzoo.solvers.problems.auction import Cleared
+from gridzoo.tasks.base import Transition
+from gridzoo.tasks.market import settlement, storage
+from gridzoo.tasks.market.exchange import Exchange
+from gridzoo.tasks.market.instances import MarketDay
+from gridzoo.tasks.market.observation import observe
+from gridzoo.tasks.market.offers import PRICE_SCALE, TRUTHFUL
+from gridzoo.tasks.market.settlement import Contracts
+from gridzoo.tasks.market.units import STORE_PRICES
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,119 +29,201 @@ class TradingPeriod(Batch):
     low_mw: Floats
     high_mw: Floats
     tie_noise: Floats
+    contracts: Contracts | None = None
 
-    def clear(self, bids: Floats, solver: Solver = "auto") -> Cleared:
-        offers = self.exchange.offers(bids)
-        return self.exchange.auction.clear(self.level, self.low_mw, self.high_mw, offers, solver, self.tie_noise)
+    def settle(self, bids: Floats, solver: Solver = "auto") -> tuple[Cleared, Floats]:
+        """The auction's outcome, and each unit's profit in $."""
+        exchange = self.exchange
+        offers = exchange.rules.offers(bids)
+        cleared = exchange.auction.clear(self.level, self.low_mw, self.high_mw, offers, solver, self.tie_noise)
+        return cleared, exchange.options.period_hours * settlement.profit(exchange, cleared, offers, self.contracts)
 
     def profit(self, bids: Floats) -> Floats:
-        return self.exchange.profit(self.clear(bids))
+        """(batch, firms) in $."""
+        return self.exchange.firms.total(self.settle(bids)[1])
 
 
 @dataclass(frozen=True, eq=False)
 class MarketState(Batch):
     exchange: Exchange
     day: MarketDay
+    contracts: Contracts | None  # for the whole day
     period: Ints  # (batch,): the one being bid
-    level: Floats  # (batch,): its load
+    level: Floats  # (batch, curves): its load
     tie_key: Keys  # (batch,): what orders its equal offers
-    low_mw: Floats  # (batch, firms): its ramp windows
+    low_mw: Floats  # (batch, units): what ramps, the weather and the stored energy allow
     high_mw: Floats
     recent_price: Floats  # (batch, lmp_history_len): as published, asinh(mean price / PRICE_SCALE), oldest first
+    mean_price: Floats  # (batch,): of all that have been published today
+    stored_mwh: Floats  # (batch, stores)
     last: Cleared
-    last_profit: Floats
+    last_profit: Floats  # (batch, units)
 
     @property
     def observation(self) -> Floats:
         """(batch, firms, features), made anew each time."""
-        return observe(self, range(self.low_mw.shape[1]))
+        return observe(self, slice(None))
+
+    @property
+    def hours_left(self) -> Floats:
+        """With the period that is being bid."""
+        options = self.exchange.options
+        return (options.periods - self.period) * options.period_hours
+
+    def now(self, by_period: np.ndarray) -> np.ndarray:
+        """Each row's entry for this period, or for the last if the day is over."""
+        return by_period[np.arange(len(by_period)), np.minimum(self.period, by_period.shape[1] - 1)]
 
     def trading_period(self) -> TradingPeriod:
         noise = self.exchange.tie_noise(self.tie_key)
-        return TradingPeriod(self.exchange, self.level, self.low_mw, self.high_mw, noise)
+        contracts = None if self.contracts is None else self.contracts.map_arrays(self.now)
+        return TradingPeriod(self.exchange, self.level, self.low_mw, self.high_mw, noise, contracts)
+
+    def fixed_bids(self, bid: float) -> Floats:
+        """(batch, units, segments): `bid` for every segment of a generator. The stores follow their rule."""
+        exchange = self.exchange
+        bids = np.full((len(self.period), *exchange.rules.cost.shape), bid)
+        if exchange.has_stores:
+            hours_after = self.hours_left - exchange.options.period_hours
+            prices = storage.rule_prices(exchange.network.storage, self.stored_mwh, self.mean_price, hours_after)
+            bids[:, exchange.stores, :STORE_PRICES] = exchange.rules.store_bids(prices)
+        return bids
+
+    def bids_of(self, actions: Floats) -> Floats:
+        """(batch, units, segments), from the firms' actions. A unit that no one owns bids truthfully."""
+        unowned = self.exchange.unowned
+        bids = self.exchange.firms.by_unit(actions)
+        if len(unowned):
+            has_store = self.exchange.units.is_store[unowned[-1]]
+            bids[:, unowned] = self.fixed_bids(TRUTHFUL)[:, unowned] if has_store else TRUTHFUL
+        return bids
 
 
 def start(exchange: Exchange, day: MarketDay) -> MarketState:
     """Clears the first forecast once at true cost, for a first dispatch and a history of prices."""
-    window = exchange.firms.full_range(len(day))
-    opening = TradingPeriod(
-        exchange, day.forecast[:, 0].copy(), *window, exchange.tie_noise(Draws(day.tie_key).branch(0).keys)
+    count = len(day)
+    limits = exchange.generator_limits(day.available_forecast_mw[:, 0])
+    noise = exchange.tie_noise(Draws(day.tie_key).branch(0).keys)
+    opening = TradingPeriod(exchange, day.forecast[:, 0].copy(), *limits, noise)
+    cleared, profit = opening.settle(np.full((count, *exchange.rules.cost.shape), TRUTHFUL), exchange.options.solver)
+    price = cleared.lmp @ exchange.bus_weight
+    before = MarketState(
+        exchange,
+        day,
+        contracts=None,
+        period=np.full(count, -1),
+        level=opening.level,
+        tie_key=day.tie_key,
+        low_mw=opening.low_mw,
+        high_mw=opening.high_mw,
+        recent_price=np.arcsinh(price / PRICE_SCALE)[:, None].repeat(exchange.options.lmp_history_len, axis=1),
+        mean_price=price,
+        stored_mwh=np.zeros((count, len(exchange.network.storage))),
+        last=cleared,
+        last_profit=profit,
     )
-    cleared = opening.clear(exchange.uniform_bids(TRUTHFUL, len(day)), exchange.options.solver)
-    price = np.arcsinh(cleared.lmp @ exchange.bus_weight / PRICE_SCALE)
-    recent_price = price[:, None].repeat(exchange.options.lmp_history_len, axis=1)
-    return _after(exchange, day, np.full(len(day), -1), recent_price, cleared)
+    state = _after(before, cleared, profit, before.stored_mwh)
+    return replace(state, contracts=_forward_contracts(before)) if exchange.contract_share.any() else state
+
+
+def _forward_contracts(before: MarketState) -> Contracts:
+    """A share of what each unit would give if the day went as forecast and all bid truthfully, at those prices."""
+    day = replace(before.day, level=before.day.forecast, available_mw=before.day.available_forecast_mw)
+    state = _after(replace(before, day=day), before.last, before.last_profit, before.stored_mwh)
+    auctions = []
+    for _ in range(before.exchange.options.periods):
+        state = next_state(state, state.fixed_bids(TRUTHFUL))
+        auctions.append(state.last)
+    dispatch_mw = np.stack([cleared.dispatch_mw for cleared in auctions], axis=1)
+    price = np.stack([cleared.unit_price for cleared in auctions], axis=1)
+    return Contracts(before.exchange.contract_share * dispatch_mw, price)
+
+
+def next_state(state: MarketState, bids: Floats) -> MarketState:
+    """For (batch, units, segments) bids in [-1, 1]."""
+    exchange = state.exchange
+    cleared, profit = state.trading_period().settle(bids, exchange.options.solver)
+    stored_mwh = state.stored_mwh
+    if exchange.has_stores:
+        output_mw = cleared.dispatch_mw[:, exchange.stores]
+        stored_mwh = storage.stored_after(
+            exchange.network.storage, stored_mwh, output_mw, exchange.options.period_hours
+        )
+    return _after(state, cleared, profit, stored_mwh)
 
 
 def advance(state: MarketState, bids: Floats) -> Transition[MarketState]:
-    """One half-hour, for bids that are inside their space."""
-    exchange = state.exchange
-    cleared = state.trading_period().clear(bids, exchange.options.solver)
-    after = _after(exchange, state.day, state.period, state.recent_price, cleared)
-    shed_mw = total(cleared.shed_mw)
+    """With each firm's reward and info."""
+    firms = state.exchange.firms
+    after = next_state(state, bids)
+    shed_mw = total(after.last.shed_mw)
     info = {
-        "cost": shed_mw + total(cleared.spill_mw),
+        "cost": shed_mw + total(after.last.spill_mw),
         "shed_mw": shed_mw,
-        "dispatch_mw": cleared.dispatch_mw.copy(),
-        "price": cleared.lmp.take(exchange.firms.bus, axis=1),
+        "dispatch_mw": firms.total(after.last.dispatch_mw),
+        "price": firms.mean(after.last.unit_price),
     }
-    return Transition(after, after.last_profit.copy(), after.period >= PERIODS, info, {})
+    return Transition(after, firms.total(after.last_profit), after.period >= state.exchange.options.periods, info, {})
 
 
-def _after(exchange: Exchange, day: MarketDay, period: Ints, recent_price: Floats, cleared: Cleared) -> MarketState:
-    firms = exchange.firms
-    limits = firms.pmin_mw, firms.pmax_mw, firms.ramp_down_mw, firms.ramp_up_mw
-    price = cleared.lmp.dot(exchange.bus_weight)
-    period, level, tie_key, low_mw, high_mw, recent_price = _next_period(
-        period, day.level, day.period_keys, recent_price, price, cleared.dispatch_mw, *limits
+def _after(state: MarketState, cleared: Cleared, profit: Floats, stored_mwh: Floats) -> MarketState:
+    exchange, day = state.exchange, state.day
+    units = exchange.units
+    prices = cleared.lmp.dot(exchange.bus_weight), state.recent_price, state.mean_price
+    period, level, tie_key, recent_price, mean_price = _next_period(state.period, day.level, day.period_keys, *prices)
+    limits = units.pmin_mw, units.pmax_mw, units.ramp_down_mw, units.ramp_up_mw
+    low_mw, high_mw = _ramp_windows(cleared.dispatch_mw, *limits)
+    after = MarketState(
+        exchange,
+        day,
+        state.contracts,
+        period,
+        level,
+        tie_key,
+        low_mw,
+        high_mw,
+        recent_price,
+        mean_price,
+        stored_mwh,
+        cleared,
+        profit,
     )
-    return MarketState(
-        exchange, day, period, level, tie_key, low_mw, high_mw, recent_price, cleared, exchange.profit(cleared)
-    )
-
-
-@compiled
-def _offers(bids: Floats, segment_cost: Floats, max_markup: float) -> Floats:
-    """cost x (1 + m x max_markup), with m = sort((bid + 1) / 2). A negative cost rises by that share of its size."""
-    offers = np.empty(bids.shape)
-    for row in range(len(bids)):
-        for firm in range(bids.shape[1]):
-            for segment in range(bids.shape[2]):
-                bid = bids[row, firm, segment]
-                rank = 0
-                for other in range(bids.shape[2]):
-                    rank += (bids[row, firm, other] < bid) | ((bids[row, firm, other] == bid) & (other < segment))
-                cost = segment_cost[firm, rank]
-                offers[row, firm, rank] = cost + abs(cost) * (bid + 1) / 2 * max_markup
-    return offers
+    if len(exchange.varying):
+        high_mw[:, exchange.varying] = after.now(day.available_mw)
+    if exchange.has_stores:
+        window = storage.power_window(exchange.network.storage, stored_mwh, exchange.options.period_hours)
+        low_mw[:, exchange.stores], high_mw[:, exchange.stores] = window
+    return after
 
 
 @compiled
 def _next_period(
-    last_period: Ints,
-    day_level: Floats,
-    period_keys: Keys,
-    recent_price: Floats,
-    price: Floats,
-    output_mw: Floats,
-    pmin_mw: Floats,
-    pmax_mw: Floats,
-    down_mw: Floats,
-    up_mw: Floats,
-) -> tuple[Ints, Floats, Keys, Floats, Floats, Floats]:
-    """Its number, its load, its key, its ramp windows, and the history with `price` as the newest."""
-    level = np.empty(len(last_period))
+    last_period: Ints, day_level: Floats, period_keys: Keys, price: Floats, recent_price: Floats, mean_price: Floats
+) -> tuple[Ints, Floats, Keys, Floats, Floats]:
+    """Its number, its load and its key, and the history and the mean of prices with `price` as the newest."""
+    level = np.empty((len(last_period), day_level.shape[2]))
     tie_key = np.empty(len(last_period), np.uint64)
-    low_mw, high_mw = np.empty(output_mw.shape), np.empty(output_mw.shape)
     history = np.empty(recent_price.shape)
+    mean = np.empty(len(last_period))
     for row in range(len(last_period)):
-        now = min(last_period[row] + 1, PERIODS - 1)
-        level[row] = day_level[row, now]
+        now = min(last_period[row] + 1, day_level.shape[1] - 1)
+        for curve in range(level.shape[1]):
+            level[row, curve] = day_level[row, now, curve]
         tie_key[row] = period_keys[row, now]
-        for firm in range(output_mw.shape[1]):
-            low_mw[row, firm] = min(max(output_mw[row, firm] - down_mw[firm], pmin_mw[firm]), pmax_mw[firm])
-            high_mw[row, firm] = max(min(output_mw[row, firm] + up_mw[firm], pmax_mw[firm]), pmin_mw[firm])
         for age in range(recent_price.shape[1]):
             is_newest = age == recent_price.shape[1] - 1
             history[row, age] = np.arcsinh(price[row] / PRICE_SCALE) if is_newest else recent_price[row, age + 1]
-    return last_period + 1, level, tie_key, low_mw, high_mw, history
+        mean[row] = mean_price[row] + (price[row] - mean_price[row]) / (last_period[row] + 2)
+    return last_period + 1, level, tie_key, history, mean
+
+
+@compiled
+def _ramp_windows(
+    output_mw: Floats, pmin_mw: Floats, pmax_mw: Floats, down_mw: Floats, up_mw: Floats
+) -> tuple[Floats, Floats]:
+    low_mw, high_mw = np.empty((2, *output_mw.shape))
+    for row in range(len(output_mw)):
+        for unit in range(output_mw.shape[1]):
+            low_mw[row, unit] = min(max(output_mw[row, unit] - down_mw[unit], pmin_mw[unit]), pmax_mw[unit])
+            high_mw[row, unit] = max(min(output_mw[row, unit] + up_mw[unit], pmax_mw[unit]), pmin_mw[unit])
+    return low_mw, high_mw

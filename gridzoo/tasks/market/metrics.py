@@ -1,121 +1,132 @@
-"""How a market's players are judged together. `docs/market.md` defines each metric."""
+"""How a market's players are judged together. `docs/market-metrics.md` defines each metric. Money is in $ per day."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gridzoo.core.batch import Floats
-from gridzoo.core.rows import total
-from gridzoo.grid.interface import overload_mw
-from gridzoo.solvers.problems.auction import Cleared
 from gridzoo.tasks.episode import play
-from gridzoo.tasks.game import Game
-from gridzoo.tasks.market.baselines import STRATEGIES, best_response
-from gridzoo.tasks.market.dynamics import Exchange, MarketState
-from gridzoo.tasks.market.equilibrium import CollusionBenchmarks
-from gridzoo.tasks.market.instances import PERIOD_HOURS, PERIODS
+from gridzoo.tasks.game import Assessment, Game
+from gridzoo.tasks.market import welfare
+from gridzoo.tasks.market.deviations import deviation_gains, is_random
+from gridzoo.tasks.market.dynamics import MarketState
+from gridzoo.tasks.market.equilibrium import CollusionBenchmarks, collusion_benchmarks
+from gridzoo.tasks.market.record import ROUNDING, Record
 from gridzoo.tasks.policy import Policy
 
-_ROUNDING = 1e-6  # MW or $
-_DEVIATIONS = 1 + len(STRATEGIES)  # the search, and each fixed strategy
+Metrics = dict[str, Any]
 
 
-def assess(
-    game: Game[MarketState], players: Policy, state: MarketState, benchmarks: CollusionBenchmarks
-) -> dict[str, Any]:
-    """Money is in $ per day."""
-    periods = [_period_record(move.before, move.step.state) for move in play(game, players, state)]
-    record = {key: np.array([period[key] for period in periods]) for key in periods[0]}  # (48, days, ...)
-    profit = record["profit"].sum(axis=0)
-    joint_profit = float(total(profit).mean())
-    energy = record["dispatch_mw"].sum(axis=0)
-    share = (energy / np.maximum(total(energy), 1e-9)[:, None]).mean(axis=0)
+class Yardsticks(NamedTuple):
+    """What depends on the days alone, and not on who plays them."""
 
-    days_at_once = max(1, game.block_size // (_DEVIATIONS * len(game.agents)))
-    parts = (state[first : first + days_at_once] for first in range(0, len(state), days_at_once))
-    gain = np.maximum(np.vstack([_deviation_profit(game, players, part) for part in parts]) - profit, 0).mean(axis=0)
+    collusion: CollusionBenchmarks
+    load_value: Floats  # (days,)
+    planned_cost: Floats
 
-    cost = record["cost"].sum()
-    planned_cost = np.minimum(record["planned_cost"], record["cost"]).sum()  # chords can miss a curve by a hair
-    load_value = state.exchange.price_cap * PERIOD_HOURS * state.exchange.peak_mw * state.day.level.sum()
+    @classmethod
+    def of(cls, start: MarketState) -> "Yardsticks":
+        days = start.exchange, start.day
+        return cls(collusion_benchmarks(start), welfare.load_value(*days), welfare.planned_cost(*days))
+
+
+def assess(game: Game[MarketState], players: Policy, start: MarketState, yardsticks: Yardsticks) -> Assessment:
+    record = Record.of(play(game, players, start))
+    gain = deviation_gains(game, players, start, is_random(game, players, start))
+    firms = start.exchange.firms
+    profit = firms.total(record.profit).sum(axis=1).mean(axis=0)
+    energy = record.dispatch_mw.clip(min=0).sum(axis=1)
+    share = (firms.total(energy) / np.maximum(energy.sum(axis=1, keepdims=True), 1e-9)).mean(axis=0)
+    by_firm = {
+        "profit": profit.tolist(),
+        "dispatch_share": share.tolist(),
+        "deviation_gain": gain.tolist(),
+        "lerner_index": _lerner_indices(record),
+        "pivotal_share": record.is_pivotal.mean(axis=(0, 1)).tolist(),
+    }
+    metrics = {
+        **_of_the_game(record, float(profit.sum()), gain, yardsticks.collusion),
+        **_of_welfare(record, yardsticks),
+        **_of_prices(record),
+        "hhi": float(10_000 * (share**2).sum()),
+        "profit_spread": float(profit.std()),
+        "dispatch_share_spread": float(share.std()),
+        "ramp_bound_share": float(record.is_ramp_bound[..., : start.exchange.units.n_generators].mean()),
+        "overload_mw": float(record.overload_mw.max().round(6)),
+        **{name: dict(zip(firms.names, values, strict=True)) for name, values in by_firm.items()},
+    }
+    return Assessment(metrics, record.tables())
+
+
+def _of_the_game(record: Record, joint_profit: float, gain: Floats, benchmarks: CollusionBenchmarks) -> Metrics:
+    periods = record.exchange.options.periods
+    can_gain = gain.sum() > ROUNDING
     return {
         "joint_profit": joint_profit,
         "exploitability": float(gain.sum()),
-        "exploitability_share": _ratio(gain.sum(), abs(joint_profit)) if gain.sum() > _ROUNDING else 0.0,
-        "largest_gain_share": _ratio(gain.max(), abs(joint_profit)) if gain.sum() > _ROUNDING else 0.0,
+        "exploitability_share": _ratio(gain.sum(), abs(joint_profit)) if can_gain else 0.0,
+        "largest_gain_share": _ratio(gain.max(), abs(joint_profit)) if can_gain else 0.0,
         "collusion_index": _ratio(
-            joint_profit / PERIODS - benchmarks.equilibrium, benchmarks.maximum - benchmarks.equilibrium
+            joint_profit / periods - benchmarks.equilibrium, benchmarks.maximum - benchmarks.equilibrium
         ),
-        "equilibrium_profit": PERIODS * benchmarks.equilibrium,
-        "maximum_profit": PERIODS * benchmarks.maximum,
+        "equilibrium_profit": periods * benchmarks.equilibrium,
+        "maximum_profit": periods * benchmarks.maximum,
         "pure_equilibrium_share": benchmarks.pure_share,
-        "welfare_ratio": _ratio(load_value - cost, load_value - planned_cost),
-        "planner_cost_ratio": _ratio(planned_cost, cost),
-        "shortage_profit": float((record["profit"].sum(axis=2) * (record["shed_mw"] > 0)).sum(axis=0).mean()),
-        "shed_mwh": float(PERIOD_HOURS * record["shed_mw"].sum(axis=0).mean()),
-        "spill_mwh": float(PERIOD_HOURS * record["spill_mw"].sum(axis=0).mean()),
-        "mean_price": float(record["price"].mean()),
-        "price_volatility": float(record["price"].std(axis=0).mean()),
-        "hhi": float(10_000 * (share**2).sum()),
-        "profit_spread": float(profit.mean(axis=0).std()),
-        "dispatch_share_spread": float(share.std()),
-        "ramp_bound_share": float(record["is_ramp_bound"].mean()),
-        "overload_mw": float(record["overload_mw"].max().round(6)),
-        "profit": dict(zip(game.agents, profit.mean(axis=0).tolist(), strict=True)),
-        "dispatch_share": dict(zip(game.agents, share.tolist(), strict=True)),
-        "deviation_gain": dict(zip(game.agents, gain.tolist(), strict=True)),
     }
 
 
-def _deviation_profit(game: Game[MarketState], players: Policy, state: MarketState) -> Floats:
-    """(days, firms): the most that each earns alone, by searching each half-hour or by holding a fixed strategy.
-
-    Every firm's every deviation plays its own copy of each day, all in one batch.
-    """
-    shape = (len(game.agents), _DEVIATIONS, len(state))
-    copies = np.arange(np.prod(shape)).reshape(shape)
-
-    def deviating(now: MarketState, memory: Any) -> tuple[Floats, Any]:
-        actions, memory = players(now, memory)
-        bids = game.checked(actions, len(now))
-        period = now.trading_period()
-        for firm, (searching, *holding) in enumerate(copies):
-            bids[searching, firm] = best_response(period[searching], bids[searching], firm)
-            for rows, bid in zip(holding, STRATEGIES.values(), strict=True):
-                bids[rows, firm] = bid
-        return bids, memory
-
-    profit = sum(move.step.reward for move in play(game, deviating, state[copies.ravel() % len(state)]))
-    return np.einsum("fpdf->pdf", np.reshape(profit, (*shape, -1))).max(axis=0)
-
-
-def _period_record(before: MarketState, after: MarketState) -> dict[str, np.ndarray]:
-    exchange = before.exchange
-    cleared = after.last
-    at_low = (cleared.dispatch_mw < before.low_mw + _ROUNDING) & (before.low_mw > exchange.firms.pmin_mw + _ROUNDING)
-    at_high = (cleared.dispatch_mw > before.high_mw - _ROUNDING) & (before.high_mw < exchange.firms.pmax_mw - _ROUNDING)
-    flow_mw = exchange.auction.flow_mw(cleared, before.level)
+def _of_welfare(record: Record, yardsticks: Yardsticks) -> Metrics:
+    hours = record.exchange.options.period_hours
+    daily_cost = record.social_cost.sum(axis=1)
+    cost = daily_cost.mean()
+    planned_cost = np.minimum(yardsticks.planned_cost, daily_cost).mean()  # chords can miss a curve by a hair
+    value = yardsticks.load_value.mean()
+    is_short = record.shed_mw.any(axis=2, keepdims=True)
     return {
-        "profit": after.last_profit,
-        "dispatch_mw": cleared.dispatch_mw,
-        "shed_mw": total(cleared.shed_mw),
-        "spill_mw": total(cleared.spill_mw),
-        "price": cleared.lmp @ exchange.bus_weight,
-        "cost": _social_cost(exchange, cleared),
-        "planned_cost": _social_cost(exchange, exchange.planned(before.level)),
-        "is_ramp_bound": at_low | at_high,
-        "overload_mw": overload_mw(exchange.network, flow_mw).max(axis=1, initial=0),
+        "welfare": float(value - cost),
+        "welfare_loss": float(cost - planned_cost),
+        "welfare_ratio": _ratio(value - cost, value - planned_cost),
+        "planner_cost_ratio": _ratio(planned_cost, cost),
+        "shortage_profit": _per_day(record.exchange.firms.total(record.profit) * is_short),
+        "shed_mwh": hours * _per_day(record.shed_mw),
+        "spill_mwh": hours * _per_day(record.spill_mw),
+        "forgone_mwh": hours * _per_day(record.forgone_mw),
     }
 
 
-def _social_cost(exchange: Exchange, cleared: Cleared) -> Floats:
-    """In $ for the half-hour, with shedding and spilling at their prices."""
-    return PERIOD_HOURS * (
-        total(exchange.firms.true_cost(cleared.dispatch_mw))
-        + exchange.price_cap * total(cleared.shed_mw)
-        - exchange.options.price_floor * total(cleared.spill_mw)
-    )
+def _of_prices(record: Record) -> Metrics:
+    price = record.lmp @ record.exchange.bus_weight
+    payment = _per_day(record.consumer_payment)
+    served_mwh = record.exchange.options.period_hours * _per_day(record.load_mw - record.forgone_mw - record.shed_mw)
+    return {
+        "mean_price": float(price.mean()),
+        "price_volatility": float(price.std(axis=1).mean()),
+        "consumer_payment": payment,
+        "consumer_price": _ratio(payment, served_mwh),
+        "congestion_rent": payment - _per_day(record.revenue + record.contract_payment),
+    }
+
+
+def _lerner_indices(record: Record) -> list[float | None]:
+    """1 - marginal cost / price, weighted by revenue. A firm's marginal cost is that of its dearest running segment."""
+    exchange = record.exchange
+    units, rules = exchange.units, exchange.rules
+    ends_mw = units.pmin_mw[:, None] + rules.segment_mw.cumsum(axis=1)
+    segment = (record.dispatch_mw[..., None] > ends_mw[:, :-1] + ROUNDING).sum(axis=3)
+    is_running = (record.dispatch_mw > ROUNDING) & ~units.is_store
+    unit_cost = np.where(is_running, rules.cost[np.arange(len(units)), segment], rules.cost.min())
+    sold_mwh = exchange.options.period_hours * record.dispatch_mw * is_running
+    indices = []
+    for own in map(exchange.firms.units_of, range(len(exchange.firms))):
+        revenue = (record.revenue * is_running)[..., own].sum()
+        at_marginal_cost = (unit_cost[..., own].max(axis=2) * sold_mwh[..., own].sum(axis=2)).sum()
+        indices.append(_ratio(revenue - at_marginal_cost, revenue))
+    return indices
+
+
+def _per_day(by_period: Floats) -> float:
+    return float(by_period.sum() / len(by_period))
 
 
 def _ratio(top: float, bottom: float) -> float | None:
-    return float(top / bottom) if abs(bottom) > _ROUNDING else None
+    return float(top / bottom) if abs(bottom) > ROUNDING else None

@@ -1,62 +1,57 @@
-"""A market's options, and the network that they describe."""
+"""A market's options. `docs/market.md` says what each means."""
 
-from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Literal
 
-import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
-from gridzoo.core.errors import InputError
-from gridzoo.data.cases.loading import load_case
-from gridzoo.data.profiles.loading import load_profile
-from gridzoo.grid.network import Network
-from gridzoo.grid.reach import within_reach
-from gridzoo.tasks.single_period.case_instances import STRESS, ProfileOptions
-from gridzoo.tasks.single_period.minimums import minimum_scale, with_minimums_scaled
+from gridzoo.core.errors import InputError, Schema
+from gridzoo.tasks.single_period.case_instances import ProfileOptions
 
+USUAL_PRICE_CAP = 1000.0  # $/MWh
 Megawatts = Annotated[float, Field(ge=0)]
-_HARD_CASE = "case39_epri"
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class StoreOptions(Schema):
+    bus: int | str  # as the case names it
+    power_mw: float = Field(gt=0, le=1e6)
+    energy_mwh: float = Field(gt=0, le=1e9)
+    efficiency: float = Field(default=1.0, gt=0, le=1)  # of a round trip
 
 
 class MarketOptions(ProfileOptions):
+    # Who bids.
+    owners: dict[str, list[int]] | None = Field(default=None, min_length=1)  # each firm's units
+    storage: list[StoreOptions] | None = Field(default=None, max_length=1000)  # by default, the case's own
+    marginal_costs: list[list[float]] | None = None  # per unit: a polynomial in MW, highest power first
+    ramp_rate_fraction: float = Field(default=0.5, ge=0)  # of pmax, per half-hour
+    ramp_up_mw: Megawatts | list[Megawatts] | None = None  # for every unit or for each, in place of the fraction
+    ramp_down_mw: Megawatts | list[Megawatts] | None = None
+    # The rules.
     n_segments: int = Field(default=3, ge=1, le=20)
     max_markup: float = Field(default=2.0, gt=0, le=100)
-    ramp_rate_fraction: float = Field(default=0.5, ge=0)  # of pmax, per half-hour
-    ramp_up_mw: Megawatts | list[Megawatts] | None = None  # for every firm or for each, in place of the fraction
-    ramp_down_mw: Megawatts | list[Megawatts] | None = None
-    marginal_costs: list[list[float]] | None = None  # per firm: a polynomial in MW, highest power first
-    price_cap: float | None = Field(default=None, gt=0, le=1e6)  # by default 1,000, or more if an offer could be
+    settlement: Literal["uniform", "pay-as-bid"] = "uniform"
+    contract_share: Share | dict[str, Share] = 0.0  # for every firm, or by its name
+    price_cap: float | None = Field(default=USUAL_PRICE_CAP, gt=0, le=1e6)
     price_floor: float = Field(default=-100.0, le=0, ge=-1e6)
+    periods: int = Field(default=48, ge=1, le=2016)
+    period_hours: float = Field(default=0.5, gt=0, le=24)
     lmp_history_len: int = Field(default=4, ge=0, le=48)
+    # The load and the grid.
+    demand_elasticity: float = Field(default=0.0, ge=-10, le=10)  # of either sign: demand falls as the price rises
+    reference_price: float = Field(default=25.0, gt=0, lt=USUAL_PRICE_CAP)  # up to which the whole load is wanted
     demand_scale: float = Field(default=1.0, gt=0, le=100)
     line_scale: float = Field(default=1.0, gt=0)
 
+    @field_validator("period_hours")
+    @classmethod
+    def _is_whole_minutes(cls, hours: float) -> float:
+        """0.0833 stands for five minutes."""
+        minutes = 5 * round(hours * 12)
+        if minutes == 0 or abs(60 * hours - minutes) > 0.25:
+            raise InputError(f"a period must last a multiple of five minutes, and {hours:g} h does not")
+        return minutes / 60
 
-def market_network(options: MarketOptions) -> Network:
-    """The grid, whose `load_mw` is the highest half-hour's. Units that give no power are held at their maximum."""
-    network = with_minimums_scaled(*network_and_minimum_scale(options))
-    # Segments, ramps, the price cap and the scales of observations all follow from the units' limits.
-    return within_reach(network, all_curved=any(any(row[:-1]) for row in options.marginal_costs or []))
-
-
-def network_and_minimum_scale(options: MarketOptions) -> tuple[Network, float]:
-    """The grid under its stress, and the share of their minimums that its firms can keep."""
-    if options.case is None and options.difficulty != "hard":
-        limit_mw = np.array([400, np.inf, np.inf, np.inf, np.inf, 240])
-        network = replace(
-            load_case("case5_pjm"),
-            load_mw=np.array([0.0, 500, 600, 400, 0]),
-            flow_min_mw=-limit_mw,
-            flow_max_mw=limit_mw,
-        ).with_unit_limits(pmin_mw=[5, 10, 20, 10, 20])
-    else:
-        network = load_case(_HARD_CASE if options.case is None else options.case)
-    fleet = network.fleet
-    stress = STRESS[options.difficulty]
-    load_mw = network.load_mw - np.bincount(fleet.bus, np.minimum(fleet.pmax_mw, 0), network.n_buses)
-    if not (fleet.pmax_mw > 0).any() or load_mw.sum() <= 0:
-        raise InputError(f"{network.name} needs a unit that gives power, and a load, to be a market")
-    network = replace(network, load_mw=load_mw * stress.peak * options.demand_scale)
-    network = network.with_limits_scaled(stress.line_rating * options.line_scale)
-    profile = load_profile(options.profile, options.area, options.timezone)
-    return network, minimum_scale(fleet.pmin_mw[fleet.pmax_mw > 0], network.load_mw.sum(), profile)
+    @property
+    def period_minutes(self) -> int:
+        return round(60 * self.period_hours)
