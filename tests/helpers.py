@@ -34,7 +34,16 @@ def edited_case(folder, *replacements, append=""):
     return path
 
 
+def flat(observation, batch_axes=0):
+    """A graph's arrays side by side. Any other passes through."""
+    if not isinstance(observation, dict):
+        return observation
+    arrays = [each for _, each in sorted(observation.items())]
+    return np.concatenate([each.reshape(*each.shape[:batch_axes], -1) for each in arrays], axis=-1, dtype=np.float32)
+
+
 def assert_close(actual, expected, tolerance=1e-6):
+    actual, expected = flat(actual), flat(expected)
     np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance)
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from gridzoo.registry import TASKS, make_task, short_name, task_class
 from gridzoo.tasks.answerable import AnswerableTask
-from tests.helpers import assert_close
+from tests.helpers import assert_close, flat
 from tests.tasks.probes import probe
 
 ANSWERABLE = [env_id for env_id in TASKS if issubclass(task_class(env_id), AnswerableTask)]
@@ -31,11 +31,18 @@ def scored_env(variant):
     return gymnasium.make(env_id, **options, **scored).unwrapped
 
 
+def kinds_of(env_id):
+    return ["features", "raw", *["graph"] * task_class(env_id).visible.has_network]
+
+
 def variants():
     for env_id in TASKS:
         settings = [{"difficulty": difficulty} for difficulty in ("easy", "medium", "hard")]
         if "case" in task_class(env_id).options_schema.model_fields:
             settings += [{"case": "case118_ieee"}, {"case": "case24_ieee_rts", "difficulty": "hard"}]
+        settings += [{"observation": "raw"}]
+        if "graph" in kinds_of(env_id):
+            settings += [{"observation": "graph", "case": "case30_ieee"}]
         for options in settings + OTHER_OPTIONS.get(env_id, []):
             yield pytest.param((env_id, options), id="-".join([short_name(env_id), *map(str, options.values())]))
 
@@ -61,7 +68,7 @@ def episode(env, act, **reset):
         observation, reward, done, truncated, info = env.step(act(len(rewards)))
         assert not truncated
         observations.append(observation), rewards.append(reward), infos.append(info)
-    return np.array(observations), np.array(rewards), infos
+    return np.array(list(map(flat, observations))), np.array(rewards), infos
 
 
 def assert_same_episode(first, second):
@@ -81,9 +88,9 @@ def stacked(values):
 def assert_same_infos(ours, theirs):
     assert ours.keys() == theirs.keys()
     for key, expected in theirs.items():
-        if isinstance(expected, dict):
+        if key == "final_obs":
+            assert_close(flat(ours[key], 1)[ours["_final_obs"]], list(map(flat, expected[theirs["_final_obs"]])))
+        elif isinstance(expected, dict):
             assert_same_infos(ours[key], expected)
-        elif key == "final_obs":
-            assert_close(ours[key][ours["_final_obs"]], np.stack(expected[theirs["_final_obs"]]))
         else:
             assert_close(np.array(ours[key], float), np.array(stacked(expected), float))

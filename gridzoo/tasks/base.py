@@ -186,7 +186,7 @@ class Task(ABC, Generic[AnyState]):
         """All that reaches the agent."""
         if self.has_features:
             return self.features(state)
-        return self._by_agent(self.view.observe(state, len(state) * prod(self.agent_axis)))
+        return self._by_agent(self.view.observe(self._declared().read(state), len(state) * prod(self.agent_axis)))
 
     @property
     def has_features(self) -> bool:

@@ -16,12 +16,12 @@ from gridzoo.tasks.base import Info, Instance, Task, Transition, action_box
 from gridzoo.tasks.episode import Episode, Move
 from gridzoo.tasks.tuning import baseline
 from gridzoo.tasks.views import GraphView
-from gridzoo.tasks.visible import Arrays
+from gridzoo.tasks.visible import Arrays, Visible
 
 MAX_GRIDS = 1000
 _CHOICE_OF_GRID = 2**62  # a branch of an episode's stream that nothing else takes
 _ALIGNMENT = 8  # bytes
-_ALIKE = ("revision", "rubric", "peeking_baselines", "metric", "measures", "validates_by_return", "visible")
+_ALIKE = ("revision", "rubric", "peeking_baselines", "metric", "measures", "validates_by_return")
 
 
 def new_task(kind: type[Task[Any]], /, **options: Any) -> Task[Any]:
@@ -94,6 +94,10 @@ class ManyGrids(Task[MixedState]):
         n_entries = sum(self.view.sizes[part] for part in self._declared().acts_on)
         self.action_space = action_box(n_entries) if n_entries else first.action_space
 
+    @property
+    def visible(self) -> Visible | None:  # type: ignore[override]
+        return self._members[0].task.visible
+
     @cached_property
     def view(self) -> GraphView:
         return GraphView(self._declared(), [member.task.visible_sample() for member in self._members])
@@ -148,7 +152,7 @@ class ManyGrids(Task[MixedState]):
         return Transition(**joined)
 
     def observe(self, state: MixedState) -> Arrays:
-        return self._gathered(state, lambda _, own: self.view.observe(own, len(own)))
+        return self._gathered(state, lambda _, own: self.view.observe(self._declared().read(own), len(own)))
 
     def visible_arrays(self, state: MixedState) -> Arrays:
         return self._gathered(state, lambda task, own: task.visible_arrays(own))

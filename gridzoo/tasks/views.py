@@ -1,8 +1,8 @@
 """The `raw` and `graph` observations: what is visible, scaled by its units and padded to one size."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
@@ -18,6 +18,15 @@ _BASE_HOURS = 12.0
 _BASE_COUNT = 4.0
 _BASES = {"grid_base_mw": 100.0, "grid_base_price": 30.0}  # each is shown as the logarithm of its ratio to this
 _ENDS = {"line_buses": ("line_from_bus", "line_to_bus"), "unit_bus": ("unit_bus",)}
+
+
+class _Shown(NamedTuple):
+    """A `Quantity` less its function, which could not be pickled."""
+
+    name: str
+    part: Part
+    unit: Unit
+    width: int
 
 
 class _Scaled:
@@ -51,7 +60,7 @@ class _Scaled:
     def _mean(self, name: str, part: Part, least: float) -> Floats:
         return np.maximum(_mean_size(_by_element(self.arrays[name], part), self.present[part]), least)
 
-    def write(self, quantity: Quantity, table: Floats, first_column: int) -> None:
+    def write(self, quantity: _Shown, table: Floats, first_column: int) -> None:
         """Into (rows, elements, columns) of zeros."""
         values = _by_element(self.arrays[quantity.name], quantity.part)
         if values.shape[2] > table.shape[2] - first_column:
@@ -62,52 +71,48 @@ class _Scaled:
 
 
 class _View:
-    def __init__(self, visible: Visible, samples: Iterable[Arrays], quantities: Iterable[Quantity]) -> None:
+    def __init__(self, samples: Sequence[Arrays], quantities: Iterable[Quantity]) -> None:
         """It has room for the largest of the `samples`."""
-        samples = list(samples)
-        self._visible = visible
         self.sizes: dict[Part, int] = {"grid": 1}
-        self._widths: dict[Quantity, int] = {}
+        self._shown: list[_Shown] = []
         for quantity in quantities:
             shapes = [_by_element(sample[quantity.name], quantity.part).shape for sample in samples]
-            _, self.sizes[quantity.part], self._widths[quantity] = np.max(shapes, axis=0).tolist()
-
-    def _scaled(self, state: Any, n_rows: int) -> _Scaled:
-        return _Scaled(self._visible.read(state), n_rows, self.sizes)
+            _, self.sizes[quantity.part], width = np.max(shapes, axis=0).tolist()
+            self._shown.append(_Shown(quantity.name, quantity.part, quantity.unit, width))
 
 
 class RawView(_View):
     """One flat array: the two bases, and then each quantity in turn."""
 
-    def __init__(self, visible: Visible, samples: Iterable[Arrays]) -> None:
-        super().__init__(visible, samples, visible.quantities)
+    def __init__(self, visible: Visible, samples: Sequence[Arrays]) -> None:
+        super().__init__(samples, visible.quantities)
         self.columns = {name: slice(column, column + 1) for column, name in enumerate(_BASES)}
         self._size = len(_BASES)
-        for quantity, width in self._widths.items():
-            self.columns[quantity.name] = slice(self._size, self._size + self.sizes[quantity.part] * width)
+        for quantity in self._shown:
+            self.columns[quantity.name] = slice(self._size, self._size + self.sizes[quantity.part] * quantity.width)
             self._size = self.columns[quantity.name].stop
         self.space: spaces.Space[Any] = observation_box(self._size)
 
-    def observe(self, state: Any, n_rows: int) -> Floats:
-        scaled = self._scaled(state, n_rows)
+    def observe(self, visible: Arrays, n_rows: int) -> Floats:
+        scaled = _Scaled(visible, n_rows, self.sizes)
         flat = np.zeros((n_rows, self._size), np.float32)
         flat[:, : len(_BASES)] = scaled.logarithms
-        for quantity, width in self._widths.items():
-            scaled.write(quantity, flat[:, self.columns[quantity.name]].reshape(n_rows, -1, width), 0)
+        for quantity in self._shown:
+            scaled.write(quantity, flat[:, self.columns[quantity.name]].reshape(n_rows, -1, quantity.width), 0)
         return flat
 
 
 class GraphView(_View):
     """A table for each part, a mask of its real rows, and the buses of the lines and the units."""
 
-    def __init__(self, visible: Visible, samples: Iterable[Arrays]) -> None:
+    def __init__(self, visible: Visible, samples: Sequence[Arrays]) -> None:
         shown = (each for each in visible.quantities if each.in_graph and each.unit != "bus")
-        super().__init__(visible, samples, (each for each in shown if each.name != f"{each.part}_present"))
+        super().__init__(samples, (each for each in shown if each.name != f"{each.part}_present"))
         self.columns = {name: slice(column, column + 1) for column, name in enumerate(_BASES)}
         n_columns = dict.fromkeys(self.sizes, 0) | {"grid": len(_BASES)}
-        for quantity, width in self._widths.items():
-            self.columns[quantity.name] = slice(n_columns[quantity.part], n_columns[quantity.part] + width)
-            n_columns[quantity.part] += width
+        for quantity in self._shown:
+            self.columns[quantity.name] = slice(n_columns[quantity.part], n_columns[quantity.part] + quantity.width)
+            n_columns[quantity.part] += quantity.width
         self.space: spaces.Space[Any] = spaces.Dict(dict(self._spaces(n_columns)))
         self._layout = {key: (each.shape, each.dtype) for key, each in self.space.items()}  # type: ignore[attr-defined]
 
@@ -121,11 +126,11 @@ class GraphView(_View):
         yield "line_buses", spaces.Box(0, last_bus, (2, self.sizes["line"]), np.int32)
         yield "unit_bus", spaces.Box(0, last_bus, (self.sizes["unit"],), np.int32)
 
-    def observe(self, state: Any, n_rows: int) -> Arrays:
-        scaled = self._scaled(state, n_rows)
+    def observe(self, visible: Arrays, n_rows: int) -> Arrays:
+        scaled = _Scaled(visible, n_rows, self.sizes)
         graph = {key: np.zeros((n_rows, *shape), dtype) for key, (shape, dtype) in self._layout.items()}
         graph["grid"][:, : len(_BASES)] = scaled.logarithms
-        for quantity in self._widths:
+        for quantity in self._shown:
             table = graph["grid"][:, None] if quantity.part == "grid" else graph[quantity.part]
             scaled.write(quantity, table, self.columns[quantity.name].start)
         for part in ("bus", "line", "unit"):

@@ -96,6 +96,17 @@ def environments():
     print(f"\nL, one `linprog` DC-OPF on five buses: {np.median([unit_seconds() for _ in range(21)]) * 1e3:.2f} ms")
 
 
+def observations():
+    print_header("On 118 buses", "`features`, per L", "`raw`", "`graph`", "Target")
+    for name in ("DCOPF", "N1Security", "NodalPricing", "EmergencyOps", "GenCoBidding"):
+        make = functools.partial(gymnasium.make_vec, f"gridzoo/{name}-v0", VECTOR_SIZE, autoreset_mode="SameStep")
+        envs = [make(case="case118_ieee", observation=kind) for kind in ("features", "raw", "graph")]
+        for env in envs:
+            env.reset(seed=0)
+        features, *others, unit = vector_seconds(envs, [envs[0].action_space.sample() for _ in range(7)])
+        print_row(name, f"{unit / features:.0f}", *(f"{features / other:.2f} ×" for other in others), "0.5 ×")
+
+
 def market():
     print_header("Market", "Firms", "Batched steps/s", "per L", "Target", "Parallel env, per L", "SB3, per L")
     for options, size, target in [({}, VECTOR_SIZE, 600), ({"case": "case118_ieee"}, 256, "")]:
@@ -222,7 +233,7 @@ def start_up():
 if __name__ == "__main__":
     sections = {
         section.__name__: section
-        for section in (large_case, kernel, environments, market, screen, text, n1_memory, start_up)
+        for section in (large_case, kernel, environments, observations, market, screen, text, n1_memory, start_up)
     }
     for chosen in sys.argv[1:] or sections:
         sections[chosen]()

@@ -25,7 +25,7 @@ from gridzoo.tasks.answerable import AnswerableTask
 from gridzoo.tasks.episode import play, results_of
 from gridzoo.tasks.nodal_pricing import task as nodal_pricing
 from gridzoo.tasks.policy import Memoryless
-from tests.helpers import assert_close, refused
+from tests.helpers import assert_close, flat, refused
 from tests.rollouts import (
     ANSWERABLE,
     COMMITMENT,
@@ -59,6 +59,7 @@ def env(variant):
 def test_the_libraries_checkers_pass_without_warnings(env):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
+        warnings.filterwarnings("ignore", "Your observation .* has an unconventional shape")  # SB3, of a graph's tables
         check_env(env)
         check_sb3_env(env)
 
@@ -148,7 +149,8 @@ def test_3_random_play_scores_poorly(env_id, difficulty):
 def test_3_and_4_a_different_optimum_changes_nothing_that_the_agent_sees(env, monkeypatch):
     def seen(instance):
         observations, _, infos = episode(env, scripted(env), seed=0, options={"instance": instance})
-        return observations.tolist(), [info["cost"] for info in infos], env.instance, env.task.statement(env.instance)
+        costs = [info["cost"] for info in infos]
+        return observations.tolist(), flat(env.visible).tolist(), costs, env.instance, env.task.statement(env.instance)
 
     def reference(instance):
         env.reset(options={"instance": instance})
@@ -176,6 +178,14 @@ def test_3_and_4_neither_the_score_nor_the_future_changes_what_the_agent_sees(va
     assert_close(other[0][: steps + 1], played[0][: steps + 1], 0)
     assert other[2][:steps] == played[2][:steps] and other[2][steps:] != played[2][steps:]
 
+    def visible_after_steps(given):
+        env.reset(seed=0, options={"instance": given})
+        for step in range(steps):
+            env.step(scripted(env)(step))
+        return env.visible
+
+    assert_close(visible_after_steps(other_instance), visible_after_steps(instance), 0)
+
 
 @pytest.mark.parametrize("mode", list(AutoresetMode))
 def test_5_a_slot_equals_a_single_env_in_every_autoreset_mode(variant, env, mode):
@@ -187,7 +197,7 @@ def test_5_a_slot_equals_a_single_env_in_every_autoreset_mode(variant, env, mode
         actions = np.array([act(step + slot) for slot in range(count)])
         ours, theirs = envs.step(actions), singles.step(actions)
         for mine, expected in zip(ours[:4], theirs[:4], strict=True):
-            assert_close(mine * 1.0, expected * 1.0)
+            assert_close(flat(mine) * 1.0, flat(expected) * 1.0)
         assert_same_infos(ours[4], theirs[4])
         if mode == AutoresetMode.DISABLED and ours[2].any():
             for mask in (ours[2] & (np.arange(count) < 2), ours[2] & (np.arange(count) >= 2)):
@@ -205,10 +215,13 @@ def test_5_an_sb3_slot_equals_a_monitored_single_env(variant, env):
         actions = np.array([act(step + slot) for slot in range(3)])
         ours, theirs = native.step(actions), singles.step(actions)
         for mine, expected in zip(ours[:3], theirs[:3], strict=True):
-            np.testing.assert_allclose(mine * 1.0, expected * 1.0, rtol=1e-6, atol=1e-6)  # SB3's rewards are float32
+            np.testing.assert_allclose(
+                flat(mine) * 1.0, flat(expected) * 1.0, rtol=1e-6, atol=1e-6
+            )  # SB3's rewards are float32
         for info, expected in zip(ours[3], theirs[3], strict=True):
             expected.get("episode", {}).pop("t", None)
             assert info.keys() == expected.keys()
+            assert_close(*(flat(each.pop("terminal_observation", 0)) for each in (info, expected)))
             assert all(info[key] == pytest.approx(expected[key], abs=1e-5) for key in info)
 
 
@@ -227,7 +240,7 @@ def test_5_the_engine_changes_no_episode(variant, env):
 def test_5_batch_size_changes_no_episode(variant, env):
     observations = gymnasium.make_vec(variant[0], 700, **variant[1]).reset(seed=100)[0]
     for slot in (0, 255, 256, 699):
-        assert_close(observations[slot], env.reset(seed=100 + slot)[0])
+        assert_close(flat(observations, 1)[slot], env.reset(seed=100 + slot)[0])
 
 
 def test_5_splits_and_seeds_share_no_instance(variant):
@@ -292,7 +305,7 @@ def test_6_extreme_play_stays_inside_the_spaces(variant):
     for step in range(30):
         actions = rng.choice([[-np.inf, -1, 1, 1e30], [-1, -7], [1, 7]][step % 3], envs.action_space.shape)
         observations, rewards, _, truncated, info = envs.step(actions)
-        assert observations.dtype == np.float32 and observations in envs.observation_space
+        assert flat(observations).dtype == np.float32 and observations in envs.observation_space
         assert np.isfinite(rewards).all() and not truncated.any()
         assert all(np.isfinite(values).all() for values in info.get("final_info", {}).values())
         assert_close(rewards, twin.step(actions.clip(-1, 1))[1], 0)
@@ -308,7 +321,7 @@ def test_6_any_choice_stays_inside_the_spaces_and_one_outside_is_refused(variant
         assert np.add.reduceat(envs.action_masks(), np.append(0, envs.task.choice_counts[:-1].cumsum()), axis=1).all()
         actions = [envs.action_space.sample(), 0 * highest, highest][step // 30]
         observations, rewards, _, truncated, info = envs.step(actions)
-        assert observations.dtype == np.float32 and observations in envs.observation_space
+        assert flat(observations).dtype == np.float32 and observations in envs.observation_space
         assert np.isfinite(rewards).all() and not truncated.any()
         assert all(np.isfinite(values).all() for values in info.get("final_info", {}).values())
     for bad in (highest + 1, -highest, highest - 0.5):
@@ -336,7 +349,7 @@ def test_6_a_bad_action_raises_and_changes_nothing(env):
 def test_6_returned_arrays_are_the_callers_own(env):
     observation, _ = env.reset(seed=0)
     twin = copy.deepcopy(env)
-    observation[:] = 99
+    map_arrays(lambda array: array.fill(99), observation)
     assert_close(env.step(scripted(env)(0))[0], twin.step(scripted(env)(0))[0], 0)
 
 
@@ -353,7 +366,7 @@ def test_7_a_copy_made_mid_episode_goes_on_identically(variant, clone):
         twin = clone(env)
         for action in actions[10:]:
             for mine, theirs in zip(env.step(action)[:3], twin.step(action)[:3], strict=True):
-                assert_close(mine * 1.0, theirs * 1.0, 1e-9)
+                assert_close(flat(mine) * 1.0, flat(theirs) * 1.0, 1e-9)
 
 
 @only(NOT_ANSWERABLE)
@@ -362,7 +375,8 @@ def test_8_a_shortage_is_shed(env):
     observations, rewards, infos = episode(
         env, scripted(env), options={"instance": with_loads_scaled(env.instance, 50)}
     )
-    assert all(observation in env.observation_space for observation in observations) and np.isfinite(rewards).all()
+    space = gymnasium.spaces.flatten_space(env.observation_space)
+    assert all(observation in space for observation in observations) and np.isfinite(rewards).all()
     assert all(info["cost"] + 1e-6 >= np.sum(info["shed_mw"]) > 0 for info in infos)
 
 

@@ -13,7 +13,7 @@ from gridzoo.experiments.runs.config import RunConfig
 from gridzoo.experiments.runs.folder import RunFolder
 from gridzoo.experiments.training.learner import Learner
 from gridzoo.experiments.training.tensorboard_log import append_events
-from gridzoo.registry import task_class
+from gridzoo.registry import make_task, task_class
 from gridzoo.tasks.episode import play
 from gridzoo.tasks.game import Game
 
@@ -45,7 +45,8 @@ class Validator:
         self._bar = bar
         self._bar_task = bar.add_task("training", total=config.steps)
         kind = task_class(config.env)
-        self._task = kind(**kind.options_schema.with_score(config.options, not kind.validates_by_return), split="val")
+        options = kind.options_schema.with_score(config.options, not kind.validates_by_return)
+        self._task = make_task(config.env, **options, split="val")
         names = [] if isinstance(self._task, Game) else kind.baselines_to_beat()
         self._baselines: list[Any] = [report_on(self._task, name, name, config.val_episodes) for name in names]
         self._clocks = time.perf_counter(), time.process_time()

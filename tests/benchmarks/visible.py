@@ -1,0 +1,23 @@
+"""Writes the tables of docs/visible.md from the tasks' declarations: python -m tests.benchmarks.visible"""
+
+from gridzoo.registry import GAMES, TASKS, short_name, task_class
+from tests.helpers import ROOT
+
+PAGE = ROOT / "docs" / "visible.md"
+
+
+def visible_tables():
+    """Tasks that declare the same share a table."""
+    users = {}
+    for env_id in TASKS | GAMES:
+        rows = tuple(
+            f"| `{each.name}`{'' if each.in_graph else ' †'} | {each.unit} | {each.meaning} |"
+            for each in task_class(env_id).visible.quantities
+        )
+        users.setdefault(rows, []).append(short_name(env_id))
+    head = ["| Name | Unit | Meaning |", "| --- | --- | --- |"]
+    return "".join("\n".join([f"\n## {', '.join(names)}\n", *head, *rows, ""]) for rows, names in users.items())
+
+
+if __name__ == "__main__":
+    PAGE.write_text(PAGE.read_text().partition("\n## ")[0] + visible_tables())
