@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from gridzoo.core.draws import hash_to_seed
     from gridzoo.core.errors import InputError, Schema
     from gridzoo.data.cases.loading import load_case
+    from gridzoo.data.profiles.reader import read_profile
     from gridzoo.envs.factory import make_sb3_vec
     from gridzoo.experiments.algorithms.stock import Sb3Learner
     from gridzoo.experiments.evaluation.evaluate import evaluate
@@ -33,6 +34,7 @@ __all__ = [
     "make_problem",
     "make_sb3_vec",
     "make_session",
+    "read_profile",
     "register",
     "register_algorithm",
     "screen_n1",
@@ -52,6 +54,7 @@ _HOMES = {
     "make_problem": "llm.problem",
     "make_sb3_vec": "envs.factory",
     "make_session": "llm.sessions.starting",
+    "read_profile": "data.profiles.reader",
     "screen_n1": "solvers.screen",
     "solve_dcopf": "solvers.problems.dcopf",
 }

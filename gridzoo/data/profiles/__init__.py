@@ -1,1 +1,1 @@
-"""Load files as a `Profile`."""
+"""Load files as a data frame of whole days, and that as a `Profile`."""

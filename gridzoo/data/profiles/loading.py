@@ -15,7 +15,7 @@ BUNDLED_PROFILES = ("gb", "rts_gmlc")
 
 
 def load_profile(profile: Any, area: str | None = None, timezone: str | None = None) -> Profile:
-    """A bundled name, the path of a CSV file, or a data frame. A `Profile` passes through."""
+    """A bundled name, the path of a file, or a data frame. A `Profile` passes through."""
     is_bundled = isinstance(profile, str) and profile in BUNDLED_PROFILES
     if is_bundled or isinstance(profile, Profile):
         if area is not None or timezone is not None:
@@ -25,9 +25,9 @@ def load_profile(profile: Any, area: str | None = None, timezone: str | None = N
         path = user_path(profile)
         if not path.suffix and len(path.parts) == 1 and not path.exists():
             raise unknown_name("profile", str(profile), BUNDLED_PROFILES)
-    from gridzoo.data.profiles.reader import read_profile  # pandas is slow to import
+    from gridzoo.data.profiles.reader import own_profile  # pandas is slow to import
 
-    return read_profile(profile, area, timezone)
+    return own_profile(profile, area, timezone)
 
 
 @cache

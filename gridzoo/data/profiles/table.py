@@ -1,156 +1,206 @@
-"""A profile's CSV file as a table of named columns and numbers, however it was saved. What is ambiguous is refused."""
+"""The columns that a profile needs, from a CSV file, a workbook or a data frame."""
 
 import csv
 import re
+import warnings
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from gridzoo.core.errors import InputError, unknown_name
-from gridzoo.core.text_files import read_text
+from gridzoo.core.text_files import MAX_EXPANSION, read_text
+from gridzoo.data.profiles.layouts import Columns, choose_area, column_name, find_columns, listed
 
-REQUIRED = ("time", "demand_mw")
-# Each column of power, and the field of a `Profile` that it fills.
-NUMBERS = {"demand_mw": "demand", "demand_forecast_mw": "forecast", "wind_mw": "wind", "solar_mw": "solar"}
 MAX_TEXT_MB = 200
 MAX_COLUMNS = 10_000
-_READ = ("time", "area", *NUMBERS)
+MAX_SHEET_ROWS = 2**20  # Excel's own limit
+_ALWAYS_UNPACKED_MB = 4
 _HEADER_LINES = 50
-_MISSING = ("", "-", "na", "n/a", "nan", "null", "none", "#n/a")
-_OTHER_MARK = {".": ",", ",": "."}
+_SEPARATORS = ",;\t|"
+
+Named = Mapping[str, Sequence[str]]
 
 
-def column_name(cell: object) -> str:
-    """'Demand (MW)' is demand_mw."""
-    return re.sub(r"[\W_]+", "_", str(cell).lower()).strip("_")
+@dataclass(frozen=True)
+class Table:
+    header: list[str]
+    columns: Columns
+    cells: pd.DataFrame  # by line number, and by place in the header
+    usual_decimal: str | None = None  # in a source of this kind
+
+    def of(self, role: str) -> list[pd.Series]:
+        return [self.cells[place].rename(self.header[place]) for place in self.columns.places.get(role, [])]
+
+    def rows_of_area(self) -> pd.DataFrame:
+        area = self.columns.area
+        if not self.of("area_column"):
+            if area is not None:
+                raise InputError(f"there is no column area to choose {area!r} from: name one with area_column=")
+            return self.cells
+        cells = self.of("area_column")[0]
+        labels = as_text(cells).str.normalize("NFKC").str.strip()
+        names = sorted(set(labels) - {""})
+        if not names and area is None:
+            return self.cells
+        refuse_first(labels == "", cells, "the name of an area")
+        return self.cells[labels.str.lower() == choose_area(names, area)]
 
 
-def read_csv(path: Path) -> pd.DataFrame:
-    """The cells of the columns that a profile may have, as text, indexed by line number."""
-    lines = read_text(path, MAX_TEXT_MB, errors="replace").split("\n")
-    header_line, separator, header = _find_header(lines[:_HEADER_LINES])
-    places = _places_of_columns(header)
-    columns: dict[str, list[str]] = {name: [] for name in places}
-    numbers = []
-    reader = csv.reader(lines[header_line:], delimiter=separator, skipinitialspace=separator != "\t")
-    for cells in reader:
-        number = header_line + reader.line_num
-        filled = "".join(cells).strip()
-        if "".join(cells[len(header) :]).strip():
-            raise InputError(f"line {number} has {len(cells)} values, and the header has {len(header)}")
-        if filled and cells != header and not filled.startswith("#"):
-            numbers.append(number)
-            for name, place in places.items():
-                columns[name].append(cells[place] if place < len(cells) else "")
-    return pd.DataFrame(columns, index=numbers, dtype=str)
-
-
-def _places_of_columns(header: list[str]) -> dict[str, int]:
-    named = [place for place, cell in enumerate(header) if cell]
-    if len(named) > MAX_COLUMNS:
-        raise InputError(f"the header names {len(named):,} columns, past the limit of {MAX_COLUMNS:,}")
-    places: dict[str, int] = {}
-    for place in named:
-        name = column_name(header[place])
-        if name in places:
-            raise InputError(f"the column {name} is given twice")
-        if name in _READ:
-            places[name] = place
-    return places
-
-
-def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
-    """Its line number, its separator and its cells."""
-    seen = set()
-    for number, line in enumerate(lines, start=1):
-        for separator in ",;\t|":
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=separator != "\t"), [])
-            names = set(map(column_name, set(cells)))
-            if names.issuperset(REQUIRED):
-                return number, separator, cells
-            seen |= names & set(REQUIRED)
-    missing = " and ".join(name for name in REQUIRED if name not in seen) or " and ".join(REQUIRED)
-    raise InputError(f"no header names {missing}: a profile is UTF-8 text with the columns time and demand_mw")
-
-
-def named_columns(table: pd.DataFrame) -> pd.DataFrame:
-    """The columns that a profile may have, under their own names."""
-    table = table.rename(columns=column_name)
-    if "time" not in table and isinstance(table.index, pd.DatetimeIndex):
-        table = table.rename_axis("time")
-    if "time" not in table and "time" in table.index.names:
-        table = table.reset_index()
-    table = table.loc[:, table.columns.isin(_READ)]
-    for name in REQUIRED:
-        if name not in table:
-            raise InputError(f"the column {name} is missing")
-    if table.columns.has_duplicates:
-        raise InputError(f"the column {table.columns[table.columns.duplicated()][0]} is given twice")
-    return table
-
-
-def of_area(table: pd.DataFrame, area: str | None) -> pd.DataFrame:
-    if "area" not in table:
-        if area is not None:
-            raise InputError(f"there is no column area to choose {area!r} from")
-        return table
-    labels = table["area"].fillna("").astype(str).str.normalize("NFKC").str.strip()
-    keys = labels.str.lower()
-    names = sorted(set(labels) - {""})
-    if names:
-        refuse_first(labels == "", table["area"], "the name of an area, as the others are")
-    if area is None:
-        if len(set(keys) - {""}) > 1:
-            raise InputError(f"it holds several areas: choose one with area=, from {', '.join(names[:20])}")
-        return table
-    if not (keys == area.lower()).any():
-        raise unknown_name("area", area, names)
-    return table[keys == area.lower()]
-
-
-def parse_numbers(table: pd.DataFrame) -> pd.DataFrame:
-    """The columns of power as floats, with NaN where a cell is empty."""
-    numbers = table[[name for name in NUMBERS if name in table]].copy()
-    texts = {
-        name: cells.fillna("")
-        .astype(str)
-        .str.replace(r"(?i)[\s'\u2019\u00a0\u202f]|mw$", "", regex=True)
-        .str.replace("\u2212", "-")
-        for name, cells in numbers.items()
-        if not pd.api.types.is_numeric_dtype(cells)
-    }
-    decimal_mark = _decimal_mark(list(texts.values()))
-    group_mark = _OTHER_MARK[decimal_mark]
-    for name, text in texts.items():
-        is_grouped = text.str.fullmatch(rf"[-+]?\d{{1,3}}(\{group_mark}\d{{3}})+(\{decimal_mark}\d*)?")
-        plain = text.mask(is_grouped, text.str.replace(group_mark, "")).str.replace(group_mark, "?")
-        numbers[name] = pd.to_numeric(plain.str.replace(decimal_mark, "."), errors="coerce")
-        refuse_first(numbers[name].isna() & ~text.str.lower().isin(_MISSING), table[name], "a number")
-    return numbers.astype(float)
-
-
-def _decimal_mark(columns: list[pd.Series]) -> str:
-    """A mark before exactly three digits may group thousands. The other cells, or the sizes, show which it does."""
-    cells = pd.concat(columns) if columns else pd.Series([], dtype=str)
-    clear = cells[~cells.str.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")]
-    for mark, other in _OTHER_MARK.items():
-        if clear.str.contains(rf"^[^{mark}]*\{mark}\d+(?:[eE][-+]?\d+)?$|\{other}\d{{3}}\{other}").any():
-            return mark
-    for column in columns:
-        marked = column[column.str.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}")]
-        whole = column[column.str.fullmatch(r"[1-9]\d*")].astype(float)
-        if len(marked) and len(whole):
-            mark = marked.iloc[0][-4]
-            as_thousands = marked.str.replace(r"[.,]", "", regex=True).astype(float)
-            # Read rightly, the two kinds are of one size. Read wrongly, they are a thousand times apart.
-            return _OTHER_MARK[mark] if as_thousands.min() / whole.max() < np.sqrt(1000) else mark
-    return "."  # every value has the same mark, and either reading gives the same shares of the peak
+def as_text(cells: pd.Series) -> pd.Series:
+    """Empty where a cell is, and with 3.0 as 3."""
+    text = cells.astype(object).where(cells.notna(), "").map(str).astype(str)
+    return text.str.strip().str.replace(r"^(\d+)\.0$", r"\1", regex=True)
 
 
 def refuse_first(is_bad: pd.Series, cells: pd.Series, wanted: str) -> None:
     if is_bad.any():
-        position = int(is_bad.to_numpy().argmax())
-        raise InputError(
-            f"line {cells.index[position]}: {str(cells.iloc[position])!r:.60} in {cells.name} is not {wanted}"
-        )
+        line = is_bad.idxmax()
+        cell = "" if cells[line] is None else str(cells[line])
+        raise InputError(f"line {line}: {cell!r:.60} in {listed([str(cells.name)])} is not {wanted}")
+
+
+def frame_table(frame: pd.DataFrame, named: Named, area: str | None) -> Table:
+    names = set(map(column_name, frame.columns))
+    wanted = {column_name(name) for given in named.values() for name in given}
+    if isinstance(frame.index, pd.DatetimeIndex) and not {"time", column_name(frame.index.name)} & (names | wanted):
+        frame = frame.rename_axis("time")
+    levels = [name for name in frame.index.names if name is not None and column_name(name) not in names]
+    frame = frame.reset_index(levels).reset_index(drop=True)
+    header = _as_header(frame.columns)
+    columns = find_columns(header, named, area)
+    if columns is None:
+        raise _no_header([list(frame.columns)], named)
+    return Table(header, columns, frame.set_axis(range(len(header)), axis=1), usual_decimal=".")
+
+
+def csv_table(path: Path, named: Named, area: str | None) -> Table:
+    lines = read_text(path, MAX_TEXT_MB, errors="replace").split("\n")
+    tried = []
+    for number, line in enumerate(lines[:_HEADER_LINES], start=1):
+        for separator in filter(line.__contains__, _SEPARATORS):
+            tried.append(next(_csv_reader([line], separator)))
+            header = _as_header(tried[-1])
+            if columns := find_columns(header, named, area):
+                cells = _collected(_csv_rows(lines, number, separator, len(header), columns), tried[-1], columns)
+                return Table(header, columns, cells, usual_decimal="." if separator == "," else None)
+    raise _no_header(tried, named)
+
+
+def workbook_table(path: Path, named: Named, area: str | None, sheet_name: str | None) -> Table:
+    with _opened_workbook(path) as workbook:
+        sheets = {sheet.title: sheet for sheet in workbook.worksheets}
+        if sheet_name is not None and sheet_name not in sheets:
+            raise unknown_name("sheet", sheet_name, sheets)
+        tried = []
+        found = {}
+        for title in sheets if sheet_name is None else [sheet_name]:
+            sheets[title].reset_dimensions()  # some programs state them wrongly
+            for number, row in enumerate(islice(sheets[title].values, _HEADER_LINES), start=1):
+                tried.append(row)
+                if columns := find_columns(_as_header(row), named, area):
+                    found[title] = number, row, columns
+                    break
+        if len(found) > 1:
+            raise InputError(f"several sheets hold a profile: choose one with sheet=, from {listed(list(found))}")
+        if not found:
+            raise _no_header(tried, named)
+        title, (number, row, columns) = found.popitem()
+        return Table(_as_header(row), columns, _collected(_sheet_rows(sheets[title], number, columns), row, columns))
+
+
+def _as_header(row: Iterable[object]) -> list[str]:
+    header = ["" if cell is None else str(cell).strip() for cell in row]
+    count = sum(map(bool, header))
+    if count > MAX_COLUMNS:
+        raise InputError(f"the header names {count:,} columns, past the limit of {MAX_COLUMNS:,}")
+    if header[:1] in ([""], ["Unnamed: 0"]) and "time" not in map(column_name, filter(None, header)):
+        header[0] = "time"  # pandas writes an index with no name so
+    return header
+
+
+def _no_header(rows: Sequence[Sequence[object]], named: Named) -> InputError:
+    """Lists the likeliest header: the first row with the most cells that are not numbers."""
+    texts = [[str(cell) for cell in row if cell not in (None, "") and str(cell).isprintable()] for row in rows]
+    found = max(texts, key=lambda row: sum(not re.match(r"[-+\s]*\d", cell) for cell in row), default=[])
+    wanted = [*named.get("time", ["time"]), *named.get("demand", ["demand_mw"])]
+    missing = " and ".join([name for name in wanted if column_name(name) not in map(column_name, found)] or wanted)
+    if not found:
+        return InputError(f"no header names {missing}: a profile is a table, as UTF-8 text or .xlsx")
+    return InputError(
+        f"no header names {missing}. Its columns are {listed(found)}: choose with read_profile(time=..., demand=...)"
+    )
+
+
+def _collected(rows: Iterable[tuple[int, Sequence[Any]]], header: Sequence[object], columns: Columns) -> pd.DataFrame:
+    """Without empty rows, comments, or the header again."""
+    places = sorted({place for found in columns.places.values() for place in found})
+    titles = [header[place] for place in places]
+    kept = {}
+    for number, row in rows:
+        cells = [row[place] if place < len(row) else None for place in places]
+        is_filled = any(cell is not None and str(cell).strip() for cell in cells)
+        if is_filled and cells != titles and not str(row[0]).lstrip().startswith("#"):
+            kept[number] = cells
+    return pd.DataFrame(list(kept.values()), index=list(kept), columns=places, dtype=object)
+
+
+def _csv_reader(lines: Iterable[str], separator: str) -> Any:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=separator != "\t")
+
+
+def _csv_rows(
+    lines: list[str], header_line: int, separator: str, width: int, columns: Columns
+) -> Iterator[tuple[int, list[str]]]:
+    def is_a_row(line: str) -> bool:
+        cells = dict(enumerate(line.split(separator)))
+        return all(re.search(r"\d", cells.get(columns.places[role][0], "")) for role in ("time", "demand"))
+
+    reader = _csv_reader(islice(lines, header_line, None), separator)
+    first = header_line + 1
+    try:
+        for cells in reader:
+            last = header_line + reader.line_num
+            # A quoted note may run over several lines, but not over other rows.
+            if last > first and sum(map(is_a_row, lines[first - 1 : last])) > 1:
+                raise InputError(f"line {first} opens a quote and does not close it")
+            if "".join(cells[width:]).strip():
+                raise InputError(f"line {first} has {len(cells)} values, and the header has {width}")
+            yield first, cells
+            first = last + 1
+    except csv.Error as error:
+        raise InputError(f"line {first} may open a quote that it does not close: {error}") from None
+
+
+@contextmanager
+def _opened_workbook(path: Path) -> Iterator[Any]:
+    import openpyxl  # slow to import
+
+    with path.open("rb") as file, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="openpyxl")  # of styles and charts
+        try:
+            unpacked = sum(part.file_size for part in zipfile.ZipFile(file).infolist())
+            if unpacked > MAX_TEXT_MB * 10**6:
+                raise InputError(f"the file unpacks to more than the limit of {MAX_TEXT_MB} MB")
+            if unpacked > max(MAX_EXPANSION * path.stat().st_size, _ALWAYS_UNPACKED_MB * 10**6):
+                raise InputError(f"the file unpacks to more than the limit of {MAX_EXPANSION} times its size")
+            with closing(openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)) as workbook:
+                yield workbook
+        except InputError:
+            raise
+        except (zipfile.BadZipFile, LookupError, SyntaxError, TypeError, ValueError) as error:
+            raise InputError(f"it is damaged, locked or not an .xlsx workbook: {listed([str(error)])}") from None
+
+
+def _sheet_rows(sheet: Any, header_line: int, columns: Columns) -> Iterator[tuple[int, tuple[object, ...]]]:
+    width = 1 + max(map(max, columns.places.values()))
+    rows = sheet.iter_rows(min_row=header_line + 1, max_col=width, values_only=True)
+    for number, row in enumerate(rows, start=header_line + 1):
+        if number > MAX_SHEET_ROWS:
+            raise InputError(f"the sheet has more than the limit of {MAX_SHEET_ROWS:,} rows")
+        yield number, row
