@@ -159,6 +159,12 @@ def test_several_areas_need_a_choice(layout):
         read_profile(pd.DataFrame(layout(Days())))
 
 
+def test_a_download_saved_again_with_its_row_numbers(tmp_path):
+    days = Days()
+    eia(days).to_csv(tmp_path / "load.csv")
+    days.check(read_profile(tmp_path / "load.csv", area="A.B"))
+
+
 def test_named_columns_take_the_place_of_a_layouts():
     days = Days(zone="America/Chicago")
     assert (read_profile(pd.DataFrame(ercot(days)), area="coast").demand_mw == 7).all()
@@ -171,6 +177,7 @@ HOURS = {
     "counted from 0": lambda days: (days.period - 1, None),
     "by the clock, from 1": lambda days: (days.start.hour + 1, "end"),
     "by the clock, from 0": lambda days: (days.start.hour, "start"),
+    "with exponents": lambda days: ([f"{period:E}" for period in days.period], None),
     "starts": lambda days: (days.start.time, None),
     "ends at 24:00": lambda days: ([f"{hour + 1}:00" for hour in days.start.hour], None),
     "ends at 00:00": lambda days: (days.old_clock_end.time, None),

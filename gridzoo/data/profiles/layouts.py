@@ -10,6 +10,7 @@ from gridzoo.core.errors import InputError, unknown_name
 Stamps = Literal["start", "end"]
 # Each kind of power, and its column in the frame that `read_profile` returns.
 POWER = {"demand": "demand_mw", "forecast": "demand_forecast_mw", "wind": "wind_mw", "solar": "solar_mw"}
+UNTITLED = "the first column"  # stands in for its empty title
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Layout:
     decimal: str | None = None  # likewise
 
 
-OWN = Layout(("time",), *POWER.values(), area_column="area")
+OWN = Layout(("time",), "demand_mw", "demand_forecast_mw", "wind_mw", "solar_mw", area_column="area")
 _ENTSOE_CLOCKS = {"cet_cest": "Europe/Brussels", "eet_eest": "Europe/Athens", "wet_west": "Europe/Lisbon", "utc": "UTC"}
 # fmt: off
 OPERATORS = {
@@ -103,7 +104,9 @@ def column_name(cell: object) -> str:
 def find_columns(header: Sequence[str], named: Mapping[str, Sequence[str]], area: str | None) -> Columns | None:
     """None if this row is no header. What the user has `named` takes the place of the layout's columns."""
     names = [column_name(cell) if cell else "" for cell in header]
-    layout = next((each for each in (OWN, *OPERATORS.values()) if _fits(each, names)), OWN)
+    if header and header[0] == UNTITLED and "time" not in names and not _layout_of(names):
+        names[0] = "time"  # pandas writes an index with no name so
+    layout = _layout_of(names) or OWN
     places = {role: [_place(name, header, names) for name in given] for role, given in named.items()}
     is_own = layout is OWN
     time = [place for pattern in layout.time for place in _places(pattern, names)]
@@ -141,7 +144,9 @@ def choose_area(areas: Sequence[str], area: str | None) -> str:
 
 
 def listed(names: Sequence[str], most: int = 40) -> str:
-    return ", ".join([*(" ".join(name.split())[:60] for name in names[:most]), *["..."] * (len(names) > most)])
+    """For a message of one line."""
+    shown = [name[:60] if name.isprintable() else repr(name[:60]) for name in names[:most]]
+    return ", ".join([*shown, "..."] if len(names) > most else shown)
 
 
 def _places(pattern: str, names: Sequence[str]) -> list[int]:
@@ -156,6 +161,10 @@ def _place(given: str, header: Sequence[str], names: list[str]) -> int:
     if len(found) > 1:
         raise InputError(f"the column {given} is given twice")
     return found[0] if found else -1
+
+
+def _layout_of(names: Sequence[str]) -> Layout | None:
+    return next((layout for layout in (OWN, *OPERATORS.values()) if _fits(layout, names)), None)
 
 
 def _fits(layout: Layout, names: Sequence[str]) -> bool:

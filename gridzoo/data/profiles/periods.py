@@ -34,8 +34,9 @@ def period_starts(columns: list[pd.Series], layout: Layout, clock: tzinfo, subje
         text = _stamp_text(columns[-1])
         if len(columns) > 1:
             dates = _dates(columns[:-1], layout.dayfirst)
-            if text.str.fullmatch(r"\d{1,4}").mean() > 0.5:
-                return _numbered_starts(dates, text, columns[-1], stamps == "end", clock)
+            number = pd.to_numeric(text, errors="coerce")
+            if number.notna().mean() > 0.5:
+                return _numbered_starts(dates, number, columns[-1], stamps == "end", clock)
             refuse_first(~text.str.match(r"\d\d?(?::\d\d|\s*[AaPp][Mm])"), columns[-1], "a time of day")
             text = dates.dt.strftime("%Y-%m-%d ") + text
         if text.str.extract(_RANGE)[0].nunique() > 4:  # offsets from UTC look alike, but are few
@@ -94,16 +95,16 @@ def _dates(columns: list[pd.Series], dayfirst: bool | None) -> pd.Series:
         columns = [columns[0].dt.tz_localize(None)]
     first, *others = map(_stamp_text, columns)
     text = first.str.cat(others, sep="-") if others else first
-    dates = parse_times(text, text.rename("-".join(cells.name for cells in columns)), dayfirst)
+    spellings = text.drop_duplicates().rename("-".join(cells.name for cells in columns))
+    dates = parse_times(spellings, spellings, dayfirst)
     if dates.dt.tz:
         raise InputError(f"{columns[0].name} has offsets from UTC, so it is a whole time: name it alone")
-    return dates.dt.normalize()
+    return text.map(dates.dt.normalize().set_axis(spellings))
 
 
-def _numbered_starts(dates: pd.Series, text: pd.Series, cells: pd.Series, are_ends: bool, clock: tzinfo) -> pd.Series:
+def _numbered_starts(dates: pd.Series, number: pd.Series, cells: pd.Series, are_ends: bool, clock: tzinfo) -> pd.Series:
     """Hours or shorter periods of a day. Counted from 1, each number is its period's end."""
-    refuse_first(~text.str.fullmatch(r"\d{1,4}"), cells, "the number of an hour or a period")
-    number = text.astype(int)
+    refuse_first(~number.isin(range(300 + 1)), cells, "the number of an hour or a period")  # 25 hours, by five minutes
     per_day = _PERIODS_PER_DAY[np.abs(_PERIODS_PER_DAY - number.groupby(dates).max().quantile(0.75)).argmin()]
     step = _DAY / per_day
     are_ends = are_ends or number.min() > 0

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gridzoo.core.errors import InputError
-from gridzoo.data.profiles.layouts import POWER, column_name
+from gridzoo.data.profiles.layouts import POWER, column_name, listed
 from gridzoo.data.profiles.table import Table, refuse_first
 
 _MISSING = ("", "-", "na", "n/a", "n/e", "nan", "null", "none", "#n/a")
@@ -46,11 +46,11 @@ def read_power(table: Table, period_hours: pd.Series, decimal: str | None, needs
     shares = {mark: high / high["demand_mw"] for mark, high in highs.items()}
     possible = [mark for mark, share in shares.items() if _is_possible(share)]
     possible = [mark for mark in possible or readings if table.usual_decimal in (None, mark)]
-    if len(possible) == 1 or (not needs_scale and np.allclose(*shares.values(), equal_nan=True)):
+    if len(possible) == 1 or (not needs_scale and np.allclose(shares["."], shares[","], equal_nan=True)):
         return readings[possible[0]]
     cells, line = next((column[1], each.idxmax()) for column, each in zip(columns, is_open, strict=True) if each.any())
     raise InputError(
-        f"line {line}: {cells[line]!r:.60} in {column_name(cells.name)} may have decimals or thousands: "
+        f"line {line}: {cells[line]!r:.60} in {listed([cells.name])} may have decimals or thousands: "
         "say which mark is for decimals, with read_profile(decimal=...)"
     )
 
@@ -63,8 +63,8 @@ def _is_possible(share: pd.Series) -> bool:
 def _text(cells: pd.Series) -> pd.Series:
     """The cells that are not numbers already, without spaces or a unit."""
     is_number = cells.isna() | cells.astype(object).map(pd.api.types.is_number)
-    text = cells[~is_number].astype(object).astype(str)
-    return text.str.replace("(?i)[\\s'\u2019\u00a0\u202f]|mw$", "", regex=True).str.replace("\u2212", "-")
+    text = cells[~is_number].astype(object).astype(str).str.normalize("NFKC")
+    return text.str.replace("(?i)[\\s'\u2019]|mw$", "", regex=True).str.replace("\u2212", "-")
 
 
 def _numbers(cells: pd.Series, text: pd.Series, decimal: str) -> pd.Series:

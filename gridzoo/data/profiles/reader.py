@@ -5,17 +5,17 @@ import os
 import warnings
 import zlib
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import tzinfo
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, TypeAlias
 from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 import pandas as pd
 
-from gridzoo.core.errors import DataWarning, InputError, Schema, unknown_name, validated
+from gridzoo.core.errors import DataWarning, InputError, unknown_name
 from gridzoo.core.paths import user_path
 from gridzoo.data.profiles.days import MAX_YEARS, clean_days, on_whole_days
 from gridzoo.data.profiles.layouts import POWER, Stamps, listed
@@ -24,17 +24,18 @@ from gridzoo.data.profiles.power import read_power, unit_of
 from gridzoo.data.profiles.profile import Profile
 from gridzoo.data.profiles.table import Table, as_text, csv_table, frame_table, workbook_table
 
-Source = str | os.PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 Names = str | Sequence[str] | None
 
 
-class _Request(Schema):
+@dataclass(frozen=True)
+class _Request:
     area: str | None = None
     timezone: str | None = None
-    named: dict[str, list[str]] = {}  # noqa: RUF012 (pydantic copies it)
+    named: dict[str, list[str]] = field(default_factory=dict)
     stamps: Stamps | None = None
     dayfirst: bool | None = None
-    decimal: Literal[".", ","] | None = None
+    decimal: str | None = None
     sheet: str | None = None
 
 
@@ -68,9 +69,11 @@ def read_profile(
     }
     if [] in (named.get("time"), named.get("demand")):
         raise InputError("read_profile: time and demand each need a column")
-    options = {"timezone": timezone, "named": named, "stamps": stamps, "decimal": decimal, "sheet": sheet}
-    request = validated(_Request, options | {"area": None if area is None else str(area)}, "read_profile")
-    request = request.model_copy(update={"dayfirst": None if dayfirst is None else bool(dayfirst)})
+    if stamps not in (None, "start", "end"):
+        raise unknown_name("value of stamps", stamps, ("start", "end"))
+    if decimal not in (None, ".", ","):
+        raise InputError(f"decimal is '.' or ',', not {decimal!r}")
+    request = _Request(None if area is None else str(area), timezone, named, stamps, dayfirst, decimal, sheet)
     power = _read(source, request, needs_scale=True)
     frame = power.tz_convert("UTC").rename_axis("time").reset_index()
     # So that `profile=frame` finds the same days.
@@ -109,9 +112,8 @@ def _read(source: Any, request: _Request, needs_scale: bool) -> pd.DataFrame:
     """MW, by the start of each period on the local clock."""
     if not isinstance(source, pd.DataFrame | str | os.PathLike):
         raise InputError(f"a profile is a CSV file, an .xlsx file or a data frame, not {type(source).__name__}")
-    is_frame = isinstance(source, pd.DataFrame)
-    subject = "profile" if is_frame else user_path(source).name
-    notes = source.attrs if is_frame else {}
+    subject = "profile" if isinstance(source, pd.DataFrame) else user_path(source).name
+    notes = getattr(source, "attrs", {})
     try:
         table = _table(source, request)
         table = _checked_guesses(replace(table, cells=table.rows_of_area()), subject)
@@ -176,9 +178,11 @@ def _starts(table: Table, request: _Request, noted_zone: str | tzinfo | None, su
 
 
 def _zone(zone: str | tzinfo) -> tzinfo:
-    if isinstance(zone, str) and zone not in _zone_names():
+    if isinstance(zone, tzinfo):
+        return zone
+    if zone not in _zone_names():
         raise unknown_name("timezone", zone, sorted(_zone_names()))
-    return ZoneInfo(zone) if isinstance(zone, str) else zone
+    return ZoneInfo(zone)
 
 
 _zone_names = cache(available_timezones)

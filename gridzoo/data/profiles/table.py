@@ -15,7 +15,7 @@ import pandas as pd
 
 from gridzoo.core.errors import InputError, unknown_name
 from gridzoo.core.text_files import MAX_EXPANSION, read_text
-from gridzoo.data.profiles.layouts import Columns, choose_area, column_name, find_columns, listed
+from gridzoo.data.profiles.layouts import UNTITLED, Columns, choose_area, column_name, find_columns, listed
 
 MAX_TEXT_MB = 200
 MAX_COLUMNS = 10_000
@@ -46,7 +46,7 @@ class Table:
         cells = self.of("area_column")[0]
         labels = as_text(cells).str.normalize("NFKC").str.strip()
         names = sorted(set(labels) - {""})
-        if not names and area is None:
+        if labels.empty or (not names and area is None):
             return self.cells
         refuse_first(labels == "", cells, "the name of an area")
         return self.cells[labels.str.lower() == choose_area(names, area)]
@@ -102,7 +102,7 @@ def workbook_table(path: Path, named: Named, area: str | None, sheet_name: str |
         for title in sheets if sheet_name is None else [sheet_name]:
             sheets[title].reset_dimensions()  # some programs state them wrongly
             for number, row in enumerate(islice(sheets[title].values, _HEADER_LINES), start=1):
-                tried.append(row)
+                tried.append(list(filter(None, row)))
                 if columns := find_columns(_as_header(row), named, area):
                     found[title] = number, row, columns
                     break
@@ -119,14 +119,15 @@ def _as_header(row: Iterable[object]) -> list[str]:
     count = sum(map(bool, header))
     if count > MAX_COLUMNS:
         raise InputError(f"the header names {count:,} columns, past the limit of {MAX_COLUMNS:,}")
-    if header[:1] in ([""], ["Unnamed: 0"]) and "time" not in map(column_name, filter(None, header)):
-        header[0] = "time"  # pandas writes an index with no name so
+    if header[:1] in ([""], ["Unnamed: 0"]):
+        header[0] = UNTITLED
     return header
 
 
 def _no_header(rows: Sequence[Sequence[object]], named: Named) -> InputError:
     """Lists the likeliest header: the first row with the most cells that are not numbers."""
-    texts = [[str(cell) for cell in row if cell not in (None, "") and str(cell).isprintable()] for row in rows]
+    titles = ([" ".join(str(cell).split()) for cell in row if cell not in (None, "")] for row in rows)
+    texts = [row for row in titles if "".join(row).isprintable()]
     found = max(texts, key=lambda row: sum(not re.match(r"[-+\s]*\d", cell) for cell in row), default=[])
     wanted = [*named.get("time", ["time"]), *named.get("demand", ["demand_mw"])]
     missing = " and ".join([name for name in wanted if column_name(name) not in map(column_name, found)] or wanted)
@@ -159,7 +160,8 @@ def _csv_rows(
 ) -> Iterator[tuple[int, list[str]]]:
     def is_a_row(line: str) -> bool:
         cells = dict(enumerate(line.split(separator)))
-        return all(re.search(r"\d", cells.get(columns.places[role][0], "")) for role in ("time", "demand"))
+        time, demand = (cells.get(columns.places[role][0], "") for role in ("time", "demand"))
+        return bool(re.search(r"\d{4}|\d[./: -]\w", time) and re.search(r"\d", demand))
 
     reader = _csv_reader(islice(lines, header_line, None), separator)
     first = header_line + 1
@@ -179,7 +181,7 @@ def _csv_rows(
 
 @contextmanager
 def _opened_workbook(path: Path) -> Iterator[Any]:
-    import openpyxl  # slow to import
+    import openpyxl  # type: ignore[import-untyped, unused-ignore]  # slow to import
 
     with path.open("rb") as file, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # of styles and charts

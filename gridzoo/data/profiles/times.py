@@ -57,7 +57,7 @@ def _with_iso_dates(text: pd.Series, cells: pd.Series, dayfirst: bool | None) ->
         refuse_first(written.isin(spellings[likeliest.isna()]), cells, "a date in the order of the others")
     fewest_years = min(dates.dt.year.nunique() for dates in valid.values())  # the year is the part that changes least
     valid = {order: dates for order, dates in valid.items() if dates.dt.year.nunique() == fewest_years}
-    stated = {True: "day first", False: "month first", None: ""}[dayfirst]
+    stated = "" if dayfirst is None else "day first" if dayfirst else "month first"
     dates = valid.get(stated, next(iter(valid.values())))
     for other in () if stated in valid else valid.values():
         wanted = f"clearly {' or '.join(valid)}: write dates as 2024-01-31, or give read_profile(dayfirst=...)"
