@@ -3,12 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from gridzoo.core.errors import InputError
 from gridzoo.envs.single import StepResult, TaskEnv
+from gridzoo.tasks.many_grids import ManyGrids
 
 Order = Mapping[str, Any]
 
 
 class CommitmentEnv(TaskEnv):
+    task: Any
+
     def act(self, orders: Order | Sequence[Order]) -> list[Any]:
         """Change the standing plans. Each order gets a verdict, with `accepted` and `reason`. No time passes."""
         self._slots.state, verdicts = self.task.act(self._running_state(), orders)
@@ -25,17 +29,25 @@ class CommitmentEnv(TaskEnv):
 
 class EmergencyEnv(TaskEnv):
     @property
+    def _emergency(self) -> Any:
+        if isinstance(self.task, ManyGrids):
+            raise InputError("typed orders are for an environment on one case, not a list")
+        return self.task
+
+    @property
     def grid_state(self) -> dict[str, Any]:
         """All that the operator can see, ready for JSON."""
-        return self.task.grid_state(self._slots.state)
+        return self._emergency.grid_state(self._slots.state)
 
     def order_of(self, action: int) -> Any:
         """The typed order that a choice would give now."""
-        return self.task.order_of(self._slots.state, self.task.checked([action], 1)[0])
+        return self._emergency.order_of(self._slots.state, self.task.checked([action], 1)[0])
 
     def act(self, order: Any) -> StepResult:
         """A step on a typed order. `info` adds why it was refused, as `refusal`, and at the end `reasons`."""
-        transition, refusal = self.task.act(self._running_state(), order)
+        transition, refusal = self._emergency.act(self._running_state(), order)
         result = self._result_of(self._slots.follow(transition))
-        result[4].update({"refusal": refusal} | ({"reasons": self.task.reasons(transition.state)} if result[2] else {}))
+        result[4].update(
+            {"refusal": refusal} | ({"reasons": self._emergency.reasons(transition.state)} if result[2] else {})
+        )
         return result

@@ -10,15 +10,16 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
 
-from gridzoo.experiments.graph_network import Graph, GraphNetwork
+from gridzoo.experiments.graph_network import GraphNetwork
+from gridzoo.experiments.graph_physics import Columns, Graph
 from gridzoo.tasks.base import Task
 
 
 def graph_settings(task: Task[Any], width: int = 32, rounds: int = 4) -> dict[str, Any]:
     """The `policy_kwargs` of a `GraphPolicy` for this task."""
     assert task.visible is not None
-    column = task.view.columns["line_reactance_pu"].start
-    return {"acts_on": task.visible.acts_on, "reactance_column": column, "width": width, "rounds": rounds}
+    columns = {name: place.start for name, place in task.view.columns.items()}
+    return {"acts_on": task.visible.acts_on, "columns": columns, "width": width, "rounds": rounds}
 
 
 class _AsGiven(BaseFeaturesExtractor):
@@ -59,16 +60,16 @@ class _OnGraph:
     observation_space: Any
 
     def __init__(
-        self, *given: Any, acts_on: Sequence[str], reactance_column: int, width: int, rounds: int, **stock: Any
+        self, *given: Any, acts_on: Sequence[str], columns: Columns, width: int, rounds: int, **stock: Any
     ) -> None:
         self._acts_on = acts_on
-        self._sizes = reactance_column, width, rounds
+        self._settings = columns, acts_on, width, rounds
         super().__init__(*given, **stock | {"features_extractor_class": _AsGiven, "ortho_init": False})
 
     def _build_mlp_extractor(self) -> None:
         n_columns = {part: self.observation_space[part].shape[-1] for part in ("grid", "bus", "line", "unit")}
-        _, width, _ = self._sizes
-        self.mlp_extractor: Any = _ActorAndCritic(GraphNetwork(n_columns, *self._sizes), self._acts_on, width)
+        width = self._settings[2]
+        self.mlp_extractor: Any = _ActorAndCritic(GraphNetwork(n_columns, *self._settings), self._acts_on, width)
 
 
 class _MaskedGaussian(DiagGaussianDistribution):

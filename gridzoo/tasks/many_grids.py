@@ -140,7 +140,7 @@ class ManyGrids(Task[MixedState]):
 
     def step(self, state: MixedState, action: np.ndarray) -> Transition[MixedState]:
         states = {}
-        outcomes = []
+        outcomes: list[tuple[Ints, Any]] = []
         for grid, rows, own in self._each(state):
             own_action = np.ascontiguousarray(action[rows][:, self._entries[grid]])
             step = self._members[grid].task.step(own, own_action)
@@ -230,5 +230,6 @@ def _joined(parts: list[tuple[Ints, Any]], count: int) -> Any:
     shape = np.max([part.shape for _, part in parts], axis=0)
     whole = np.zeros((count, *shape[1:]), parts[0][1].dtype)
     for rows, part in parts:
-        whole[rows, *map(slice, part.shape[1:])] = part
+        corner: Any = rows, *map(slice, part.shape[1:])
+        whole[corner] = part
     return whole

@@ -8,7 +8,7 @@ from gridzoo.core.rows import pick, total, total_by_group
 from gridzoo.grid.fleet import Fleet
 from gridzoo.solvers.engine.price_search import meet_demand
 
-_REACH = 0.75  # past 1/2, so that a unit which is meant to sit at a limit stays there under a small shift
+REACH = 0.75  # past 1/2, so that a unit which is meant to sit at a limit stays there under a small shift
 
 
 def cheapest_first(fleet: Fleet) -> Ints:
@@ -22,7 +22,7 @@ def balanced_output(
 ) -> Floats:
     """Output in MW, where entry k of `action` sets unit `order[k]` between its two limits.
 
-    A unit runs at the share clip(1/2 + _REACH * action + shift, 0, 1) of its range. Each island has
+    A unit runs at the share clip(1/2 + REACH * action + shift, 0, 1) of its range. Each island has
     the one shift that meets its demand, or that comes closest.
     """
     count, n_units = order.shape
@@ -31,7 +31,7 @@ def balanced_output(
     free_mw = np.empty(n_units)
     for row in range(count):
         for entry in range(n_units):
-            share[order[row, entry]] = 0.5 + _REACH * action[row, entry]
+            share[order[row, entry]] = 0.5 + REACH * action[row, entry]
         for island in range(demand_mw.shape[1]):
             missing_mw = demand_mw[row, island]
             for unit in range(n_units):
@@ -69,7 +69,7 @@ def _shift_shares(share: Floats, free_mw: Floats, missing_mw: float) -> None:
 def set_points(output_mw: Floats, order: Ints, low_mw: Floats, high_mw: Floats) -> Floats:
     """An action that `balanced_output` maps to a balanced `output_mw`."""
     share = (output_mw - low_mw) / np.maximum(high_mw - low_mw, 1e-12)
-    return pick(share.clip(0, 1) - 0.5, order) / _REACH
+    return pick(share.clip(0, 1) - 0.5, order) / REACH
 
 
 def merit_order(fleet: Fleet, unit_island: Ints, demand_mw: Floats) -> tuple[Floats, Ints]:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.vector.utils import create_empty_array
 
 from gridzoo.core.batch import Bools, Floats
 from gridzoo.core.compiled import compiled, in_place
@@ -36,7 +37,7 @@ class _Scaled:
         self.arrays = arrays
         self.present: dict[Part, Bools] = {"grid": np.ones((1, 1), dtype=bool)}
         for part in sizes.keys() - {"grid"}:
-            self.present[part] = np.require(arrays[f"{part}_present"], bool, "CW")
+            self.present[part] = np.require(arrays[f"{part}_present"], bool, ["C", "W"])
             if self.present[part].shape[1] > sizes[part]:
                 raise InputError(f"instance: it does not fit this environment's spaces, as it has a {part} too many")
         mw = self._mean("unit_pmax_mw", "unit", least=1.0)
@@ -91,7 +92,7 @@ class RawView(_View):
         for quantity in self._shown:
             self.columns[quantity.name] = slice(self._size, self._size + self.sizes[quantity.part] * quantity.width)
             self._size = self.columns[quantity.name].stop
-        self.space: spaces.Space[Any] = observation_box(self._size)
+        self.space = observation_box(self._size)
 
     def observe(self, visible: Arrays, n_rows: int) -> Floats:
         scaled = _Scaled(visible, n_rows, self.sizes)
@@ -109,12 +110,11 @@ class GraphView(_View):
         shown = (each for each in visible.quantities if each.in_graph and each.unit != "bus")
         super().__init__(samples, (each for each in shown if each.name != f"{each.part}_present"))
         self.columns = {name: slice(column, column + 1) for column, name in enumerate(_BASES)}
-        n_columns = dict.fromkeys(self.sizes, 0) | {"grid": len(_BASES)}
+        n_columns: dict[Part, int] = {"grid": len(_BASES), "bus": 0, "line": 0, "unit": 0}
         for quantity in self._shown:
             self.columns[quantity.name] = slice(n_columns[quantity.part], n_columns[quantity.part] + quantity.width)
             n_columns[quantity.part] += quantity.width
-        self.space: spaces.Space[Any] = spaces.Dict(dict(self._spaces(n_columns)))
-        self._layout = {key: (each.shape, each.dtype) for key, each in self.space.items()}  # type: ignore[attr-defined]
+        self.space = spaces.Dict(dict(self._spaces(n_columns)))
 
     def _spaces(self, n_columns: dict[Part, int]) -> Iterator[tuple[str, spaces.Space[Any]]]:
         yield "grid", observation_box(n_columns["grid"])
@@ -128,7 +128,7 @@ class GraphView(_View):
 
     def observe(self, visible: Arrays, n_rows: int) -> Arrays:
         scaled = _Scaled(visible, n_rows, self.sizes)
-        graph = {key: np.zeros((n_rows, *shape), dtype) for key, (shape, dtype) in self._layout.items()}
+        graph: Any = create_empty_array(self.space, n_rows)
         graph["grid"][:, : len(_BASES)] = scaled.logarithms
         for quantity in self._shown:
             table = graph["grid"][:, None] if quantity.part == "grid" else graph[quantity.part]
@@ -156,7 +156,7 @@ def _by_element(values: np.ndarray, part: Part) -> Floats:
     """(rows or 1, elements, width), all of one type, so that each loop is compiled once."""
     n_elements = 1 if part == "grid" else values.shape[1]
     width = prod(values.shape[1 if part == "grid" else 2 :])
-    return np.require(values, np.float64, "CW").reshape(len(values), n_elements, width)
+    return np.require(values, np.float64, ["C", "W"]).reshape(len(values), n_elements, width)
 
 
 @compiled

@@ -9,11 +9,10 @@ import torch
 from stable_baselines3 import PPO
 
 import gridzoo
-from gridzoo.experiments.graph_network import shift_factors
+from gridzoo.experiments.graph_physics import TrialDispatch, shift_factors
 from gridzoo.experiments.graph_policy import GraphPolicy, graph_settings
 from gridzoo.experiments.runs.config import resolve_config
 from gridzoo.experiments.training.train import train
-from gridzoo.tasks.views import unbent
 from tests.helpers import ROOT, assert_close
 
 TINY = {"observation": "graph", "steps": 64, "n_envs": 8, "n_steps": 4, "validations": 1, "val_episodes": 8}
@@ -27,16 +26,27 @@ def graph_of(case, count=4):
 
 def model_on(case):
     venv = gridzoo.make_sb3_vec("DCOPF", 2, observation="graph", case=case)
-    return PPO(GraphPolicy, venv, policy_kwargs=graph_settings(venv.task), n_steps=32, seed=0, device="cpu")
+    model = PPO(GraphPolicy, venv, policy_kwargs=graph_settings(venv.task), n_steps=32, seed=0, device="cpu")
+    for trial in model.policy.mlp_extractor.network.trials:  # new ones play merit order
+        torch.nn.init.normal_(trial.move.weight, std=0.02)
+    return model
 
 
 @pytest.mark.parametrize("case", ["case118_ieee", "case300_ieee"])
-def test_its_shift_factors_are_the_networks(case):
+def test_its_shift_factors_and_trial_flows_are_the_networks(case):
     envs, graph = graph_of(case)
     graph = {key: torch.tensor(values).float() for key, values in graph.items()}
-    column = envs.task.view.columns["line_reactance_pu"].start
+    columns = graph_settings(envs.task)["columns"]
     expected = gridzoo.load_case(case).ptdf.T[envs.visible["unit_bus"][0]]
-    assert_close(shift_factors(graph, unbent(graph["line"][..., column]))[0], expected - expected.mean(axis=0), 2e-3)
+    factors = shift_factors(graph, columns)
+    assert_close(factors[0], expected - expected.mean(axis=0), 2e-3)
+
+    state = envs.task.draw(envs.task.episode_draws(range(4)))
+    action = np.random.default_rng(0).uniform(-1, 1, envs.action_space.shape)
+    flow_mw = state.snapshot.flow_mw(envs.task.answer_for(state, action))
+    trial = TrialDispatch(graph, columns, factors)
+    loading, _ = trial.loading_and_overload(trial.shares(torch.tensor(action).float()))
+    assert_close(loading, flow_mw / state.snapshot.grid.flow_max_mw, 1e-2)
 
 
 def test_neither_padding_nor_the_order_of_the_units_changes_a_set_point():
