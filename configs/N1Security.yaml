@@ -33,3 +33,5 @@ when:
     hyperparameters: {imitation_steps: 0}
   lstm:
     steps: 500_000
+  lagrangian:
+    hyperparameters: {cost_budget: 2}  # MW: about twice what `rule` has on medium's val

@@ -60,6 +60,7 @@ PLUGINS["show_frame"] = "gridzoo.plots.frames:show"
 PLUGINS["load_policy"] = "gridzoo.experiments.evaluation.policies:load_policy"
 ALGORITHMS.update(dict.fromkeys(["ppo", "lstm", "maskable"], "gridzoo.experiments.algorithms.ppo:Ppo"))
 ALGORITHMS["sac"] = "gridzoo.experiments.algorithms.sac:Sac"
+ALGORITHMS["lagrangian"] = "gridzoo.experiments.algorithms.lagrangian:Lagrangian"
 
 
 def __getattr__(name: str) -> Any:

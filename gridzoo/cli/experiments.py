@@ -16,7 +16,7 @@ from gridzoo.core.paths import check_is_new, user_path
 
 def train(
     env: Annotated[str, typer.Argument(metavar="ENV|CONFIG.yaml", help="An environment, or a config file.")],
-    algo: Annotated[str | None, typer.Option(help="ppo, lstm, maskable, sac, or one that you registered.")] = None,
+    algo: Annotated[str | None, typer.Option(help="ppo, lstm, maskable, sac, lagrangian, or your own.")] = None,
     steps: int | None = None,
     seed: int | None = None,
     settings: Settings = None,

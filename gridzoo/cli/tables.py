@@ -82,6 +82,7 @@ def _print_scores(reports: "Sequence[Report]") -> None:
         columns["feasible"] = [f"{report.feasible_share:.1%}" for report in reports]
         columns["mean gap"] = ["-" if each.mean_gap is None else f"{each.mean_gap:.2%}" for each in reports]
         columns["worst gap"] = ["-" if each.worst_gap is None else f"{each.worst_gap:.2%}" for each in reports]
+    columns["constraint cost"] = [_number(report.mean_constraint_cost, 2) for report in reports]
     for name in first.measures:
         columns[f"mean {first.measure_labels[name]}"] = [_number(each.measures.get(name), 3) for each in reports]
     _print_table(list(columns), zip(*columns.values(), strict=True))

@@ -147,6 +147,8 @@ class TaskVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
             return slots.observation(), reward, done, truncated, _masked(info, ~was_over) | _masked(result, done)
 
         infos = _masked(info, ~ended)
+        if "cost" in info:  # it belongs with this step's reward, so a slot that has restarted has it too
+            infos |= {"cost": info["cost"].copy(), "_cost": np.ones(self.num_envs, dtype=bool)}
         if ended.any():
             infos |= _masked({"final_obs": slots.observation()}, ended)
             infos |= {"final_info": _masked(info, ended) | _masked(result, done), "_final_info": ended}

@@ -98,6 +98,10 @@ def _weigh(parts: Floats, weights: tuple[float, ...]) -> tuple[Floats, Floats]:
     return table, score
 
 
+def signed_gap(cost: Floats, optimal_cost: Floats) -> Floats:
+    """(C - C*) / C*. An optimum under 1 $/h counts as 1, so that free power divides nothing by zero."""
+    return (cost - optimal_cost) / np.maximum(np.abs(optimal_cost), 1.0)
+
+
 def cost_gap(cost: Floats, optimal_cost: Floats) -> Floats:
-    """|C - C*| / C*. An optimum under 1 $/h counts as 1, so that free power divides nothing by zero."""
-    return np.abs(cost - optimal_cost) / np.maximum(np.abs(optimal_cost), 1.0)
+    return np.abs(signed_gap(cost, optimal_cost))

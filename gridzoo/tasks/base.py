@@ -1,6 +1,7 @@
 """What a task is. Adapters, trainers and evaluation know nothing else about one."""
 
 import os
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from gymnasium import spaces
 
 from gridzoo.core.batch import Batch, Bools, Floats, Ints
 from gridzoo.core.draws import Draws, as_seeds
-from gridzoo.core.errors import InputError, Schema, validated
+from gridzoo.core.errors import DataWarning, InputError, Schema, validated
 from gridzoo.core.paths import user_path
 from gridzoo.data.splits import Split
 from gridzoo.solvers.lp import Solver
@@ -55,6 +56,7 @@ class Options(Schema):
     difficulty: Difficulty = "medium"
     split: Split = "train"
     solver: Solver = "auto"
+    penalty: bool = True  # whether violations lower the reward. They are in `info["cost"]` either way
 
     @classmethod
     def paths_in(cls, options: Mapping[str, Any]) -> dict[str, Path]:
@@ -113,6 +115,8 @@ class Task(ABC, Generic[AnyState]):
     picture: ClassVar[str] = ""  # "module:function" that draws an `Episode` on a matplotlib figure
     session: ClassVar[str] = ""  # "module:Class" that plays it as text, if one reply cannot
     validates_by_return: ClassVar[bool] = False  # where a score is too slow to select models by
+    # For violations. If "optional", `step` leaves it out unless `options.penalty`.
+    reward_penalty: ClassVar[Literal["optional", "none", "inseparable"]] = "inseparable"
 
     observation_space: spaces.Space[Any]
     action_space: spaces.Space[Any]
@@ -125,6 +129,11 @@ class Task(ABC, Generic[AnyState]):
 
     def __init__(self, /, **options: Any) -> None:
         self.options = validated(self.options_schema, options, f"{type(self).__name__} options")
+        if self.options.penalty is False and self.reward_penalty == "inseparable":
+            name = type(self).__name__
+            raise InputError(f"{name} cannot take penalty=False: its violations cannot be taken out of its reward")
+        if self.options.penalty is False and self.reward_penalty == "none":
+            warnings.warn("penalty=False changes nothing, as this reward has no penalty", DataWarning, stacklevel=1)
 
     @abstractmethod
     def draw(self, draws: Draws) -> AnyState:

@@ -37,11 +37,13 @@ def play(task: Task[Any], policy: Policy, state: Any) -> Iterator[Move]:
 
 
 def results_of(task: Task[Any], policy: Policy, state: Any) -> Info:
-    """Each episode's "return", and its result when it ends."""
+    """Each episode's "return" and "constraint_cost", which are sums over its steps, and its result when it ends."""
     is_running = np.ones(len(state), dtype=bool)
     results: Info = {"return": np.zeros(len(state))}
     for _, _, step in play(task, policy, state):
         results["return"] += step.reward * is_running
+        if "cost" in step.info:
+            results["constraint_cost"] = results.get("constraint_cost", 0.0) + step.info["cost"] * is_running
         ends = is_running & step.done
         for key, values in step.result.items():
             results.setdefault(key, np.zeros_like(values))[ends] = values[ends]

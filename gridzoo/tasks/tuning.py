@@ -41,7 +41,7 @@ class Tuned:
 
 
 def baseline(task: Task[Any], name: str) -> Baseline:
-    """A tuned one depends on the task's options alone, and is the same for every split."""
+    """A tuned one depends on the task's options alone, but not on `split` or `penalty`."""
     if name == "constant" and name not in task.baselines and not task.agent_axis:
         shape = task.action_space.shape or ()
         return partial(_with_numbers, partial(_as_action, shape), _tuned(task, name, _best_constant))
@@ -64,7 +64,9 @@ def _as_action(shape: tuple[int, ...], state: Any, numbers: np.ndarray) -> np.nd
 def _tuned(task: Task[Any], name: str, search: Callable[[Task[Any]], np.ndarray]) -> np.ndarray:
     """Kept with the task, and for its like too unless an option may change, as a file or an object can."""
     given = task.options.model_fields_set & ({"difficulty"} if task.in_every_split else set(vars(task.options)))
-    options = task.options.with_score({key: getattr(task.options, key) for key in sorted(given - {"split"})}, False)
+    options = task.options.with_score(
+        {key: getattr(task.options, key) for key in sorted(given - {"split", "penalty"})}, False
+    )
     is_plain = all(isinstance(value, str | float | int | None) for value in options.values())
     if is_plain and not task.options.paths_in(options):
         kept, key = _tuned_by_options, (type(task), name, *options.items())

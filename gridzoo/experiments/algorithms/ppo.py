@@ -76,8 +76,12 @@ class Ppo(Sb3Models):
 
         super().__init__(config)
         device = self.device_for(_work_per_update(config, self.env.task))
-        self._training = Models(config, self.env, device)
+        self._training = Models(config, self._training_env(), device)
         self.models = self._training.each
+
+    def _training_env(self) -> Any:
+        """A subclass may wrap it, to change the reward."""
+        return self.env
 
     @property
     def policy(self) -> list[Any]:

@@ -135,14 +135,15 @@ def _learn_in_thread(model: Any, steps: int, threads: int) -> None:
 
 
 def _new_model(config: RunConfig, env: VecEnv, seed: int | None, device: str) -> Any:
-    algorithm, plain_policy, bounded_policy, ordered_policy = _ALGORITHMS[config.algo]
+    usual = "ppo" if isinstance(env.action_space, spaces.Box) else "maskable"  # under `lagrangian`
+    algorithm, plain_policy, bounded_policy, ordered_policy = _ALGORITHMS.get(config.algo, _ALGORITHMS[usual])
     tuned = config.hyperparameters
     policy_kwargs = {
         "net_arch": {"pi": tuned.net_arch, "vf": tuned.value_net_arch or tuned.net_arch},
         "activation_fn": _ACTIVATIONS[tuned.activation],
         "optimizer_kwargs": {"eps": 1e-5, "fused": True},
     }
-    if config.algo != "maskable":
+    if algorithm is not MaskablePPO:
         policy_kwargs["log_std_init"] = tuned.log_std_init
     if config.algo == "lstm":
         policy_kwargs["lstm_hidden_size"] = tuned.lstm_hidden_size

@@ -109,7 +109,7 @@ def play_model(
     played: list[Any] = [report_on(task, name, name, count, seed) for name in task.baseline_names()]
     baselines = [report.of_episodes(is_scored) for report in played]
     unmeasured = {key for key in task.measures if any(key not in each for each in results)}
-    keys = baselines[0].results.keys() - {"return"} - unmeasured
+    keys = baselines[0].results.keys() - {"return", "constraint_cost"} - unmeasured
     columns = {key: np.array([each.get(key, 0) for each in results]) for key in keys}
     reports = [replace(baselines[0], policy=request["model"], results=columns)]
     to_beat = [report for report in baselines if report.policy in task.baselines_to_beat()]

@@ -36,7 +36,7 @@ def _margin(values: Floats) -> float | None:
 @dataclass(frozen=True, eq=False, repr=False)
 class Report:
     policy: str
-    results: Info  # per episode: "return", and all that `info` holds at its end
+    results: Info  # per episode: "return", "constraint_cost", and all that `info` holds at its end
     part_names: tuple[str, ...]
     classes: Mapping[str, Bools]  # the episodes of each kind that the task tells apart
     notes: Mapping[str, Any]  # what the task worked out from its options
@@ -92,6 +92,17 @@ class Report:
         return float(self.results["feasible"].mean()) if "feasible" in self.results else None
 
     @property
+    def mean_constraint_cost(self) -> float | None:
+        """Of an episode's sum of `info["cost"]`. None for a reply or for orders, which are not played step by step."""
+        return float(self.results["constraint_cost"].mean()) if "constraint_cost" in self.results else None
+
+    @property
+    def constraint_cost_bound(self) -> float:
+        """The top of that mean's 95% interval."""
+        costs = self.results["constraint_cost"]
+        return float(costs.mean()) + (_margin(costs) or 0.0)
+
+    @property
     def mean_gap(self) -> float | None:
         """|C - C*| / C* over the feasible episodes, since an infeasible one's cost means nothing."""
         return float(self._gaps.mean()) if len(self._gaps) else None
@@ -136,6 +147,7 @@ class Report:
             name: float(self.results[name].mean()) if name in self.results else None for name in ("return", "score")
         }
         point |= {"feasible_share": self.feasible_share, "mean_gap": self.mean_gap, **self.measures}
+        point["mean_constraint_cost"] = self.mean_constraint_cost
         if self.versus:
             _, point["baseline"], point["difference"], point["margin"] = self.versus
         return point
@@ -143,7 +155,7 @@ class Report:
     def summary(self) -> dict[str, Any]:
         """Everything but the episodes, ready for JSON."""
         names = ["mean_score", "median_score", "interval", "feasible_share", "mean_gap", "worst_gap", "parts"]
-        names += ["measures", "by_class", "notes", "graded_as_reply"]
+        names += ["mean_constraint_cost", "measures", "by_class", "notes", "graded_as_reply"]
         about = {"policy": self.policy, "episodes": len(self.scores), "versus": self.versus and self.versus._asdict()}
         return about | {name: getattr(self, name) for name in names}
 

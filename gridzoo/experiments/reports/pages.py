@@ -25,7 +25,8 @@ _METHOD = (
     "mean for fewer than four. A difference is from the better of constant and rule, episode by episode. Its 95% "
     "interval counts the spread over episodes, and over seeds if there are several. On a case, rule may read the whole "
     "network, of which a policy is shown a part. "
-    "Gaps are to the optimal cost, over feasible episodes. Training time is CPU time."
+    "Gaps are to the optimal cost, over feasible episodes. "
+    "Constraint cost is an episode's sum of violations, as its mean. Training time is CPU time."
 )
 
 
@@ -53,6 +54,7 @@ _COLUMNS: dict[str, tuple[str, Any]] = {  # a row's key: its header, and its for
     "feasible_share": ("feasible", "{:.1%}"),
     "mean_gap": ("mean gap", "{:.2%}"),
     "worst_gap": ("worst gap", "{:.1%}"),
+    "mean_constraint_cost": ("constraint cost", "{:,.2f}"),
     "steps": ("steps", "{:,}"),
     "train_seconds": ("training, s", "{:,.0f}"),
 }
@@ -93,15 +95,16 @@ def _trials_table(rows: Sequence[Row]) -> Table:
 
 
 def _overview(settings: Sequence[Setting], all_rows: Sequence[Sequence[Row]]) -> Table:
-    headers = ["setting", "policy", "seeds", "mean", "best baseline", "difference", "training, s"]
+    headers = ["setting", "policy", "seeds", "mean", "best baseline", "difference", "constraint cost", "training, s"]
     table = Table(headers, [], text_columns=2)
     for setting, rows in zip(settings, all_rows, strict=True):
         metric = setting.task.metric
         best = _best_baseline(setting, rows)
         title = setting.title if metric.sign > 0 else f"{setting.title}: {metric.label}, lower is better"
         beside = f"{best['policy']} {best['mean']:.3f}" if best else ""
+        last_keys = "difference", "mean_constraint_cost", "train_seconds"
         table.rows.extend(
-            [title, row["policy"], *_cells(row, "seeds", "mean"), beside, *_cells(row, "difference", "train_seconds")]
+            [title, row["policy"], *_cells(row, "seeds", "mean"), beside, *_cells(row, *last_keys)]
             for row in rows
             if "seeds" in row
         )

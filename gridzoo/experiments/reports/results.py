@@ -117,6 +117,8 @@ class Setting:
         if all(each.get("versus") for each in summaries):
             row |= _versus([each["versus"] for each in summaries])
         over_seeds: dict[str, Any] = {"feasible_share": np.mean, "mean_gap": np.mean, "worst_gap": max}
+        if len(known("mean_constraint_cost")) == len(summaries):  # which older runs lack
+            over_seeds["mean_constraint_cost"] = np.mean
         over_seeds |= dict.fromkeys(self.measure_labels(), np.mean)
         return row | {key: float(combined(known(key))) for key, combined in over_seeds.items() if known(key)}
 

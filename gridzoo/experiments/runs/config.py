@@ -103,12 +103,12 @@ def resolve_config(
 
 
 def _tuned(env_id: str, algo: Any, subject: str) -> dict[str, Any]:
-    """The environment's tuned file. If that was tuned for another `Learner`, only what does not depend on one."""
+    """The environment's tuned file. If that was tuned for an unrelated `Learner`, only what does not depend on one."""
     file = TUNED_FOLDER / f"{short_name(env_id)}.yaml"
     tuned = {"algo": "ppo"} | (read_yaml(file) if file.exists() else {})
     algo = validated(RunConfig, {"env": env_id, "algo": tuned["algo"] if algo is None else algo}, subject).algo
     learner = learner_class(algo)
-    if learner is not learner_class(tuned["algo"]):
+    if not issubclass(learner, learner_class(tuned["algo"])):
         tuned = {key: tuned[key] for key in tuned.keys() & {"options", "val_episodes", "test_episodes"}}
     return dict(learner.defaults) | tuned | {"algo": algo}
 

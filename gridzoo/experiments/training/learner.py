@@ -47,6 +47,11 @@ class Learner(ABC):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Go on from there. It is called on a new learner, with every tensor on the CPU."""
 
+    @property
+    def cost_budget(self) -> float | None:
+        """For an episode's mean constraint cost. A model that keeps it on `val` is preferred to any that does not."""
+        return None
+
     def device_for(self, work_per_update: float) -> str:
         """Where its networks go, "cpu" or "cuda". The work of a dense one is its weights times the batch size."""
         return choose_device(self.config.device, work_per_update)
@@ -54,6 +59,10 @@ class Learner(ABC):
     def recent_returns(self) -> list[float]:
         """Of its last training episodes, for the curve."""
         return []
+
+    def curve_point(self) -> dict[str, float | None]:
+        """Columns of its own, for the curve."""
+        return {}
 
     @classmethod
     def check(cls, config: RunConfig, task: Task[Any]) -> None:

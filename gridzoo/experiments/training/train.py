@@ -1,5 +1,6 @@
 """One training run: learn on `train`, keep the model that is best on `val`, and score it on `test`."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -9,7 +10,7 @@ import numpy as np
 import scipy.linalg  # noqa: F401  Its BLAS must be loaded before threads are limited.
 
 from gridzoo.core.compiled import limited_threads
-from gridzoo.core.errors import InputError, needs_extra
+from gridzoo.core.errors import DataWarning, InputError, needs_extra
 from gridzoo.core.paths import locked
 from gridzoo.core.progress import progress_bar
 from gridzoo.experiments.evaluation.evaluate import compare
@@ -72,6 +73,9 @@ def _train_and_test(config: RunConfig, run: RunFolder, progress: bool, seconds: 
     with bar:
         learner.learn(partial(validator.between_updates, history.seconds + seconds))
         validator.validate()
+    if history.best_excess:
+        message = f"no model of {run.path} kept the cost budget on val with 95% confidence, so the nearest is kept"
+        warnings.warn(f"{message}: train for longer, or raise cost_budget", DataWarning, stacklevel=2)
     policies = [*task_class(config.env).baseline_names(), run.path]
     *baselines, trained = compare(config.env, policies, config.test_episodes, 0, config.options)
     run.finish(

@@ -31,6 +31,7 @@ class History:
     next_validation: int = 1
     best_step: int = 0
     best_merit: float = -np.inf
+    best_excess: float = 0.0  # of the best model's constraint cost over its budget
     seconds: float = 0.0
     cpu_seconds: float = 0.0
     movement: Any = None  # its last entry is a game's actions at the last validation, by step
@@ -80,6 +81,7 @@ class Validator:
             "steps": steps,
             "seconds": round(history.seconds, 2),
             "train_return": float(np.mean(self._learner.recent_returns() or [np.nan])),
+            **self._learner.curve_point(),
         }
         point |= {f"val_{name}": value and float(value) for name, value in report.curve_point().items()}
         if isinstance(self._task, Game):
@@ -88,13 +90,20 @@ class Validator:
         history.curve.append(point)
         self._run.save_curve(history.curve)
         append_events(self._run.events_file, [point])
-        if report.merit > history.best_merit or not history.best_step:
+        excess = self._excess(report)
+        if (-excess, report.merit) > (-history.best_excess, history.best_merit) or not history.best_step:
             history.best_step = steps
+            history.best_excess = excess
             history.best_merit = float(np.nan_to_num(report.merit, nan=-np.inf))
             self._learner.save(self._run)
         self._bar.update(self._bar_task, completed=steps, description=f"val {report.headline()}")
         if not (self._bar.disable or self._bar.console.is_terminal):  # a log file shows no live bar
             self._bar.console.print(f"{steps:,} steps: val {report.headline()}", highlight=False)
+
+    def _excess(self, report: Any) -> float:
+        """By the top of the cost's interval: of many models near the budget, some pass by the luck of the episodes."""
+        budget = self._learner.cost_budget
+        return 0.0 if budget is None else max(report.constraint_cost_bound - budget, 0.0)
 
     def _count_time(self) -> None:
         wall, cpu = self._clocks

@@ -33,6 +33,7 @@ class EconomicDispatch(DispatchTask[EconomicState]):
 
     revision = 2
     rubric = RUBRIC
+    reward_penalty = "none"  # every action is feasible
     baselines = BASELINES
     grade = grade_dispatch
     describe = staticmethod(text.describe)

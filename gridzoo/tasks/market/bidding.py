@@ -90,6 +90,7 @@ class GenCoBidding(Task[BiddingState]):
     options_schema = BiddingOptions
     options: BiddingOptions
     rubric: ClassVar = {"profit_captured": 1.0}
+    reward_penalty = "none"
     measures: ClassVar = SEARCH_MEASURES
     baselines: ClassVar = {
         **{name: partial(BiddingState.fixed_bid, bid=bid) for name, bid in STRATEGIES.items()},

@@ -54,6 +54,7 @@ def assess(
         "shortage_profit": float((record["profit"].sum(axis=2) * (record["shed_mw"] > 0)).sum(axis=0).mean()),
         "shed_mwh": float(PERIOD_HOURS * record["shed_mw"].sum(axis=0).mean()),
         "spill_mwh": float(PERIOD_HOURS * record["spill_mw"].sum(axis=0).mean()),
+        "mean_constraint_cost": float((record["shed_mw"] + record["spill_mw"]).sum(axis=0).mean()),
         "mean_price": float(record["price"].mean()),
         "price_volatility": float(record["price"].std(axis=0).mean()),
         "hhi": float(10_000 * (share**2).sum()),

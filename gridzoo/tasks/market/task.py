@@ -35,6 +35,7 @@ class GenCoMarket(Game[MarketState]):
     metric = Metric("exploitability_share", "exploitability / joint profit", sign=-1)
     measures: ClassVar = {"joint_profit": "joint profit, $", "collusion_index": "collusion index"}
     footnote = "Sums are per episode. Exploitability is found by a search, so it is a lower bound."
+    reward_penalty = "none"
     text_hint = "GenCoBidding is one of its firms"
 
     def __init__(self, **options: Any) -> None:

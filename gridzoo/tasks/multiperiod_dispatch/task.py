@@ -36,6 +36,7 @@ class MultiperiodDispatch(AnswerableTask[RampingState]):
 
     options_schema = RampOptions
     options: RampOptions
+    reward_penalty = "optional"
     draw_operations = 5_000
     fault_sentences: ClassVar = AnswerableTask.fault_sentences | {"ramp": "Ramp limits are broken by {:.2f} MW in all."}
     rubric: ClassVar = {"format": 0.10, "feasibility": 0.35, "optimality": 0.55}
@@ -77,8 +78,11 @@ class MultiperiodDispatch(AnswerableTask[RampingState]):
         fails = imbalance_mw > TOLERANCE_MW
 
         extra_cost = total(day.price * (output_mw - day.merit_order(day.fleet.pmin_mw, day.fleet.pmax_mw, load_mw)))
-        reward = -_COST_WEIGHT * (extra_cost + day.penalty_price * imbalance_mw) / day.usual_cost
-        reward -= _FIRST_FAULT_PENALTY * (fails > state.has_failed)
+        if self.options.penalty:
+            reward = -_COST_WEIGHT * (extra_cost + day.penalty_price * imbalance_mw) / day.usual_cost
+            reward -= _FIRST_FAULT_PENALTY * (fails > state.has_failed)
+        else:
+            reward = -_COST_WEIGHT * extra_cost / day.usual_cost
 
         window = day.window(output_mw)
         after = RampingState(day, state.period + 1, schedule_mw, *window, state.has_failed | fails, state.names)

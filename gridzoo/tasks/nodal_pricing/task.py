@@ -46,6 +46,7 @@ class NodalPricing(AnswerableTask[PricingState]):
     options: CaseOptions
     draw_operations = 10_000
     rubric = RUBRIC
+    reward_penalty = "none"  # every action is consistent
     fault_sentences = IDENTITIES
     baselines = BASELINES
     reply_baselines = REPLY_BASELINES

@@ -14,7 +14,7 @@ from gridzoo.grid.interface import total_overload_mw
 from gridzoo.grid.limits import LineLimits
 from gridzoo.grid.network import Network
 from gridzoo.solvers.problems.dispatch import optimal_dispatch
-from gridzoo.tasks.answerable import TOLERANCE_MW, VIOLATION_PRICE
+from gridzoo.tasks.answerable import TOLERANCE_MW, VIOLATION_PRICE, signed_gap
 from gridzoo.tasks.base import Info, Instance, Transition, action_box
 from gridzoo.tasks.single_period.case_instances import CaseSnapshots
 from gridzoo.tasks.single_period.dispatch import DispatchState, DispatchTask
@@ -80,6 +80,7 @@ AnyGridState = TypeVar("AnyGridState", bound=GridState)
 
 
 class GridDispatch(DispatchTask[AnyGridState]):
+    reward_penalty = "optional"
     draw_operations = 10_000
     fault_sentences: ClassVar = DispatchTask.fault_sentences | {"overload": "Lines are overloaded by {:.2f} MW in all."}
     generated: ClassVar[Mapping[str, RandomSnapshots]]  # by difficulty
@@ -139,7 +140,11 @@ class GridDispatch(DispatchTask[AnyGridState]):
         return self.view.observe(state.snapshot, state.limits(), state.order)
 
     def step(self, state: AnyGridState, action: Floats) -> Transition[AnyGridState]:
-        grade = self.grade(state, self.answer_for(state, action))
+        output_mw = self.answer_for(state, action)
+        grade = self.grade(state, output_mw)
+        if not self.options.penalty:
+            gap = signed_gap(state.snapshot.fleet.cost(output_mw), state.optimal_cost)
+            return self.final_step(state, -self._weights.gap * gap, grade)
         demand_mw = state.snapshot.demand_mw
         reward = _reward(grade.result["score"], grade.result["gap"], grade.violation, demand_mw, *self._weights)
         return self.final_step(state, reward, grade)

@@ -11,6 +11,7 @@ from gymnasium import spaces
 from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.draws import Draws, as_seeds
 from gridzoo.core.errors import unknown_name, validated
+from gridzoo.solvers.problems.commitment import DUMP_PRICE
 from gridzoo.tasks.base import SEARCH_MEASURES, Info, Instance, Task, Transition
 from gridzoo.tasks.unit_commitment import text
 from gridzoo.tasks.unit_commitment.actions import CHOICES, allowed_choices, with_chosen_plans
@@ -45,6 +46,7 @@ class UnitCommitment(Task[CommitmentState]):
         name: partial(planner_result, name) for name in ("static", "myopic", "hindsight", "reference")
     }
     peeking_baselines = ("hindsight", "reference", "reference-as-actions")
+    reward_penalty = "optional"
     validates_by_return = True
     test_episodes = 30
     draw_operations = 5_000
@@ -111,6 +113,9 @@ class UnitCommitment(Task[CommitmentState]):
         after, dispatch = run_hours(state.day, before, STEP_HOURS)
         total_cost = after.total_cost
         reward = _REWARD_PER_DOLLAR * (before.total_cost - total_cost)
+        if not self.options.penalty:
+            fuel_and_starts = after.running_cost - before.running_cost - DUMP_PRICE * dispatch.dump_mw.sum(axis=0)
+            reward = -_REWARD_PER_DOLLAR * fuel_and_starts
         done = after.hour == HOURS
         info = {
             "cost": (dispatch.shed_mw + dispatch.dump_mw).sum(axis=0),
