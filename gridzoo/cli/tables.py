@@ -47,7 +47,7 @@ def print_reports(env_id: str, options: Mapping[str, Any], reports: Sequence[Any
     if hasattr(first, "metrics"):
         _print_metrics(reports)
     else:
-        _print_scores(reports)
+        _print_scores(reports, with_return=options.get("penalty") is False)
         if options.get("case") and first.versus and first.versus.baseline == "rule":
             print("On a case, rule may read the whole network, of which a policy is shown a part.")
     for key in first.notes.keys() - notes.keys():
@@ -65,7 +65,7 @@ def _print_metrics(reports: "Sequence[GameReport]") -> None:
     print(f"\n{reports[0].footnote}")
 
 
-def _print_scores(reports: "Sequence[Report]") -> None:
+def _print_scores(reports: "Sequence[Report]", with_return: bool) -> None:
     first = reports[0]
     names = [f"{report.policy} *" if report.graded_as_reply else report.policy for report in reports]
     columns = {
@@ -82,6 +82,8 @@ def _print_scores(reports: "Sequence[Report]") -> None:
         columns["feasible"] = [f"{report.feasible_share:.1%}" for report in reports]
         columns["mean gap"] = ["-" if each.mean_gap is None else f"{each.mean_gap:.2%}" for each in reports]
         columns["worst gap"] = ["-" if each.worst_gap is None else f"{each.worst_gap:.2%}" for each in reports]
+    if with_return:
+        columns["return"] = [_number(report.mean_return, 4) for report in reports]
     columns["constraint cost"] = [_number(report.mean_constraint_cost, 2) for report in reports]
     for name in first.measures:
         columns[f"mean {first.measure_labels[name]}"] = [_number(each.measures.get(name), 3) for each in reports]

@@ -37,6 +37,9 @@ def test_a_limit_on_steps_truncates_as_time_limit_does(name, limit, mode):
         ours, theirs = native.step(actions), sync.step(actions)
         for mine, expected in zip(ours[:4], theirs[:4], strict=True):
             assert_close(mine, expected, 1e-5)
+        if mode == "SameStep":  # Gymnasium's own has the cost of an ended slot only in `final_info`
+            costs = [each.get("cost", 0) for each in (theirs[4], theirs[4].get("final_info", {}))]
+            theirs[4].update(cost=sum(costs), _cost=np.ones(4, dtype=bool))
         assert_same_infos(ours[4], theirs[4])
         truncations += ours[3].sum()
         mask = (ours[2] | ours[3]) & (mode == "Disabled")

@@ -27,6 +27,7 @@ RUNS = {
     "ppo": ("DCOPF", TINY),
     "lstm": ("MultiperiodDispatch", TINY | {"algo": "lstm"}),
     "sac": ("DCOPF", SMALL_SAC),
+    "lagrangian": ("N1Security", TINY | {"algo": "lagrangian", "penalty": False}),
     "imitating": ("DCOPF", TINY | {"imitation_steps": 200, "bounded_mean": True}),
     "masked": ("EmergencyOps", FEW | {"imitation_steps": 100, "teacher": "rule"}),
     "ordered": ("UnitCommitment", FEW | {"imitation_steps": 100, "teacher": "rule", "ordered_choices": True}),

@@ -89,12 +89,20 @@ class Report:
 
     @property
     def feasible_share(self) -> float | None:
-        return float(self.results["feasible"].mean()) if "feasible" in self.results else None
+        return self._mean_of("feasible")
+
+    @property
+    def mean_return(self) -> float | None:
+        """None for a reply or for orders, which are not played through `step`."""
+        return self._mean_of("return")
 
     @property
     def mean_constraint_cost(self) -> float | None:
-        """Of an episode's sum of `info["cost"]`. None for a reply or for orders, which are not played step by step."""
-        return float(self.results["constraint_cost"].mean()) if "constraint_cost" in self.results else None
+        """Of an episode's sum of `info["cost"]`. None where `mean_return` is."""
+        return self._mean_of("constraint_cost")
+
+    def _mean_of(self, key: str) -> float | None:
+        return float(self.results[key].mean()) if key in self.results else None
 
     @property
     def constraint_cost_bound(self) -> float:
@@ -143,9 +151,7 @@ class Report:
         return f"{'score' if 'score' in self.results else 'return'} {self.merit:.4f}"
 
     def curve_point(self) -> dict[str, float | None]:
-        point = {
-            name: float(self.results[name].mean()) if name in self.results else None for name in ("return", "score")
-        }
+        point = {name: self._mean_of(name) for name in ("return", "score")}
         point |= {"feasible_share": self.feasible_share, "mean_gap": self.mean_gap, **self.measures}
         point["mean_constraint_cost"] = self.mean_constraint_cost
         if self.versus:
@@ -155,7 +161,7 @@ class Report:
     def summary(self) -> dict[str, Any]:
         """Everything but the episodes, ready for JSON."""
         names = ["mean_score", "median_score", "interval", "feasible_share", "mean_gap", "worst_gap", "parts"]
-        names += ["mean_constraint_cost", "measures", "by_class", "notes", "graded_as_reply"]
+        names += ["mean_return", "mean_constraint_cost", "measures", "by_class", "notes", "graded_as_reply"]
         about = {"policy": self.policy, "episodes": len(self.scores), "versus": self.versus and self.versus._asdict()}
         return about | {name: getattr(self, name) for name in names}
 

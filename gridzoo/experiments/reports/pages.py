@@ -54,6 +54,7 @@ _COLUMNS: dict[str, tuple[str, Any]] = {  # a row's key: its header, and its for
     "feasible_share": ("feasible", "{:.1%}"),
     "mean_gap": ("mean gap", "{:.2%}"),
     "worst_gap": ("worst gap", "{:.1%}"),
+    "mean_return": ("return", "{:z,.4f}"),
     "mean_constraint_cost": ("constraint cost", "{:,.2f}"),
     "steps": ("steps", "{:,}"),
     "train_seconds": ("training, s", "{:,.0f}"),

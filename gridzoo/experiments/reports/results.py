@@ -26,7 +26,7 @@ _RESAMPLES = 2000
 
 
 class Progress(NamedTuple):
-    """A run's values on `val` of what its models were selected by."""
+    """A run's values on `val` of its task's metric."""
 
     metric: Metric
     steps: Floats
@@ -117,8 +117,10 @@ class Setting:
         if all(each.get("versus") for each in summaries):
             row |= _versus([each["versus"] for each in summaries])
         over_seeds: dict[str, Any] = {"feasible_share": np.mean, "mean_gap": np.mean, "worst_gap": max}
-        if len(known("mean_constraint_cost")) == len(summaries):  # which older runs lack
-            over_seeds["mean_constraint_cost"] = np.mean
+        is_safe_rl = self.runs[0].config.options.get("penalty") is False
+        for key in ["mean_return", "mean_constraint_cost"] if is_safe_rl else ["mean_constraint_cost"]:
+            if len(known(key)) == len(summaries):  # older runs lack it
+                over_seeds[key] = np.mean
         over_seeds |= dict.fromkeys(self.measure_labels(), np.mean)
         return row | {key: float(combined(known(key))) for key, combined in over_seeds.items() if known(key)}
 

@@ -91,14 +91,20 @@ class Validator:
         self._run.save_curve(history.curve)
         append_events(self._run.events_file, [point])
         excess = self._excess(report)
-        if (-excess, report.merit) > (-history.best_excess, history.best_merit) or not history.best_step:
+        merit = self._merit(report)
+        if (-excess, merit) > (-history.best_excess, history.best_merit) or not history.best_step:
             history.best_step = steps
             history.best_excess = excess
-            history.best_merit = float(np.nan_to_num(report.merit, nan=-np.inf))
+            history.best_merit = float(np.nan_to_num(merit, nan=-np.inf))
             self._learner.save(self._run)
         self._bar.update(self._bar_task, completed=steps, description=f"val {report.headline()}")
         if not (self._bar.disable or self._bar.console.is_terminal):  # a log file shows no live bar
             self._bar.console.print(f"{steps:,} steps: val {report.headline()}", highlight=False)
+
+    def _merit(self, report: Any) -> float:
+        """A score punishes violations, so selecting by it would bring back a penalty that has been taken out."""
+        is_taken_out = self._task.reward_penalty == "optional" and not self._task.options.penalty
+        return report.mean_return if is_taken_out else report.merit
 
     def _excess(self, report: Any) -> float:
         """By the top of the cost's interval: of many models near the budget, some pass by the luck of the episodes."""
