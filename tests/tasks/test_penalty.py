@@ -44,12 +44,12 @@ def test_a_dispatch_earns_what_it_saves_on_the_optimum_whatever_it_overloads(nam
     env = gymnasium.make(f"gridzoo/{name}-v0", penalty=False, difficulty="hard").unwrapped
     for seed in range(10):
         env.reset(seed=seed)
-        units = sorted(env.instance["generators"], key=lambda unit: unit["cost"])
-        missing_mw = sum(env.instance["loads_mw"]) - sum(unit["p_min"] for unit in units)
+        units = sorted(env.instance["generators"], key=lambda unit: unit["cost_per_mwh"])
+        missing_mw = sum(env.instance["loads_mw"]) - sum(unit["p_min_mw"] for unit in units)
         merit_cost = 0
         for unit in units:
-            added_mw = min(missing_mw, unit["p_max"] - unit["p_min"])
-            merit_cost += unit["cost"] * (unit["p_min"] + added_mw)
+            added_mw = min(missing_mw, unit["p_max_mw"] - unit["p_min_mw"])
+            merit_cost += unit["cost_per_mwh"] * (unit["p_min_mw"] + added_mw)
             missing_mw -= added_mw
         _, reward, _, _, info = env.step(env.baseline_action("merit-order"))
         env.reset(seed=seed)
