@@ -44,6 +44,7 @@ def test_tables_by_hand(tmp_path):
         f"0.600 [{float(fast['mean_low']):.3f}, {float(fast['mean_high']):.3f}]",
         "merit-order 0.500",
         "",  # as in a run of an earlier release, its scores hold no paired difference
+        "",
         "10",
     ]
     assert [float(point["mean"]) for point in rows(page.with_name("curves.csv"))[:2]] == pytest.approx([0.3, 0.6])
