@@ -21,7 +21,7 @@ from gridzoo.tasks.visible import Arrays, Visible
 MAX_GRIDS = 1000
 _CHOICE_OF_GRID = 2**62  # a branch of an episode's stream that nothing else takes
 _ALIGNMENT = 8  # bytes
-_ALIKE = ("revision", "rubric", "peeking_baselines", "metric", "measures", "validates_by_return")
+_ALIKE = ("revision", "rubric", "peeking_baselines", "metric", "measures", "validates_by_return", "reward_penalty")
 
 
 def new_task(kind: type[Task[Any]], /, **options: Any) -> Task[Any]:

@@ -92,6 +92,7 @@ class GenCoBidding(Task[BiddingState]):
     options_schema = BiddingOptions
     options: BiddingOptions
     rubric: ClassVar = {"profit_captured": 1.0}
+    reward_penalty = "none"
     measures: ClassVar = SEARCH_MEASURES
     visible = Visible(OF_A_FIRM, lambda state: FirmsView(state.market, slice(state.firm, state.firm + 1)))
     baselines: ClassVar = {
