@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from gridzoo.llm.problem import make_problem
     from gridzoo.llm.sessions.starting import make_session
     from gridzoo.solvers.problems.dcopf import solve_dcopf
+    from gridzoo.solvers.problems.schedule import solve_schedule
     from gridzoo.solvers.screen import screen_n1
 
 __all__ = [
@@ -37,6 +38,7 @@ __all__ = [
     "register_algorithm",
     "screen_n1",
     "solve_dcopf",
+    "solve_schedule",
 ]
 
 # Each is imported on first use, so that `import gridzoo` loads neither numba nor torch.
@@ -54,6 +56,7 @@ _HOMES = {
     "make_session": "llm.sessions.starting",
     "screen_n1": "solvers.screen",
     "solve_dcopf": "solvers.problems.dcopf",
+    "solve_schedule": "solvers.problems.schedule",
 }
 PLUGINS["draw_frame"] = "gridzoo.plots.frames:frame_of"
 PLUGINS["show_frame"] = "gridzoo.plots.frames:show"

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gridzoo.core.batch import Batch, Floats, Ints
 from gridzoo.grid.fleet import Fleet
+from gridzoo.grid.storage import Storage
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,8 +18,8 @@ class Plants(Batch):
     ramp_mw: Floats  # per hour, up or down
     start_cap_mw: Floats  # the most in its first hour
     stop_cap_mw: Floats  # the most in its last
-    min_up_hours: Ints
-    min_down_hours: Ints
+    min_up_hours: np.ndarray
+    min_down_hours: np.ndarray
     lead_hours: Ints  # the notice that a start needs
     startup_cost: Floats
 
@@ -32,6 +34,22 @@ class Battery(Batch):
     power_mw: Floats
     energy_mwh: Floats
     efficiency: Floats  # each way
+
+    def at(self, bus: Ints, stored_mwh: ArrayLike) -> Storage:
+        """One at each `bus`, which starts with `stored_mwh`."""
+        zero = np.zeros(len(bus))
+        return Storage(
+            ids=np.arange(len(bus)),
+            bus=bus,
+            is_cyclic=zero > 0,
+            charge_mw=self.power_mw + zero,
+            discharge_mw=self.power_mw + zero,
+            energy_mwh=self.energy_mwh + zero,
+            initial_mwh=np.add(stored_mwh, zero),
+            charge_efficiency=self.efficiency + zero,
+            discharge_efficiency=self.efficiency + zero,
+            **dict.fromkeys(["min_energy_mwh", "standing_loss", "inflow_mw", "price", "charge_price"], zero),
+        )
 
 
 def fleet_of_curves(curve: Floats) -> Fleet:

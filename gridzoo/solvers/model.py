@@ -1,8 +1,7 @@
 """One model for a batch of problems: variables, what they inject at buses, and rows.
 
 Variables and rows come in blocks. A block is a (periods, k) array of their numbers, and its bounds and costs
-broadcast against (batch, periods, k). A period is an hour. Numbers are given out in the order of listing, which
-decides how ties break.
+broadcast against (batch, periods, k). Numbers are given out in the order of listing, which decides how ties break.
 """
 
 from collections import defaultdict
@@ -19,10 +18,11 @@ from gridzoo.core.rows import total, total_by_group
 from gridzoo.grid.interface import Grid
 from gridzoo.grid.network import Network
 from gridzoo.solvers.engine import quadratic
-from gridzoo.solvers.engine.program import LinearProgram, Solution
+from gridzoo.solvers.engine.program import LinearProgram, Solution, SparseProgram
 from gridzoo.solvers.lp import Solver
 
 Term = tuple[ArrayLike, Ints]  # coefficients, which the batch shares, and variables
+_HAIR_HOURS = 1e-10
 
 
 class _Blocks:
@@ -48,7 +48,7 @@ class _Blocks:
         count = 1
         for span, shape, values in given:
             if getattr(values, "ndim", 0) == 3:
-                if span.stop - span.start == self.size and values.shape[1:] == shape:
+                if len(given) == 1 and span.stop - span.start == self.size and values.shape[1:] == shape:
                     return values.reshape(len(values), self.size)  # one block is all, and needs no copy
                 count = max(count, len(values))
         joined = np.zeros((count, self.size))
@@ -65,14 +65,24 @@ class Model:
     """Least-cost supply of a (batch, periods, buses) load. With no grid there is one bus, and all stands at it.
 
     Line limits are in shift factors, or with `in_angles` in bus angles. That form needs a `Network`, goes to HiGHS,
-    and on a large network is far smaller.
+    and on a large network is far smaller. Each period lasts its `hours`, or one, and its costs count for `weight`
+    hours, or as many as it lasts.
     """
 
-    def __init__(self, load_mw: Floats, grid: Grid | None = None, in_angles: bool = False) -> None:
+    def __init__(
+        self,
+        load_mw: Floats,
+        grid: Grid | None = None,
+        in_angles: bool = False,
+        hours: Floats | None = None,
+        weight: Floats | None = None,
+    ) -> None:
         self.load_mw = load_mw
         self.grid = grid
         self.in_angles = in_angles
         self.n_periods = load_mw.shape[1]
+        self._hours = hours
+        self._weight = hours if weight is None else weight
         self.balance_rows: Ints = np.empty((0, 0), dtype=np.int64)  # where a quadratic solve looks for prices first
         self._fixed_mw = np.zeros((1, load_mw.shape[2]))
         self._variables = _Blocks()
@@ -90,9 +100,43 @@ class Model:
         curvature: ArrayLike | None = None,
         whole: bool | None = None,
     ) -> Ints:
-        """`count` variables in each period, from `low` or 0 to `high`, at `cost * x + curvature * (x - low)^2`."""
+        """`count` variables in each period, from `low` or 0 to `high`, at `cost * x + curvature * (x - low)^2` $/h."""
+        if self._weight is not None:
+            cost = self._weighted(cost)
+            curvature = self._weighted(curvature)
         shape = self.n_periods, count
         return self._variables.add(shape, low=low, high=high, cost=cost, curvature=curvature, whole=whole)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The rows and the variables so far."""
+        return self._rows.size, self._variables.size
+
+    @property
+    def hours(self) -> Floats:
+        """(periods, 1): how long each lasts."""
+        return np.ones((self.n_periods, 1)) if self._hours is None else self._hours[:, None]
+
+    @property
+    def elapsed_hours(self) -> Floats:
+        """(periods, 1): when each starts, a hair late, so that rounding cannot make three thirds less than an hour."""
+        return self.hours.cumsum(axis=0) - self.hours + _HAIR_HOURS * np.arange(self.n_periods)[:, None]
+
+    @property
+    def weight(self) -> Floats:
+        """(periods, 1). A cost that is paid once, and not by the hour, is divided by this."""
+        return np.ones((self.n_periods, 1)) if self._weight is None else self._weight[:, None]
+
+    def cap(self, variables: Ints, high: ArrayLike) -> None:
+        """Give a whole block a new upper bound."""
+        self._variables.given["high"].append((_span(variables), variables.shape, high))
+
+    def surcharge(self, variables: Ints, cost: ArrayLike) -> None:
+        """Add to the cost of a whole block, once."""
+        self._variables.given["surcharge"].append((_span(variables), variables.shape, self._weighted(cost)))
+
+    def _weighted(self, cost: ArrayLike | None) -> Floats | None:
+        return None if cost is None else self.weight * np.asarray(cost)
 
     @cached_property
     def angles(self) -> Ints:
@@ -183,29 +227,45 @@ class Model:
         """For one problem: the best (variables,) that a search finds, and a cost that it proves none to be under."""
         from gridzoo.solvers.engine import highs  # scipy.optimize is slow to import
 
-        program, matrix = self._sparse_program()
-        if program.size > 1:
-            raise SolverError("`solve_integer` takes one problem, and this is a batch")
-        cost, lower, upper, _, offset, row_lower, row_upper = (each[0] for each in program)
+        self._refuse_squares()
+        cost, _, lower, upper, is_whole, matrix, row_lower, row_upper = self.sparse()
         # The search stops early, so its answer depends on this order, and stored plans depend on that.
         columns = self._variables.unit_by_unit()
         rows = self._rows.unit_by_unit()
         rows = rows[(np.isfinite(row_lower) | np.isfinite(row_upper))[rows]]
         x, cost_bound = highs.solve_integer(
             cost[columns],
-            self._variables.joined("whole")[0, columns],
+            1.0 * is_whole[columns],
             lower[columns],
             upper[columns],
             matrix[rows][:, columns],
-            (row_lower - offset)[rows],
-            (row_upper - offset)[rows],
+            row_lower[rows],
+            row_upper[rows],
         )
         return x[columns.argsort()], cost_bound
+
+    def sparse(self) -> SparseProgram:
+        """One problem, for an engine that takes squares and whole variables."""
+        program, matrix = self._program_and_matrix()
+        if program.size > 1:
+            raise SolverError("a sparse program is one problem, and this is a batch")
+        cost, lower, upper, _, offset, row_lower, row_upper = (each[0] for each in program)
+        curvature = self._variables.joined("curvature")[0]
+        is_whole = self._variables.joined("whole")[0] > 0
+        return SparseProgram(cost, curvature, lower, upper, is_whole, matrix, row_lower - offset, row_upper - offset)
+
+    def injections(self) -> tuple[Any, Floats]:
+        """Of one problem: `(matrix @ x).reshape(periods, buses) + fixed_mw` is what each bus gives the lines."""
+        n_buses = self.load_mw.shape[2]
+        places = n_buses * np.arange(self.n_periods)[:, None]
+        terms = [(1.0 if gain is None else gain, places + bus, variables) for variables, bus, gain in self._injections]
+        return self._matrix(terms, self.n_periods * n_buses), self._fixed_mw - self.load_mw[0]
 
     def _solve_sparse(self) -> Solution:
         from gridzoo.solvers.engine import highs
 
-        program, matrix = self._sparse_program()
+        self._refuse_squares()
+        program, matrix = self._program_and_matrix()
         x = np.full((program.size, self._variables.size), np.nan)
         dual = np.full((program.size, self._rows.size), np.nan)
         for index in range(program.size):
@@ -216,21 +276,28 @@ class Model:
         feasible = ~np.isnan(x[:, 0])
         return Solution(feasible, x, np.where(feasible[:, None], (matrix @ x.T).T + program.offset, np.nan), dual)
 
-    def _sparse_program(self) -> tuple[LinearProgram, Any]:
+    def _refuse_squares(self) -> None:
+        if self._variables.given["curvature"]:
+            raise SolverError("a sparse model takes no quadratic costs: use `fleet.in_chords`")
+
+    def _program_and_matrix(self) -> tuple[LinearProgram, Any]:
         """The program without its `columns`, and the one sparse (rows, variables) matrix that stands for them."""
         from scipy import sparse
 
-        if self._variables.given["curvature"]:
-            raise SolverError("a sparse model takes no quadratic costs: use `fleet.in_chords`")
         terms = self._terms.copy()
         for rows, variables, slopes in self._injection_pieces():
             piece = sparse.coo_array(slopes if sparse.issparse(slopes) else slopes[0])
             terms.append((piece.data, rows[:, piece.col], variables[:, piece.row]))
+        return self._program_with(np.empty((1, 0, 0))), self._matrix(terms, self._rows.size)
+
+    def _matrix(self, terms: list[tuple[ArrayLike, Ints, Ints]], n_rows: int) -> Any:
+        from scipy import sparse
+
         entries = [np.broadcast_arrays(*term) for term in terms]
         values, rows, variables = (np.concatenate(each, axis=None) for each in zip(*entries, strict=True))
-        matrix = sparse.csr_array((values, (rows, variables)), (self._rows.size, self._variables.size), dtype=float)
+        matrix = sparse.csr_array((values, (rows, variables)), (n_rows, self._variables.size), dtype=float)
         matrix.eliminate_zeros()
-        return self._program_with(np.empty((1, 0, 0))), matrix
+        return matrix
 
     def _injection_pieces(self) -> list[tuple[Ints, Ints, Any]]:
         """Rows, variables, and the slopes that join them within each period."""
@@ -248,8 +315,9 @@ class Model:
             fixed_mw = self._fixed_mw - self.load_mw[:, period]
             for rows, _, value in self._bus_rows:
                 offset[:, _span(rows[period])] = value(fixed_mw)
+        cost = self._variables.joined("cost")
         return LinearProgram(
-            cost=self._variables.joined("cost"),
+            cost=cost + self._variables.joined("surcharge") if "surcharge" in self._variables.given else cost,
             lower=self._variables.joined("low"),
             upper=self._variables.joined("high"),
             columns=columns,

@@ -1,4 +1,4 @@
-"""What gives or takes power: units that always run, other supply, shedding, spilling and storage."""
+"""What gives or takes power: units that always run, other supply, shedding, spilling and DC links."""
 
 from typing import NamedTuple
 
@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from gridzoo.core.batch import Floats, Ints
 from gridzoo.grid.fleet import Fleet
-from gridzoo.grid.plants import Battery
-from gridzoo.solvers.model import Model, Term, earlier, in_first_period, read
+from gridzoo.grid.links import Links
+from gridzoo.solvers.model import Model, Term, read
 
 
 class RunningUnits(NamedTuple):
@@ -33,12 +33,6 @@ class RunningUnits(NamedTuple):
         position = np.full(self.fleet.segment_mw.shape[1:], -1)
         position.flat[self.segments] = np.arange(len(self.segments))
         return [(1.0 * (each >= 0), self.variables[:, each]) for each in position.T]
-
-
-class Storage(NamedTuple):
-    charge: Ints  # MW
-    discharge: Ints
-    stored: Ints  # MWh at the period's end
 
 
 def running_units(
@@ -88,14 +82,10 @@ def spilling(model: Model, bus: Ints, price: float, most_mw: ArrayLike) -> Ints:
     return variables
 
 
-def storage(model: Model, bus: Ints, battery: Battery, stored_mwh: ArrayLike) -> Storage:
-    """A store at each `bus`, which starts with `stored_mwh`. `battery` holds one number for all, or one for each."""
-    charge = model.variables(len(bus), battery.power_mw)
-    discharge = model.variables(len(bus), battery.power_mw)
-    stored = model.variables(len(bus), battery.energy_mwh)
-    model.inject(charge, bus, -1.0)
-    model.inject(discharge, bus)
-    before_mwh = in_first_period(stored_mwh, model)
-    flows = (-battery.efficiency, charge), (1 / battery.efficiency, discharge)
-    model.require((1, stored), earlier(-1, stored), *flows, low=before_mwh, high=before_mwh)
-    return Storage(charge, discharge, stored)
+def dc_links(model: Model, links: Links) -> Ints:
+    """Each link's flow at its sending end. Its limits may have a row for each period."""
+    sent = model.variables(len(links.ids), links.max_mw, links.price, low=links.min_mw)
+    model.inject(sent, links.from_bus, -1.0)
+    model.inject(sent, links.to_bus, links.efficiency)
+    model.inject_fixed(-links.loss_mw[None], links.to_bus[None])
+    return sent

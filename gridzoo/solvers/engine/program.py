@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -62,6 +62,19 @@ class LinearProgram(NamedTuple):
         cost, upper = _nudged_variables(self.cost, self.lower, self.upper, noise, upper_noise)
         rows = _nudged_rows(self.row_lower, self.row_upper, row_noise)
         return LinearProgram(cost, self.lower, upper, self.columns, self.offset, *rows)
+
+
+class SparseProgram(NamedTuple):
+    """One problem: minimise `cost @ x + curvature @ (x - lower)^2` with `row_lower <= matrix @ x <= row_upper`."""
+
+    cost: Floats  # (variables,)
+    curvature: Floats
+    lower: Floats
+    upper: Floats
+    is_whole: Bools
+    matrix: Any  # a sparse (rows, variables) array
+    row_lower: Floats
+    row_upper: Floats
 
 
 @compiled

@@ -8,9 +8,10 @@ import numpy as np
 from gridzoo.core.batch import Bools, Floats, Ints
 from gridzoo.grid.plants import Battery, Plants
 from gridzoo.solvers.constraints.commitment import UnitStatus, committed_units, minimum_times, reserve
-from gridzoo.solvers.constraints.injections import shedding, spilling, storage, supply
+from gridzoo.solvers.constraints.injections import shedding, spilling, supply
 from gridzoo.solvers.constraints.network import balance
 from gridzoo.solvers.constraints.ramps import ramps
+from gridzoo.solvers.constraints.storage import storage
 from gridzoo.solvers.model import Model
 
 SHED_PRICE = 5000.0  # $/MWh
@@ -51,8 +52,8 @@ def plan_commitment(problem: CommitmentProblem) -> Commitment:
     model = Model(problem.demand_mw[None, :, None])
     units = committed_units(model, problem.plants, status)
     minimum_times(model, units)
-    ramps(model, units, problem.plants.ramp_mw, None if problem.free_fall is None else problem.free_fall.T)
-    battery = storage(model, _BUS, problem.battery, problem.stored_mwh)
+    ramps(model, units, problem.plants.ramp_mw, free_fall=None if problem.free_fall is None else problem.free_fall.T)
+    battery = storage(model, problem.battery.at(_BUS, problem.stored_mwh))
     supply(model, _BUS, problem.renewable_mw[:, None])
     shedding(model, _BUS, SHED_PRICE, most_mw=np.inf)
     spilling(model, _BUS, DUMP_PRICE, most_mw=np.inf)
