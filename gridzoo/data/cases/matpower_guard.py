@@ -24,6 +24,11 @@ _CODED_COLUMNS = {
         matpower.T_BUS: ("to bus", r"\d+"),
         matpower.BR_STATUS: ("status, not 0 or 1", "[01]"),
     },
+    "dcline": {
+        matpower.F_BUS: ("from bus", r"\d+"),
+        matpower.T_BUS: ("to bus", r"\d+"),
+        matpower.DC_STATUS: ("status, not 0 or 1", "[01]"),
+    },
     "gencost": {matpower.MODEL: ("cost model", "[12]"), matpower.NCOST: ("count of cost terms", r"\d+")},
 }
 _UNMODELLED_FIELDS = {"A": "extra constraints", "N": "extra costs"}
@@ -35,6 +40,10 @@ def guarded(text: str) -> str:
     statements = [(found.start(), found[0].strip()) for found in _STATEMENT.finditer(code) if found[0].strip()]
     if statements and re.match(r"function\b", statements[0][1]):
         statements = statements[1 : -1 if statements[-1][1] in ("end", "endfunction") else None]
+    if statements and statements[-1][1] == "return":
+        statements.pop()
+    if statements and re.match(r"baseMVA\s*=", statements[0][1]) and "mpc." not in code:
+        raise InputError("it is in MATPOWER's format 1: convert it with savecase(name, loadcase(name))")
     assigned: set[str] = set()
     kept = []
     for start, continued in statements:
@@ -42,8 +51,24 @@ def guarded(text: str) -> str:
         if fault := _fault(statement, assigned):
             line = code.count("\n", 0, start) + 1
             raise InputError(f"line {line}: {fault}")
-        kept.append("mpc.version = '2';\n" if statement.startswith("mpc.version") else f"{statement};\n")
+        kept.append(f"{_completed(statement)};\n")
     return "".join(kept)
+
+
+def _completed(statement: str) -> str:
+    """With what powerio needs and MATPOWER does not: the version, and columns for angle limits."""
+    if statement.startswith("mpc.version"):
+        return "mpc.version = '2'"
+    field = _FIELD.fullmatch(statement)
+    if field and field[1] == "branch" and not field[2]:
+        rows = _rows(field[3])
+        if rows and len(rows[0]) == matpower.ANGMIN:
+            return "mpc.branch = [\n" + "".join(f"{' '.join(cells)} -360 360;\n" for cells in rows) + "]"
+    return statement
+
+
+def _rows(table: str) -> list[list[str]]:
+    return [cells for row in re.split(r"[;\n]", table[1:-1].replace(",", " ")) if (cells := row.split())]
 
 
 def _without_comments(text: str) -> str:
@@ -76,7 +101,7 @@ def _fault(statement: str, assigned: set[str]) -> str | None:
 
 
 def _table_fault(name: str, table: str) -> str | None:
-    rows = [cells for row in re.split(r"[;\n]", table[1:-1].replace(",", " ")) if (cells := row.split())]
+    rows = _rows(table)
     is_ragged = len(set(map(len, rows))) > 1
     for number, cells in enumerate(rows, start=1):
         for column, (meaning, pattern) in _CODED_COLUMNS[name].items():
