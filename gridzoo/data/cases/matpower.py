@@ -7,19 +7,22 @@ import numpy as np
 
 from gridzoo.core.batch import Bools, Floats, Ints
 from gridzoo.core.errors import InputError
+from gridzoo.data.cases.limits import check_bus_count
+from gridzoo.data.cases.tools import report_cut_off_load
+from gridzoo.grid.checks import refuse_any
+from gridzoo.grid.costs import fleet_from_costs
 from gridzoo.grid.fleet import UNLIMITED_UNIT_MW, Fleet
+from gridzoo.grid.links import NO_LINKS, Links
 from gridzoo.grid.network import Network
 
 # Columns and codes, under the names that MATPOWER's manual gives them.
 BUS_I, BUS_TYPE, PD, GS = 0, 1, 2, 4
 GEN_BUS, GEN_STATUS, PMAX, PMIN = 0, 7, 8, 9
 F_BUS, T_BUS, BR_X, RATE_A, TAP, SHIFT, BR_STATUS, ANGMIN, ANGMAX = 0, 1, 3, 5, 8, 9, 10, 11, 12
+DC_STATUS = 2
 MODEL, NCOST, COST = 0, 3, 4
 REF, ISOLATED = 3, 4
 PW_LINEAR, POLYNOMIAL = 1, 2
-
-MAX_BUSES = 200_000  # the largest public case has 82,000
-_PRICE_ROUNDING = 1e-3  # the share by which a piecewise price may fall and not count as concave
 
 
 def tables_of(module: Any) -> dict[str, Any]:
@@ -27,15 +30,13 @@ def tables_of(module: Any) -> dict[str, Any]:
     for diagnostic in module.diagnostics:
         if diagnostic.severity in ("error", "warning"):
             raise InputError(f"not read in full: {diagnostic.message}")
-    if any(line["in_service"] for line in module.value.hvdc):
-        raise InputError("the case has DC lines (mpc.dcline), which are not modelled")
-    if module.value.n_buses > MAX_BUSES:
-        raise InputError(f"the case has {module.value.n_buses:,} buses, past the limit of {MAX_BUSES:,}")
-    return module.value.to_ppc()
+    check_bus_count(module.value.n_buses)
+    tables = module.value.to_ppc()
+    return tables | {"dcline": module.value.hvdc} if module.value.n_hvdc else tables
 
 
 def network_from_tables(name: str, tables: Mapping[str, Any]) -> Network:
-    """`tables` holds `baseMVA`, `bus`, `gen`, `branch` and `gencost`."""
+    """`tables` holds `baseMVA`, `bus`, `gen`, `branch` and `gencost`, and perhaps `dcline` and `gen_name`."""
     bus, gen, branch = (tables[table] for table in ("bus", "gen", "branch"))
     if len(gen) == 0:
         raise InputError("the case has no generators")
@@ -58,7 +59,10 @@ def network_from_tables(name: str, tables: Mapping[str, Any]) -> Network:
         flow_min_mw, flow_max_mw = _flow_limits_mw(branch, closed, mw_per_degree)
 
     unit_bus = _positions(bus_ids, gen[:, GEN_BUS])
-    fleet = _fleet(gen, tables["gencost"], unit_bus, (gen[:, GEN_STATUS] > 0) & live[unit_bus])
+    names = tables.get("gen_name", ())
+    unit_ids = np.array(names) if len(names) == len(set(names)) == len(gen) else None
+    fleet = _fleet(gen, tables["gencost"], unit_bus, (gen[:, GEN_STATUS] > 0) & live[unit_bus], unit_ids)
+    report_cut_off_load(name, bus_ids, np.where(live, 0, bus[:, PD]))
     return Network(
         name=name,
         bus_ids=bus_ids,
@@ -73,6 +77,8 @@ def network_from_tables(name: str, tables: Mapping[str, Any]) -> Network:
         flow_max_mw=flow_max_mw,
         fleet=fleet,
         quadratic_cost=fleet.quadratic_cost,
+        unit_ids=unit_ids,
+        links=_links(tables.get("dcline", []), bus_ids, live),
     )
 
 
@@ -95,57 +101,54 @@ def _flow_limits_mw(branch: Floats, closed: Bools, mw_per_degree: Floats) -> tup
     return np.maximum(-rating_mw, lowest_mw), np.minimum(rating_mw, highest_mw)
 
 
-def _fleet(gen: Floats, gencost: Floats, bus: Ints, present: Bools) -> Fleet:
-    pmin_mw = np.where(present, gen[:, PMIN], 0)
-    pmax_mw = np.where(present, np.where(gen[:, PMAX] == np.inf, UNLIMITED_UNIT_MW, gen[:, PMAX]), 0)
-    n_segments = int(np.where(gencost[:, MODEL] == PW_LINEAR, gencost[:, NCOST] - 1, 1).max(initial=1))
-    segment_mw, segment_price = np.zeros((2, len(gen), n_segments))
-    cost_at_pmin, quadratic_cost = np.zeros((2, len(gen)))
-    for unit in np.flatnonzero(present & np.isfinite(pmin_mw)):
+def _fleet(gen: Floats, gencost: Floats, bus: Ints, present: Bools, ids: np.ndarray | None) -> Fleet:
+    pmax_mw = np.where(gen[:, PMAX] == np.inf, UNLIMITED_UNIT_MW, gen[:, PMAX])
+    polynomial, curves = costs_of(gencost[: len(gen)], present & np.isfinite(gen[:, PMIN]))
+    with np.errstate(invalid="ignore"):  # `Network` refuses an infinite limit by name
+        return fleet_from_costs(bus, present, gen[:, PMIN], pmax_mw, polynomial, curves, ids)
+
+
+def costs_of(gencost: Floats, present: Bools) -> tuple[Floats, dict[int, Floats]]:
+    """(c2, c1, c0) by unit, and the (MW, $/h) points of those whose cost is piecewise."""
+    polynomial = np.zeros((3, len(gencost)))
+    curves = {}
+    for unit in np.flatnonzero(present).tolist():
         count = int(gencost[unit, NCOST])
-        low_mw, high_mw = pmin_mw[unit], pmax_mw[unit]
-        try:
-            if gencost[unit, MODEL] == POLYNOMIAL:
-                c2, c1, c0 = _convex_quadratic(gencost[unit, COST : COST + count])
-                quadratic_cost[unit] = c2
-                cost_at_pmin[unit] = c2 * low_mw**2 + c1 * low_mw + c0
-                segment_mw[unit, 0] = high_mw - low_mw
-                segment_price[unit] = c1 + 2 * c2 * low_mw
-            else:
-                points = gencost[unit, COST : COST + 2 * count]
-                cost_at_pmin[unit], widths_mw, prices = _convex_segments(points, low_mw, high_mw)
-                segment_mw[unit, : len(prices)] = widths_mw
-                segment_price[unit] = np.pad(prices, (0, n_segments - len(prices)), mode="edge")
-        except InputError as error:
-            raise InputError(f"unit {unit + 1} of {len(gen)} has {error}") from None
-    return Fleet(bus, present, pmin_mw, pmax_mw, cost_at_pmin, segment_mw, segment_price, quadratic_cost)
+        if gencost[unit, MODEL] == PW_LINEAR:
+            curves[unit] = gencost[unit, COST : COST + 2 * count].reshape(-1, 2)
+            continue
+        coefficients = np.trim_zeros(gencost[unit, COST : COST + count], "f")  # from the highest power
+        if len(coefficients) > 3:
+            raise InputError(
+                f"unit {unit + 1} of {len(gencost)} has a cost of degree {len(coefficients) - 1}: "
+                "only linear, piecewise and quadratic costs are solved"
+            )
+        polynomial[3 - len(coefficients) :, unit] = coefficients
+    return polynomial, curves
 
 
-def _convex_quadratic(coefficients: Floats) -> Floats:
-    """(c2, c1, c0), from coefficients that start at the highest power."""
-    if coefficients[:-3].any():
-        degree = len(np.trim_zeros(coefficients, "f")) - 1
-        raise InputError(f"a cost of degree {degree}: only linear, piecewise and quadratic costs are solved")
-    padded = np.concatenate([np.zeros(3), coefficients])[-3:]
-    if padded[0] < 0:
-        raise InputError("a concave quadratic cost: only convex costs are solved")
-    return padded
+def _links(dclines: list[dict[str, Any]], bus_ids: Ints, live: Bools) -> Links:
+    """As under `toggle_dcline`, where a negative limit holds at the far end."""
+    if not dclines:
+        return NO_LINKS
+    column = {key: np.array([line[key] for line in dclines]) for key in dclines[0] if key not in ("cost", "extras")}
+    from_bus = _positions(bus_ids, column["from"])
+    to_bus = _positions(bus_ids, column["to"])
+    works = column["in_service"] & live[from_bus] & live[to_bus]
+    efficiency = np.where(works, 1 - column["loss1"], 1)
+    refuse_any(efficiency <= 0, "DC line", "loses all that it carries")
+    loss_mw = np.where(works, column["loss0"], 0)
+    limits_mw = np.where(works, [column["pmin"], column["pmax"]], 0).clip(-UNLIMITED_UNIT_MW, UNLIMITED_UNIT_MW)
+    min_mw, max_mw = np.where(limits_mw < 0, (limits_mw + loss_mw) / efficiency, limits_mw)
+    price = np.array([_link_price(line["cost"]) for line in dclines])
+    refuse_any(works & np.isnan(price), "DC line", "has a cost that is not one price for each MW")
+    ids = 1 + np.arange(len(dclines))
+    return Links(ids, from_bus, to_bus, min_mw, max_mw, efficiency, loss_mw, np.where(works, price, 0))
 
 
-def _convex_segments(points: Floats, pmin_mw: float, pmax_mw: float) -> tuple[float, Floats, Floats]:
-    """The cost at pmin, and each segment's width and price. The end segments extend to the unit's limits."""
-    output_mw = points[0::2]
-    cost = points[1::2]
-    if len(output_mw) < 2 or not (np.diff(output_mw) > 0).all():
-        raise InputError("a piecewise cost that lacks two or more points of rising output")
-    prices = np.diff(cost) / np.diff(output_mw)
-    if (np.diff(prices) < -_PRICE_ROUNDING * np.abs(prices[1:])).any():
-        raise InputError("a concave piecewise cost, whose price falls: only convex costs are solved")
-    if (np.diff(prices) < 0).any():  # a straight line whose points were rounded: pool its prices
-        from scipy.optimize import isotonic_regression
-
-        prices = isotonic_regression(prices, weights=np.diff(output_mw)).x
-        cost = cost[0] + np.append(0, np.cumsum(prices * np.diff(output_mw)))
-    edges_mw = np.concatenate([[pmin_mw], output_mw[1:-1].clip(pmin_mw, pmax_mw), [pmax_mw]])
-    cost_at_pmin = np.max(cost[:-1] + prices * (pmin_mw - output_mw[:-1]))  # convex: the highest line
-    return float(cost_at_pmin), np.diff(edges_mw), prices
+def _link_price(cost: dict[str, Any] | None) -> float:
+    """NaN unless the cost is in proportion to the flow."""
+    if cost is None:
+        return 0.0
+    *higher, price, constant = [0.0, 0.0, *cost["coeffs"]]
+    return price if cost["model"] == POLYNOMIAL and not any([*higher, constant]) else np.nan

@@ -55,6 +55,14 @@ def guarded(text: str) -> str:
     return "".join(kept)
 
 
+def unit_names(text: str) -> list[str]:
+    """The first column of `mpc.gen_name`."""
+    if "mpc.gen_name" not in text:
+        return []
+    table = re.search(rf"mpc\.gen_name\s*=\s*\{{((?:{_STRING}|[^}}])*+)\}}", _without_comments(text))
+    return re.findall(r"(?:^|[;\n])[ \t]*'((?:[^'\n]|'')*+)'", table[1]) if table else []
+
+
 def _completed(statement: str) -> str:
     """With what powerio needs and MATPOWER does not: the version, and columns for angle limits."""
     if statement.startswith("mpc.version"):

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from gridzoo.core.batch import Floats
 from gridzoo.core.errors import DataWarning, InputError, MissingExtraError
 
 
@@ -28,10 +28,10 @@ def tool_reading(subject: str) -> Iterator[None]:
         logging.root.removeHandler(silence)
 
 
-def report_cut_off_load(case: str, buses: Sequence[object], load_mw: Floats) -> None:
+def report_cut_off_load(case: str, buses: Sequence[object] | np.ndarray, load_mw: ArrayLike) -> None:
     """`load_mw` is what the tool drops at each bus."""
     cut_off = np.flatnonzero(load_mw)
     if len(cut_off):
         named = ", ".join(str(buses[bus]) for bus in cut_off[:5]) + (" and others" if len(cut_off) > 5 else "")
-        message = f"{case}: {load_mw.sum():,.6g} MW of load is cut off from the grid, and left out: at bus {named}"
+        message = f"{case}: {np.sum(load_mw):,.6g} MW of load is cut off from the grid, and left out: at bus {named}"
         warnings.warn(message, DataWarning, stacklevel=2)
