@@ -172,17 +172,15 @@ def _links(net: Any, buses: pd.DataFrame, dispatched: pd.DataFrame) -> list[dict
             raise InputError(f"{name} is out of service or cut off, and pandapower then misreads DC lines: remove it")
         to_end, from_end = (dispatched.loc[f"gen {gen}"] for gen in (to_gen, from_gen))
         other_costs = [*to_end[_COSTS], from_end["quadratic_cost"], from_end["no_load_cost"]]
-        if (
-            not np.allclose(other_costs, 0, atol=1e-6)
-            or np.ndim(to_end["cost_curve"])
-            or np.ndim(from_end["cost_curve"])
-        ):
-            raise InputError(f"{name} has a cost that is not one price for each MW, which is not modelled")
+        is_curved = np.ndim(to_end["cost_curve"]) or np.ndim(from_end["cost_curve"])
+        if is_curved or not np.allclose(other_costs, 0, atol=1e-6):
+            raise InputError(f"{name} has a cost that is not one price for each MW")
         sent_per_mw = 1 + line.loss_percent / 100
         loss_mw = line.loss_mw * net.sn_mva
         link["min_mw"] = max(-from_end["pmax_mw"], to_end["pmin_mw"] * sent_per_mw + loss_mw)
         link["max_mw"] = min(-from_end["pmin_mw"], to_end["pmax_mw"] * sent_per_mw + loss_mw)
-        links.append(
-            link | {"efficiency": 1 / sent_per_mw, "loss_mw": loss_mw / sent_per_mw, "price": -from_end["price"]}
-        )
+        link["efficiency"] = 1 / sent_per_mw
+        link["loss_mw"] = loss_mw / sent_per_mw
+        link["price"] = -from_end["price"]
+        links.append(link)
     return links

@@ -129,9 +129,7 @@ def _links(links: Components) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
 
 def _storage_units(units: Components) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
     units.refuse_unless_default("p_nom_extendable", "p_nom_set", "marginal_cost_quadratic", "marginal_cost_storage")
-    units.refuse_unless_default(
-        "p_set", "p_dispatch_set", "p_store_set", "state_of_charge_set", "marginal_cost_storage"
-    )
+    units.refuse_unless_default("p_set", "p_dispatch_set", "p_store_set", "state_of_charge_set", "sign")
     inflow_mw = units["inflow"]
     units.refuse(np.isnan(inflow_mw), "has no number for inflow")
     units.refuse_unless_default("spill_cost", among=(inflow_mw > 0).any(axis=0))
