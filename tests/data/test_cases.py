@@ -7,14 +7,21 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.io import savemat
 
 from gridzoo import load_case, solve_dcopf
+from gridzoo.core.errors import DataWarning
+from gridzoo.data.cases import limits
 from gridzoo.data.cases import loading as cases
 from tests.helpers import CHECKS, assert_close, edited_case, pglib_file, refused
 
 EXPECTED = json.loads((CHECKS / "cases" / "expected.json").read_text())
 CHEAP_COST = "2\t0\t0\t3\t0\t10\t0;"
 LOAD_ROW = "3\t1\t150\t"
+
+
+def dcline(pmin, pmax, loss0=0, loss1=0, ends="1 3"):
+    return f"{ends} 1 0 0 0 0 1 1 {pmin} {pmax} 0 0 0 0 {loss0} {loss1}"
 
 
 @pytest.mark.parametrize("solver", ["auto", "highs"])
@@ -52,7 +59,7 @@ def test_bundled_cases_equal_their_source_files(name):
         ("if 0\nmpc.bus(:, 3) = mpc.bus(:, 3) / 2;\nend", "'if 0'"),
         ("mpc.('bus')(3, 3) = 1;", "code is not run"),
         ("mpc.A = [0 0 0 1 1];", "extra constraints"),
-        ("mpc.dcline = [1 3 1 10 10 0 0 1 1 0 50 0 0 0 0 0 0];", "DC lines"),
+        (f"mpc.dcline = [{dcline(0, 50)}];\nmpc.dclinecost = [2 0 0 3 1 1 0];", "DC line 1 of 1 has a cost"),
     ],
 )
 def test_statements_that_would_be_lost_are_refused(tmp_path, code, cause):
@@ -105,6 +112,7 @@ def test_unsupported_data_is_refused_by_name(tmp_path, old, new, cause):
         (CHEAP_COST, "1 0 0 2 20 200 50 500;"),
         ("1\t200\t0;", "1\tInf\t0;"),
         ("-360\t360", "0\t0"),
+        ("\t-360\t360", ""),
         ("';\nmpc.baseMVA", "'; mpc.baseMVA"),
         (CHEAP_COST, "1 0 0 3 0 0 33.33 333.33 200 2000;"),
     ],
@@ -113,14 +121,69 @@ def test_other_spellings_give_the_plain_answer(tmp_path, old, new):
     assert solve_dcopf(edited_case(tmp_path, (old, new), append="\nend\n")).cost == pytest.approx(2700)
 
 
+def test_a_last_return_is_harmless_and_format_1_is_named(tmp_path):
+    assert solve_dcopf(edited_case(tmp_path, append="return;\n")).cost == pytest.approx(2700)
+    with refused("format 1"):
+        load_case(edited_case(tmp_path, ("mpc.version = '2';", ""), ("mpc.", "")))
+
+
+def test_units_keep_their_names(tmp_path):
+    path = edited_case(tmp_path, append="mpc.gen_name = {\n'A}1' 'CT'; % 'old'\n'B 2' 'ST';\n};")
+    assert load_case(path).ids("units").tolist() == ["A}1", "B 2"]
+
+
+# Prices are 10 $/MWh at bus 1 and 50 at bus 3, so a DC line between them is full.
+@pytest.mark.parametrize(
+    ("code", "cost"),
+    [
+        (f"mpc.dcline = [{dcline(0, 10)}];", 2700 + 10 * 10 - 10 * 50),
+        (f"mpc.dcline = [{dcline(0, 10, 1, 0.1)}];", 2700 + 10 * 10 - 8 * 50),
+        (f"mpc.dcline = [{dcline(5, 10, ends='3 1')}];", 2700 + 5 * 50 - 5 * 10),
+        (f"mpc.dcline = [{dcline(-10, 10, 1, 0.1, '3 1')}];", 2700 + 10 * 10 - 10 * 50),  # 10 MW at the far end
+        (f"mpc.dcline = [{dcline(-10, 10, 2, 0, '3 1')}];", 2700 + 10 * 10 - 8 * 50),
+        (f"mpc.dcline = [{dcline(0, 10)}];\nmpc.dclinecost = [2 0 0 2 3 0];", 2300 + 30),
+    ],
+)
+def test_dc_lines_are_as_under_toggle_dcline(tmp_path, code, cost):
+    assert solve_dcopf(edited_case(tmp_path, append=code)).cost == pytest.approx(cost)
+
+
+def plain_tables():
+    return cases.read_tables(CHECKS / "cases" / "plain.m")
+
+
+@pytest.mark.parametrize("wrap", [lambda case: {"mpc": case}, lambda case: {"mine": case, "x": 1}, dict])
+def test_a_mat_file_is_read_as_its_m_file(tmp_path, wrap):
+    case = plain_tables() | {"dcline": np.array(dcline(0, 10).split(), float), "A": np.zeros((0, 0))}
+    savemat(tmp_path / "case.mat", wrap(case), do_compression=True)
+    assert solve_dcopf(tmp_path / "case.mat").cost == pytest.approx(2300)
+
+
+def test_mat_files_that_cannot_be_read_say_why(tmp_path, monkeypatch):
+    path = tmp_path / "case.mat"
+    for content, cause in [({"x": 1}, "0 MATPOWER cases"), ({"mpc": plain_tables() | {"A": np.eye(2)}}, "mpc.A adds")]:
+        savemat(path, content)
+        with refused(cause):
+            load_case(path)
+    path.write_bytes(path.read_bytes()[:200])
+    with refused("not a readable .mat file"):
+        load_case(path)
+    savemat(path, {"zeros": np.zeros(10**5)}, do_compression=True)
+    monkeypatch.setattr("gridzoo.data.cases.mat_file.MAX_FILE_MB", 0.1)
+    with refused("unpacked, the file is larger"):
+        load_case(path)
+
+
 def test_latin_1_comments_are_harmless(tmp_path):
     path = edited_case(tmp_path)
     path.write_bytes("% Réseau\n".encode("latin-1") + path.read_bytes())
     assert solve_dcopf(path).cost == pytest.approx(2700)
 
 
-def test_an_isolated_bus_and_its_load_are_ignored(tmp_path):
-    network = load_case(edited_case(tmp_path, ("];\nmpc.gen =", "9 4 70 0 0 0 1 1 0 230 1 1.1 0.9;\n];\nmpc.gen =")))
+def test_an_isolated_bus_and_its_load_are_left_out_and_reported(tmp_path):
+    path = edited_case(tmp_path, ("];\nmpc.gen =", "9 4 70 0 0 0 1 1 0 230 1 1.1 0.9;\n];\nmpc.gen ="))
+    with pytest.warns(DataWarning, match="70 MW of load is cut off .* at bus 9"):
+        network = load_case(path)
     assert_close(network.load_mw, [0, 0, 150, 0])
     assert_close(solve_dcopf(network, [0, 0, 150, 70]).lmp, [10, 30, 50, 0])
 
@@ -130,7 +193,7 @@ def test_missing_misspelt_and_oversized_cases(tmp_path, monkeypatch):
         load_case(tmp_path / "absent.m")
     with refused("did you mean 'case118_ieee'"):
         load_case("case118")
-    monkeypatch.setattr(cases, "MAX_FILE_MB", 1e-4)
+    monkeypatch.setattr(limits, "MAX_FILE_MB", 1e-4)
     with refused("larger than the limit"):
         load_case(edited_case(tmp_path))
 

@@ -1,9 +1,9 @@
-"""Grid files that are not MATPOWER's."""
+"""PowerModels', Egret's and Surge's files."""
 
 import json
+import pickle
 
 import numpy as np
-import pandas as pd
 import powerio
 import pytest
 
@@ -12,7 +12,7 @@ from gridzoo.core.errors import DataWarning
 from tests.helpers import CHECKS, assert_close, pglib_file, refused
 
 PLAIN = CHECKS / "cases" / "plain.m"
-JSON_FORMATS = ["powermodels-json", "pandapower-json", "egret-json", "surge-json"]
+JSON_FORMATS = ["powermodels-json", "egret-json", "surge-json"]
 pytestmark = pytest.mark.filterwarnings("ignore::gridzoo.core.errors.DataWarning")
 
 
@@ -33,54 +33,6 @@ def test_another_format_gives_the_matpower_files_answer(tmp_path, name, form):
     assert_close(ours.lmp, expected.lmp, 1e-5)
 
 
-def pandapower_net(folder, **edits):
-    """The plain case, whose line 1-3 carries at most 80 MW, with a function applied to each named table."""
-    path = saved_as(PLAIN, "pandapower-json", folder)
-    net = json.loads(path.read_text())
-    for name, edit in edits.items():
-        frame = net["_object"].setdefault(name, net["_object"]["bus"] | {"_object": "{}", "dtype": {}})
-        frame["_object"] = edit(pd.DataFrame(**json.loads(frame["_object"]))).to_json(orient="split")
-    path.write_text(json.dumps(net))
-    return path
-
-
-def rows(*records):
-    return lambda table: pd.concat([table, pd.DataFrame(records)], ignore_index=True)
-
-
-# Line 1-3 carries 2/3 of unit 1's output and 1/3 of unit 2's. They cost 10 and 30 $/MWh, and the load is 150 MW.
-@pytest.mark.parametrize(
-    ("edits", "cost"),
-    [
-        ({"load": rows({"bus": 2, "p_mw": 99, "q_mvar": 0, "scaling": 1, "in_service": False})}, 2700),
-        ({"load": lambda table: table.assign(scaling=0.8)}, 1200),
-        ({"line": lambda table: table.assign(max_loading_percent=75)}, 300 + 3600),
-        ({"line": lambda table: table.assign(df=0.75)}, 300 + 3600),
-        ({"gen": lambda table: table.assign(controllable=[True, False], p_mw=100.0)}, 500 + 3000),
-        ({"sgen": rows({"bus": 2, "p_mw": 30, "q_mvar": 0, "scaling": 1, "in_service": True})}, 1200),
-        ({"switch": rows({"bus": 0, "element": 1, "et": "l", "closed": False})}, 1500),
-        ({"switch": rows({"bus": 0, "element": 1, "et": "l", "closed": True})}, 2700),
-    ],
-)
-def test_a_pandapower_net_means_what_it_means_to_pandapower(tmp_path, edits, cost):
-    assert gridzoo.solve_dcopf(pandapower_net(tmp_path, **edits)).cost == pytest.approx(cost)
-
-
-@pytest.mark.parametrize(
-    ("edits", "cause"),
-    [
-        ({"load": lambda table: table.assign(controllable=True)}, "controllable loads"),
-        ({"switch": rows({"bus": 0, "element": 1, "et": "b", "closed": True})}, "bus-to-bus"),
-        ({"storage": rows({"bus": 2, "p_mw": 9, "max_e_mwh": 9, "in_service": True})}, "storage"),
-        ({"ward": rows({"bus": 2, "ps_mw": 9})}, "ward"),
-        ({"poly_cost": lambda table: table[:0]}, "no generator costs"),
-    ],
-)
-def test_what_is_not_modelled_is_refused(tmp_path, edits, cause):
-    with refused(cause):
-        gridzoo.load_case(pandapower_net(tmp_path, **edits))
-
-
 def test_a_powermodels_load_that_is_off_is_no_load(tmp_path):
     path = saved_as(PLAIN, "powermodels-json", tmp_path)
     case = json.loads(path.read_text())
@@ -89,15 +41,61 @@ def test_a_powermodels_load_that_is_off_is_no_load(tmp_path):
     assert gridzoo.solve_dcopf(path).cost == pytest.approx(2700)
 
 
-def test_a_pypsa_folder_is_read_unless_it_holds_more_than_one_hour_of_a_grid(tmp_path):
-    folder = saved_as(pglib_file("case5_pjm"), "pypsa-csv", tmp_path, "net")
-    assert_close(gridzoo.solve_dcopf(folder).lmp, gridzoo.solve_dcopf("case5_pjm").lmp)
-    (folder / "loads-p_set.csv").write_text(",load_1\n0,5\n")
-    with refused("loads-p_set.csv is not modelled"):
-        gridzoo.load_case(folder)
-    pd.read_csv(folder / "lines.csv").assign(s_max_pu=0.7).to_csv(folder / "lines.csv", index=False)
-    with refused("s_max_pu"):
-        gridzoo.load_case(folder)
+def egret_file(folder, **additions):
+    """Three named buses, with each kind's additions merged into the elements of those names."""
+    case = json.loads((CHECKS / "files" / "egret_named.json").read_text())
+    for kind, named in additions.items():
+        for name, attributes in named.items():
+            case["elements"].setdefault(kind, {}).setdefault(name, {}).update(attributes)
+    (folder / "egret.json").write_text(json.dumps(case))
+    return folder / "egret.json"
+
+
+def test_egrets_names_are_kept(tmp_path):
+    network = gridzoo.load_case(egret_file(tmp_path))
+    assert network.bus_ids.tolist() == ["North", "East", "South"]
+    assert_close(gridzoo.solve_dcopf(network).lmp, [10, 30, 50])
+
+
+# Line 3, of 80 MW, carries 2/3 of unit 1's output and 1/3 of unit 2's. They cost 10 and 30 $/MWh, for 150 MW of load.
+@pytest.mark.parametrize(
+    ("additions", "cost"),
+    [
+        ({"dc_branch": {"dc": {"from_bus": "South", "to_bus": "North", "rating_long_term": 15}}}, 1200 + 900),
+        ({"branch": {"3": {"rating_long_term": None}}}, 1500),
+        ({"branch": {"1": {"rating_long_term": 0}}}, 750 + 2250),
+        ({"branch": {"3": {"in_service": False, "planned_outage": True}}}, 1500),
+        ({"branch": {"3": {"angle_diff_max": 1, "planned_outage": False}}}, 2700),
+        ({"shunt": {"s": {"bus": "South", "shunt_type": "fixed", "gs": 3}}}, 2700 + 150),
+        ({"storage": {"off": {"bus": "South", "in_service": False}}, "area": {"1": {}}}, 2700),
+    ],
+)
+def test_an_egret_file_means_what_it_means_to_egret(tmp_path, additions, cost):
+    assert gridzoo.solve_dcopf(egret_file(tmp_path, **additions)).cost == pytest.approx(cost)
+
+
+@pytest.mark.parametrize(
+    ("additions", "cause"),
+    [
+        ({"storage": {"battery": {"bus": "South"}}}, "storage 'battery' is not modelled"),
+        ({"interface": {"cut": {"lines": ["1"]}}}, "interface 'cut' is not modelled"),
+        ({"branch": {"3": {"planned_outage": True}}}, "branch '3' has a planned_outage"),
+        ({"load": {"load_3": {"p_load": {"data_type": "time_series", "values": [1]}}}}, "time series of p_load"),
+        ({"load": {"load_3": {"bus": "West"}}}, "unknown bus 'West'"),
+        ({"generator": {"3": {"bus": "East", "p_min": 0, "p_max": 9}}}, "generator '3' has no p_cost"),
+    ],
+)
+def test_what_egret_holds_beyond_that_is_refused_by_name(tmp_path, additions, cause):
+    with refused(cause):
+        gridzoo.load_case(egret_file(tmp_path, **additions))
+
+
+def test_a_file_that_could_run_code_is_not_opened(tmp_path):
+    (tmp_path / "net.p").write_bytes(pickle.dumps({}))
+    with refused("open it with the tool that wrote it"):
+        gridzoo.load_case(tmp_path / "net.p")
+    with refused("not a dict"):
+        gridzoo.load_case({"bus": []})
 
 
 def test_a_file_without_costs_or_limits_or_a_grid_says_so(tmp_path):

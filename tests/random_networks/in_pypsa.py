@@ -127,12 +127,18 @@ def random_network(seed):
     for number in range(4):
         unit = {"bus": str(rng.integers(5)), "committable": commits and (number == 0 or rng.random() < 0.6)}
         add("Generator", "p_nom marginal_cost", "p_max_pu marginal_cost", **unit)
-    for kind, always, series in (("StorageUnit", "p_nom", "inflow"), ("Store", "e_nom", ""), ("ShuntImpedance", "", "")):
+    for kind, always, series in (
+        ("StorageUnit", "p_nom", "inflow"),
+        ("Store", "e_nom", ""),
+        ("ShuntImpedance", "", ""),
+    ):
         add(kind, always, series, bus=str(rng.integers(5)))
     for bus in rng.integers(5, size=4):
         add("Load", "p_set", "p_set", bus=str(bus))
     for bus in range(5):  # so that most networks are feasible
-        network.add("Generator", f"backup {bus}", bus=str(bus), p_nom=rarely(np.inf, 200.0)(rng), marginal_cost=300 + bus)
+        network.add(
+            "Generator", f"backup {bus}", bus=str(bus), p_nom=rarely(np.inf, 200.0)(rng), marginal_cost=300 + bus
+        )
     return network
 
 
