@@ -98,6 +98,14 @@ def test_a_cost_that_pandapower_would_misplace_is_refused(net):
         gridzoo.load_case(net)
 
 
+def test_trade_without_limit_is_refused(net):
+    net.ext_grid["max_p_mw"] = net.gen["min_p_mw"] = np.nan
+    assert gridzoo.solve_dcopf(net).cost == pytest.approx(2700)  # the lines' ratings bound it
+    net.line["max_loading_percent"] = np.nan
+    with refused("ext_grid 0 can sell to gen 0 without limit"):
+        gridzoo.load_case(net)
+
+
 def test_a_file_imports_nothing_and_opens_no_other_file(net, tmp_path, monkeypatch):
     (tmp_path / "planted.py").write_text("")
     monkeypatch.syspath_prepend(tmp_path)

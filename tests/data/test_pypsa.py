@@ -95,6 +95,7 @@ def test_what_is_not_modelled_is_refused_by_name_unless_it_is_inactive(grid):
     [
         ("loads-p_set.csv", ";town\n0;5\n", "commas"),
         ("loads-p_set.csv", ",Town\n0,5\n", "'Town', which is no Load"),
+        ("loads-p_set.csv", ",town\n0,5\n,\n", "loads-p_set.csv has 2 rows"),
         ("loads.csv", "name,bus,P_set\ntown,south,5\n", "'P_set'"),
         ("loads.csv", "name,bus,p_set\ntown,west,5\n", "Load 'town' is at a bus"),
     ],

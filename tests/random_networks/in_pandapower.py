@@ -43,6 +43,9 @@ DRAWS = {
     "vector_group": one_of("Dyn", "YNyn"),
     **dict.fromkeys(["vm_pu", "vm_from_pu", "vm_to_pu"], between(0.99, 1.02)),
     "max_vm_pu": between(1.05, 1.1),
+    "min_vm_pu": between(0.85, 0.9),
+    "gen.max_vm_pu": one_of(1.04),  # pandapower fails on a gen's band that is wider than its bus's
+    "gen.min_vm_pu": one_of(0.95),
     "va_degree": between(-5, 5),
     "vn_kv": between(100, 120),
     "length_km": between(5, 40),

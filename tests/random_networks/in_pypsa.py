@@ -1,4 +1,4 @@
-"""A meshed grid over a few snapshots. The modelled attributes vary freely, and each seed also sets one from `FOCUSES`."""
+"""A meshed grid over a few snapshots. The modelled attributes vary freely, and each seed also sets one of `FOCUSES`."""
 
 from functools import partial
 

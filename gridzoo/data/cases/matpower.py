@@ -150,5 +150,5 @@ def _link_price(cost: dict[str, Any] | None) -> float:
     """NaN unless the cost is in proportion to the flow."""
     if cost is None:
         return 0.0
-    *higher, price, constant = [0.0, 0.0, *cost["coeffs"]]
-    return price if cost["model"] == POLYNOMIAL and not any([*higher, constant]) else np.nan
+    by_power = np.pad(cost["coeffs"][::-1], (0, 2))
+    return by_power[1] if cost["model"] == POLYNOMIAL and not np.delete(by_power, 1).any() else np.nan

@@ -40,7 +40,9 @@ def network_from_pandapower(name: str, source: Any) -> Network:
     report_cut_off_load(name, buses.index, cut_off_mw.to_numpy())
     buses["load_mw"] += _fixed_sgen_mw(net).groupby(_hubs(buses, net.sgen["bus"])).sum().reindex(buses.index).fillna(0)
     bus_table = buses[["load_mw", "is_reference", "in_service"]]
-    return Network.from_tables(name=name, buses=bus_table, lines=lines, units=units, links=links)
+    network = Network.from_tables(name=name, buses=bus_table, lines=lines, units=units, links=links)
+    _check_is_bounded(network)
+    return network
 
 
 def _tables_for_solver(net: Any) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -57,12 +59,34 @@ def _tables_for_solver(net: Any) -> tuple[dict[str, Any], dict[str, Any]]:
 def _check_each_cost_has_its_unit(net: Any, n_units: int) -> None:
     """pandapower may look up a unit that it does not dispatch as -1, and so write its cost over the last unit's."""
     costs = pd.concat([net.pwl_cost[net.pwl_cost["power_type"] == "p"], net.poly_cost])
+    if (costs["et"] == "dcline").any() and not np.array_equal(net.gen.index, np.arange(len(net.gen))):
+        raise InputError("pandapower misplaces a dcline's cost unless the gens are numbered from 0: renumber them")
     rows = [(_get_gen_index(net, cost.et, cost.element), f"{cost.et} {cost.element}") for cost in costs.itertuples()]
     written = [(row, owner) for row, owner in rows if row in (-1, n_units - 1)]
     if written and written[-1][0] == -1:
         raise InputError(
             f"{written[-1][1]} is not dispatched, and pandapower would give its cost to another unit: remove that cost"
         )
+
+
+def _check_is_bounded(network: Network) -> None:
+    """Trade between units with no limits ends only at the number that stands for none, and pandapower's is not ours."""
+    fleet = network.fleet
+    is_linear = network.quadratic_cost == 0
+    sellers = np.flatnonzero(is_linear & (fleet.pmax_mw == UNLIMITED_UNIT_MW))
+    buyers = np.flatnonzero(is_linear & (fleet.pmin_mw == -UNLIMITED_UNIT_MW))
+    if len(sellers) == 0 or len(buyers) == 0:
+        return
+    # Trade between two buses loads no rated line if any mix of those lines' shift factors is the same at both.
+    mix = np.random.default_rng(0).uniform(1, 2, network.n_lines) * np.isfinite(network.flow_max_mw)
+    loading = network.power_flow.weighted_ptdf(mix[None])[0][fleet.bus]
+    island = network.island[fleet.bus]
+    for buyer in buyers:
+        is_free = (island[sellers] == island[buyer]) & (abs(loading[sellers] - loading[buyer]) < 1e-9)
+        is_cheaper = fleet.segment_price[sellers, -1] < fleet.segment_price[buyer, 0]
+        if (is_free & is_cheaper).any():
+            seller_name, buyer_name = network.ids("units")[[sellers[is_free & is_cheaper][0], buyer]]
+            raise InputError(f"{seller_name} can sell to {buyer_name} without limit: set a max_p_mw or a min_p_mw")
 
 
 def _buses(net: Any, ppc: dict[str, Any]) -> pd.DataFrame:

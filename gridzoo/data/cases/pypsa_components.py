@@ -7,6 +7,7 @@ import pandas as pd
 
 from gridzoo.core.batch import Bools, Floats
 from gridzoo.core.errors import InputError
+from gridzoo.grid.checks import refuse_any
 
 
 class Components:
@@ -55,9 +56,8 @@ class Components:
             self.refuse(is_set & among, f"has {attribute} set, which is not modelled")
 
     def refuse(self, is_faulty: Bools, fault: str) -> None:
-        is_faulty = np.atleast_2d(is_faulty).any(axis=0)
-        if is_faulty.any():
-            raise InputError(f"{self.kind} {self.static.index[is_faulty.argmax()]!r} {fault}")
+        is_ever_faulty = np.asarray(np.atleast_2d(is_faulty).any(axis=0))
+        refuse_any(is_ever_faulty, self.kind, fault, self.static.index.to_numpy())
 
     def table(self, buses: dict[str, str], columns: dict[str, Any], required: tuple[str, ...]) -> pd.DataFrame:
         """For `Network.from_tables`. The inactive ones are out of service, with 1 in each required column."""

@@ -19,6 +19,7 @@ def open_pypsa(path: Path) -> Any:
             network = pypsa.Network()
             if path.is_dir():
                 _check_headers(path, network)
+                _check_series_lengths(path)
                 network.import_from_csv_folder(path)
             else:
                 _check_netcdf(path)
@@ -54,3 +55,16 @@ def _check_headers(folder: Path, network: Any) -> None:
             meant = column.strip().lower().replace(" ", "_")
             if column not in known and meant in known and meant not in header:
                 raise InputError(f"{file.name} has the column {column!r}, which PyPSA reads only as {meant!r}")
+
+
+def _check_series_lengths(folder: Path) -> None:
+    """PyPSA's own error names no file."""
+    import pandas as pd
+
+    snapshots = folder / "snapshots.csv"
+    n_snapshots = len(pd.read_csv(snapshots, usecols=[0])) if snapshots.exists() else 1
+    for file in sorted(folder.glob("*-*.csv")):
+        if (folder / f"{file.stem.partition('-')[0]}.csv").exists():
+            n_rows = len(pd.read_csv(file, usecols=[0]))
+            if n_rows != n_snapshots:
+                raise InputError(f"{file.name} has {n_rows} rows under its header, and snapshots.csv has {n_snapshots}")
