@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from gridzoo.core.draws import hash_to_seed
     from gridzoo.core.errors import InputError, Schema
     from gridzoo.data.cases.loading import load_case
+    from gridzoo.data.profiles.reader import read_profile
     from gridzoo.envs.factory import make_sb3_vec
     from gridzoo.experiments.algorithms.stock import Sb3Learner
     from gridzoo.experiments.evaluation.evaluate import evaluate
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from gridzoo.llm.problem import make_problem
     from gridzoo.llm.sessions.starting import make_session
     from gridzoo.solvers.problems.dcopf import solve_dcopf
+    from gridzoo.solvers.problems.schedule import solve_schedule
     from gridzoo.solvers.screen import screen_n1
 
 __all__ = [
@@ -33,10 +35,12 @@ __all__ = [
     "make_problem",
     "make_sb3_vec",
     "make_session",
+    "read_profile",
     "register",
     "register_algorithm",
     "screen_n1",
     "solve_dcopf",
+    "solve_schedule",
 ]
 
 # Each is imported on first use, so that `import gridzoo` loads neither numba nor torch.
@@ -52,14 +56,17 @@ _HOMES = {
     "make_problem": "llm.problem",
     "make_sb3_vec": "envs.factory",
     "make_session": "llm.sessions.starting",
+    "read_profile": "data.profiles.reader",
     "screen_n1": "solvers.screen",
     "solve_dcopf": "solvers.problems.dcopf",
+    "solve_schedule": "solvers.problems.schedule",
 }
 PLUGINS["draw_frame"] = "gridzoo.plots.frames:frame_of"
 PLUGINS["show_frame"] = "gridzoo.plots.frames:show"
 PLUGINS["load_policy"] = "gridzoo.experiments.evaluation.policies:load_policy"
 ALGORITHMS.update(dict.fromkeys(["ppo", "lstm", "maskable"], "gridzoo.experiments.algorithms.ppo:Ppo"))
 ALGORITHMS["sac"] = "gridzoo.experiments.algorithms.sac:Sac"
+ALGORITHMS["lagrangian"] = "gridzoo.experiments.algorithms.lagrangian:Lagrangian"
 
 
 def __getattr__(name: str) -> Any:

@@ -1,6 +1,7 @@
 """What a task is. Adapters, trainers and evaluation know nothing else about one."""
 
 import os
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from gymnasium import spaces
 
 from gridzoo.core.batch import Batch, Bools, Floats, Ints, map_arrays
 from gridzoo.core.draws import Draws, as_seeds
-from gridzoo.core.errors import InputError, Schema, validated
+from gridzoo.core.errors import DataWarning, InputError, Schema, validated
 from gridzoo.core.paths import user_path
 from gridzoo.data.splits import Split
 from gridzoo.solvers.lp import Solver
@@ -60,6 +61,7 @@ class Options(Schema):
     split: Split = "train"
     solver: Solver = "auto"
     observation: ObservationKind = "features"
+    penalty: bool = True  # whether violations lower the reward. They are in `info["cost"]` either way
 
     def given(self) -> dict[str, Any]:
         """Those that were set."""
@@ -138,6 +140,8 @@ class Task(ABC, Generic[AnyState]):
     session: ClassVar[str] = ""  # "module:Class" that plays it as text, if one reply cannot
     validates_by_return: ClassVar[bool] = False  # where a score is too slow to select models by
     visible: ClassVar[Visible | None] = None  # all that an agent may know, from which `raw` and `graph` are made
+    # For violations. If "optional", `step` leaves it out unless `options.penalty`.
+    reward_penalty: ClassVar[Literal["optional", "none", "inseparable"]] = "inseparable"
 
     feature_space: spaces.Space[Any]  # a task with no `visible` may set `observation_space` in its place
     action_space: spaces.Space[Any]
@@ -157,6 +161,11 @@ class Task(ABC, Generic[AnyState]):
             raise InputError(f"{type(self).__name__} has no {wanted} observation, as it does not declare `visible`")
         if wanted == "graph" and self.visible and not self.visible.has_network:
             raise InputError(f"{type(self).__name__} has no graph observation, as it has no network: use raw")
+        if self.options.penalty is False and self.reward_penalty == "inseparable":
+            name = type(self).__name__
+            raise InputError(f"{name} cannot take penalty=False: its violations cannot be taken out of its reward")
+        if self.options.penalty is False and self.reward_penalty == "none":
+            warnings.warn("penalty=False changes nothing, as this reward has no penalty", DataWarning, stacklevel=1)
 
     @abstractmethod
     def draw(self, draws: Draws) -> AnyState:
@@ -186,7 +195,7 @@ class Task(ABC, Generic[AnyState]):
         """All that reaches the agent."""
         if self.has_features:
             return self.features(state)
-        return self._by_agent(self.view.observe(state, len(state) * prod(self.agent_axis)))
+        return self._by_agent(self.view.observe(self._declared().read(state), len(state) * prod(self.agent_axis)))
 
     @property
     def has_features(self) -> bool:

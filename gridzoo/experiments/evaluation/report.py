@@ -37,7 +37,7 @@ def _margin(values: Floats) -> float | None:
 @dataclass(frozen=True, eq=False, repr=False)
 class Report:
     policy: str
-    results: Info  # per episode: "return", and all that `info` holds at its end
+    results: Info  # per episode: "return", "constraint_cost", and all that `info` holds at its end
     part_names: tuple[str, ...]
     classes: Mapping[str, Bools]  # the episodes of each kind that the task tells apart
     notes: Mapping[str, Any]  # what the task worked out from its options
@@ -90,7 +90,26 @@ class Report:
 
     @property
     def feasible_share(self) -> float | None:
-        return float(self.results["feasible"].mean()) if "feasible" in self.results else None
+        return self._mean_of("feasible")
+
+    @property
+    def mean_return(self) -> float | None:
+        """None for a reply or for orders, which are not played through `step`."""
+        return self._mean_of("return")
+
+    @property
+    def mean_constraint_cost(self) -> float | None:
+        """Of an episode's sum of `info["cost"]`. None where `mean_return` is."""
+        return self._mean_of("constraint_cost")
+
+    def _mean_of(self, key: str) -> float | None:
+        return float(self.results[key].mean()) if key in self.results else None
+
+    @property
+    def constraint_cost_bound(self) -> float:
+        """The top of that mean's 95% interval."""
+        costs = self.results["constraint_cost"]
+        return float(costs.mean()) + (_margin(costs) or 0.0)
 
     @property
     def mean_gap(self) -> float | None:
@@ -133,10 +152,9 @@ class Report:
         return f"{'score' if 'score' in self.results else 'return'} {self.merit:.4f}"
 
     def curve_point(self) -> dict[str, float | None]:
-        point = {
-            name: float(self.results[name].mean()) if name in self.results else None for name in ("return", "score")
-        }
+        point = {name: self._mean_of(name) for name in ("return", "score")}
         point |= {"feasible_share": self.feasible_share, "mean_gap": self.mean_gap, **self.measures}
+        point["mean_constraint_cost"] = self.mean_constraint_cost
         if self.versus:
             _, point["baseline"], point["difference"], point["margin"] = self.versus
         return point
@@ -144,7 +162,7 @@ class Report:
     def summary(self) -> dict[str, Any]:
         """Everything but the episodes, ready for JSON."""
         names = ["mean_score", "median_score", "interval", "feasible_share", "mean_gap", "worst_gap", "parts"]
-        names += ["measures", "by_class", "notes", "graded_as_reply"]
+        names += ["mean_return", "mean_constraint_cost", "measures", "by_class", "notes", "graded_as_reply"]
         about = {"policy": self.policy, "episodes": len(self.scores), "versus": self.versus and self.versus._asdict()}
         return about | {name: getattr(self, name) for name in names}
 

@@ -13,7 +13,7 @@ from gridzoo.experiments.runs.config import RunConfig
 from gridzoo.experiments.runs.folder import RunFolder
 from gridzoo.experiments.training.learner import Learner
 from gridzoo.experiments.training.tensorboard_log import append_events
-from gridzoo.registry import task_class
+from gridzoo.registry import make_task, task_class
 from gridzoo.tasks.episode import play
 from gridzoo.tasks.game import Game
 
@@ -31,6 +31,7 @@ class History:
     next_validation: int = 1
     best_step: int = 0
     best_merit: float = -np.inf
+    best_excess: float = 0.0  # of the best model's constraint cost over its budget
     seconds: float = 0.0
     cpu_seconds: float = 0.0
     movement: Any = None  # its last entry is a game's actions at the last validation, by step
@@ -45,7 +46,8 @@ class Validator:
         self._bar = bar
         self._bar_task = bar.add_task("training", total=config.steps)
         kind = task_class(config.env)
-        self._task = kind(**kind.options_schema.with_score(config.options, not kind.validates_by_return), split="val")
+        options = kind.options_schema.with_score(config.options, not kind.validates_by_return)
+        self._task = make_task(config.env, **options, split="val")
         names = [] if isinstance(self._task, Game) else kind.baselines_to_beat()
         self._baselines: list[Any] = [report_on(self._task, name, name, config.val_episodes) for name in names]
         self._clocks = time.perf_counter(), time.process_time()
@@ -80,6 +82,7 @@ class Validator:
             "steps": steps,
             "seconds": round(history.seconds, 2),
             "train_return": float(np.mean(self._learner.recent_returns() or [np.nan])),
+            **self._learner.curve_point(),
         }
         point |= {f"val_{name}": value and float(value) for name, value in report.curve_point().items()}
         if isinstance(self._task, Game):
@@ -88,13 +91,26 @@ class Validator:
         history.curve.append(point)
         self._run.save_curve(history.curve)
         append_events(self._run.events_file, [point])
-        if report.merit > history.best_merit or not history.best_step:
+        excess = self._excess(report)
+        merit = self._merit(report)
+        if (-excess, merit) > (-history.best_excess, history.best_merit) or not history.best_step:
             history.best_step = steps
-            history.best_merit = float(np.nan_to_num(report.merit, nan=-np.inf))
+            history.best_excess = excess
+            history.best_merit = float(np.nan_to_num(merit, nan=-np.inf))
             self._learner.save(self._run)
         self._bar.update(self._bar_task, completed=steps, description=f"val {report.headline()}")
         if not (self._bar.disable or self._bar.console.is_terminal):  # a log file shows no live bar
             self._bar.console.print(f"{steps:,} steps: val {report.headline()}", highlight=False)
+
+    def _merit(self, report: Any) -> float:
+        """A score punishes violations, so selecting by it would bring back a penalty that has been taken out."""
+        is_taken_out = self._task.reward_penalty == "optional" and not self._task.options.penalty
+        return report.mean_return if is_taken_out else report.merit
+
+    def _excess(self, report: Any) -> float:
+        """By the top of the cost's interval: of many models near the budget, some pass by the luck of the episodes."""
+        budget = self._learner.cost_budget
+        return 0.0 if budget is None else max(report.constraint_cost_bound - budget, 0.0)
 
     def _count_time(self) -> None:
         wall, cpu = self._clocks

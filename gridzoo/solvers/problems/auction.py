@@ -15,7 +15,7 @@ from gridzoo.core.rows import total_by_group
 from gridzoo.grid.limits import LineLimits
 from gridzoo.grid.network import Network
 from gridzoo.solvers import lp
-from gridzoo.solvers.constraints.injections import shedding, spilling, supply
+from gridzoo.solvers.constraints.injections import dc_links, shedding, spilling, supply
 from gridzoo.solvers.constraints.network import balance, line_limits
 from gridzoo.solvers.engine.program import LinearProgram
 from gridzoo.solvers.model import Model, read
@@ -79,7 +79,7 @@ class Auction:
         shed = shedding(model, shed_bus, price_cap)
         spilling(model, spill_bus, -price_floor, most_mw=0)
         supply(model, self._bid_bus, 0, np.tile(demand.bid_price, len(load_bus)))
-        _links(model, network)
+        dc_links(model, network.links)
         balance(model)
         self._line_rows = line_limits(model, LineLimits(network), self._limited)
         self.is_shedding = np.isin(np.arange(self.n_variables), shed)
@@ -147,14 +147,6 @@ class Auction:
         given_mw += np.outer(cleared.dispatch_mw @ is_spread, self.spread_share)
         given_mw += network.links.injection_mw(self.link_mw(cleared), network.n_buses)
         return network.flow_mw(given_mw - self.served_mw(cleared, level))
-
-
-def _links(model: Model, network: Network) -> None:
-    links = network.links
-    flow = model.variables(len(links), links.max_mw, links.price, links.min_mw)
-    model.inject(flow, links.from_bus, -1.0)
-    model.inject(flow, links.to_bus, links.efficiency)
-    model.inject_fixed(-links.loss_mw[None], links.to_bus[None])
 
 
 @compiled

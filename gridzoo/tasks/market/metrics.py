@@ -91,6 +91,7 @@ def _of_welfare(record: Record, yardsticks: Yardsticks) -> Metrics:
         "shed_mwh": hours * _per_day(record.shed_mw),
         "spill_mwh": hours * _per_day(record.spill_mw),
         "forgone_mwh": hours * _per_day(record.forgone_mw),
+        "mean_constraint_cost": _per_day(record.shed_mw + record.spill_mw),
     }
 
 

@@ -41,6 +41,7 @@ class GenCoMarket(Game[MarketState]):
     outcomes: ClassVar = {"consumer_price": "consumers' price, $/MWh", "welfare_loss": "welfare lost, $"}
     measures: ClassVar = {"joint_profit": "joint profit, $", "collusion_index": "collusion index", **outcomes}
     footnote = "Sums are per episode. Exploitability is found by a search, so it is a lower bound."
+    reward_penalty = "none"
     text_hint = "GenCoBidding is one of its firms"
 
     def __init__(self, **options: Any) -> None:
