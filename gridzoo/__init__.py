@@ -67,6 +67,7 @@ PLUGINS["load_policy"] = "gridzoo.experiments.evaluation.policies:load_policy"
 ALGORITHMS.update(dict.fromkeys(["ppo", "lstm", "maskable"], "gridzoo.experiments.algorithms.ppo:Ppo"))
 ALGORITHMS["sac"] = "gridzoo.experiments.algorithms.sac:Sac"
 ALGORITHMS["lagrangian"] = "gridzoo.experiments.algorithms.lagrangian:Lagrangian"
+ALGORITHMS["fictitious"] = "gridzoo.experiments.algorithms.fictitious:FictitiousPlay"
 
 
 def __getattr__(name: str) -> Any:
