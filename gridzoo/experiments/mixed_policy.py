@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from gridzoo.core.batch import Floats
+from gridzoo.core.batch import Floats, Ints
 from gridzoo.tasks.game import Menu
 
 _NARROWEST_BIN = 1e-4  # a feature that seldom moves has quantiles that coincide
@@ -40,7 +40,7 @@ class MixedPolicy(nn.Module):
         self.logits = dense_network(self.sizes)
 
     def encoded(self, observation: Floats) -> torch.Tensor:
-        """How far each feature fills each of its bins. The best action can jump, which a network learns slowly else."""
+        """How far each feature fills each of its bins. So a jump in the best action is quickly learned."""
         width = self.edges.diff()
         filled = (torch.tensor(observation)[..., None] - self.edges[:, :-1]) / width.clamp(min=_NARROWEST_BIN)
         return ((filled.clamp(0, 1) - 0.5) * (width > _NARROWEST_BIN)).flatten(1)
@@ -50,14 +50,21 @@ class MixedPolicy(nn.Module):
         low, high = self.low.numpy()[choices], self.high.numpy()[choices]
         return low + along * (high - low)
 
+    @torch.no_grad()
+    def shares(self, encoded: torch.Tensor) -> torch.Tensor:
+        return self.logits(encoded).softmax(dim=1)
+
+    def sample(self, shares: torch.Tensor, rows: Ints, luck: Floats) -> Floats:
+        """An action for each of `rows` of the shares, by its two uniform numbers."""
+        exact = shares.double().numpy()
+        # Row i's shares add up from i to i + 1, so that one search serves all rows.
+        ends = (exact / exact.sum(axis=1, keepdims=True)).cumsum()
+        choices = np.searchsorted(ends, rows + luck[:, 0]) - rows * exact.shape[1]
+        return self.actions(choices.clip(0, exact.shape[1] - 1), luck[:, 1:2])
+
     def predict(self, observation: Floats, luck: Floats | None = None) -> Floats:
         """`luck` is (batch, 2 or more) uniform numbers in [0, 1). Without it, they are drawn afresh."""
         luck = np.random.default_rng().random((len(observation), 2)) if luck is None else luck
         # Whoever samples a policy asks about one observation many times in a row.
         is_new = np.append(True, (observation[1:] != observation[:-1]).any(axis=1))
-        distinct = is_new.cumsum() - 1
-        with torch.no_grad():
-            shares = self.logits(self.encoded(observation[is_new])).double().softmax(dim=1).numpy()
-        # Row i's shares add up from i to i + 1, so that one search serves all rows.
-        found = np.searchsorted(shares.cumsum(), distinct + luck[:, 0]) - distinct * shares.shape[1]
-        return self.actions(found.clip(0, shares.shape[1] - 1), luck[:, 1:2])
+        return self.sample(self.shares(self.encoded(observation[is_new])), is_new.cumsum() - 1, luck)

@@ -137,7 +137,7 @@ def test_an_external_grid_is_cut_to_its_reach(name):
     assert (unit["p_min_mw"], unit["p_max_mw"]) == (-200, 195)
     assert gridzoo.evaluate(OPF, "random", episodes=100, case=case).results["total_cost"].max() < 10_000
     market = gencos_v0.market(case=case)
-    assert market.exchange.price_cap == 1000 and market.firms.ramp_up_mw[0] == 97.5
+    assert market.exchange.price_cap == 1000 and market.units.ramp_up_mw[0] == 97.5
     world = gymnasium.make("gridzoo/EmergencyOps-v0", case=case).unwrapped
     world.reset(seed=0)
     assert max(unit["max_mw"] for unit in world.instance["generators"]) <= 200

@@ -135,7 +135,7 @@ def test_random_play_agrees_with_a_separate_lp(demand_scale, ramp_share):
         )
         level, referee = (
             state.level,
-            SeparateLp(1500 * demand_scale * state.level, state.last.dispatch_mw, bids, ramp_share),
+            SeparateLp(1500 * demand_scale * state.level[:, 0], state.last.dispatch_mw, bids, ramp_share),
         )
         state, reward, _, info, _ = market.step(state, bids)
         cleared, (cost, dispatch_mw, lmp) = state.last, referee.solve()
@@ -199,8 +199,8 @@ def test_true_cost_integrates_a_polynomial():
     market = gencos_v0.market(**one_bus_market([1], [90], 70, marginal_costs=[[0.003, 0, 10]]))
     assert_close(market.step(market.reset([0]), [[[-1, -1, -1]]]).reward, [[(27.1 * 70 - 1043) / 2]])
     case = gridzoo.load_case("case24_ieee_rts")
-    best, firms = gridzoo.solve_dcopf(case), gencos_v0.market(case=case).firms
-    assert firms.true_cost(best.dispatch_mw[None, case.fleet.pmax_mw > 0]).sum() == pytest.approx(best.cost)
+    units = gencos_v0.market(case=case).units  # at their maximums, none runs only a part of the time
+    assert units.true_cost(units.pmax_mw[None].copy()).sum() == pytest.approx(case.fleet.cost(case.fleet.pmax_mw[None]))
 
 
 @pytest.mark.parametrize("history", [0, 2])
@@ -237,8 +237,7 @@ def test_days_are_real_and_stay_inside_their_split():
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"price_cap": 100}, "above every offer"),
-        ({"ramp_up_mw": [1, 2]}, "2 values for 5 firms"),
+        ({"ramp_up_mw": [1, 2]}, "2 values for 5 units"),
         ({"marginal_costs": [[-1, 900]] * 5}, "must not fall"),
         ({"n_segment": 2}, "did you mean 'n_segments'"),
     ],

@@ -10,8 +10,8 @@ from gridzoo import gencos_v0
 from gridzoo.experiments.evaluation.evaluate import compare
 from gridzoo.registry import make_task
 from gridzoo.tasks.episode import play
-from gridzoo.tasks.market.baselines import best_of, best_response
 from gridzoo.tasks.market.bidding import ProfitBenchmarks
+from gridzoo.tasks.market.search import Outlook, best_response
 from gridzoo.tasks.policy import Memoryless
 from gridzoo.tasks.tuning import baseline
 from tests.helpers import assert_close
@@ -69,8 +69,9 @@ def test_the_search_is_at_least_as_good_as_a_fine_random_one():
     period, bids = market.reset(range(60)).trading_period(), rng.uniform(-1, 1, (60, 5, 3))
     for firm in range(5):
         candidates, searched, sampled = rng.uniform(-1, 1, (60, 1000, 3)), bids.copy(), bids.copy()
-        searched[:, firm] = best_response(period, bids, firm)
-        sampled[:, firm] = candidates[np.arange(60), best_of(period, bids, firm, candidates)]
+        outlook = Outlook(period, bids, firm)
+        searched[:, [firm]] = best_response(outlook)
+        sampled[:, firm] = candidates[np.arange(60), outlook.best_of(candidates[:, :, None])]
         assert period.profit(searched)[:, firm].sum() >= 0.998 * period.profit(sampled)[:, firm].sum()
 
 
@@ -102,7 +103,8 @@ def test_the_bidding_rule_sees_neither_the_true_load_nor_its_rivals_bids():
     moves = list(play(task, Memoryless(rule), task.draw(task.episode_draws(range(8)))))
     for period, (before, action, _) in enumerate(moves):
         day = before.market.day
-        day = replace(day, level=0 * day.level, forecast=day.forecast * (np.arange(48) == period))
+        day = replace(day, level=0 * day.level, forecast=0 * day.forecast)
+        day = replace(day, net_forecast=day.net_forecast * (np.arange(48) == period))
         market = replace(before.market, day=day, level=0 * before.market.level)
-        assert_close(rule(replace(before, market=market, bids=before.bids + 1)), action, 0)
+        assert_close(rule(replace(before, market=market, actions=before.actions + 1)), action, 0)
     assert np.ptp([move.action for move in moves]) > 0.5

@@ -1,8 +1,10 @@
 """Fictitious play: each agent's policy is the running average of its best responses to the others' averages.
 
-Where best responses chase each other in a circle, that average still settles, on a mixed equilibrium. The game's exact
-payoff of every choice on the menu teaches one network what each is worth. Its soft best response teaches the policy,
-ever more slowly. Only the present step's reward counts.
+The game's exact payoff of every choice on the menu teaches one network what each is worth. Its soft best response
+teaches the policy, ever more slowly. Only the present step's reward counts.
+
+Where best responses chase each other in a circle, their plain averages go on circling. So in training each agent
+sometimes plays its present best response, which shows the others where its average is heading, and damps the circle.
 """
 
 from collections.abc import Callable
@@ -29,17 +31,18 @@ _LAST_VALUE_RATE = 0.2  # of the first
 
 class FictitiousSettings(Schema):
     fineness: int = Field(default=32, ge=2, le=1000)  # of the menu
-    n_bins: int = Field(default=32, ge=1, le=1000)  # of each feature
-    net_arch: list[Annotated[int, Field(ge=1, le=4096)]] = Field(default=[64, 64], max_length=16)
-    learning_rate: float = Field(default=3e-3, gt=0, le=1)
-    last_rate_share: float = Field(default=0.02, gt=0, le=1)  # what the policy's rate falls to
+    n_bins: int = Field(default=64, ge=1, le=1000)  # of each feature
+    net_arch: list[Annotated[int, Field(ge=1, le=4096)]] = Field(default=[128, 128], max_length=16)
+    learning_rate: float = Field(default=2e-3, gt=0, le=1)
+    last_rate_share: float = Field(default=0.03, gt=0, le=1)  # what the policy's rate falls to
     temperature: float = Field(default=0.05, gt=0)  # of the best response, as a share of a usual reward
     final_temperature: float = Field(default=0.005, gt=0)
+    anticipation: float = Field(default=0.2, ge=0, le=1)  # how often, in training, the best response is played
 
 
 class FictitiousPlay(Learner):
     hyperparameters_schema = FictitiousSettings
-    defaults: ClassVar = {"steps": 150_000, "n_envs": 64, "validations": 2}
+    defaults: ClassVar = {"steps": 100_000, "n_envs": 64, "validations": 1}
 
     def __init__(self, config: RunConfig) -> None:
         with needs_extra("train"):
@@ -105,30 +108,42 @@ class FictitiousPlay(Learner):
     def _new_episodes(self, rng: np.random.Generator, count: int) -> Any:
         return self._game.draw(self._game.episode_draws(rng.integers(2**62, size=count, dtype=np.uint64)))
 
+    @property
+    def _progress(self) -> float:
+        return min(self.steps / self.config.steps, 1.0)
+
+    def _best_response(self, value: Any) -> Any:
+        tuned = self.config.hyperparameters
+        temperature = tuned.temperature * (tuned.final_temperature / tuned.temperature) ** self._progress
+        return (value.detach() / temperature).softmax(dim=1)
+
     def _playing(self, rng: np.random.Generator) -> Memoryless:
         def act(state: Any) -> Floats:
             seen = self._game.observe(state)
-            luck = rng.random((len(self._policies), len(seen), 2))
-            return np.stack([each.predict(seen[:, agent], luck[agent]) for agent, each in enumerate(self._policies)], 1)
+            actions = []
+            for agent, policy in enumerate(self._policies):
+                encoded = policy.encoded(seen[:, agent])
+                best_response = self._best_response(self._values[agent](encoded))
+                shares = policy.shares(encoded).lerp(best_response, self.config.hyperparameters.anticipation)
+                actions.append(policy.sample(shares, np.arange(len(seen)), rng.random((len(seen), 2))))
+            return np.stack(actions, axis=1)
 
         return Memoryless(act)
 
     def _update(self, move: Move, rng: np.random.Generator) -> None:
         tuned = self.config.hyperparameters
-        progress = min(self.steps / self.config.steps, 1.0)
         of_policies, of_values = self._optimiser.param_groups
-        of_policies["lr"] = tuned.learning_rate * tuned.last_rate_share**progress
-        of_values["lr"] = tuned.learning_rate * (1 - (1 - _LAST_VALUE_RATE) * progress)
-        temperature = tuned.temperature * (tuned.final_temperature / tuned.temperature) ** progress
+        of_policies["lr"] = tuned.learning_rate * tuned.last_rate_share**self._progress
+        of_values["lr"] = tuned.learning_rate * (1 - (1 - _LAST_VALUE_RATE) * self._progress)
         seen = self._game.observe(move.before)
         self._optimiser.zero_grad()
         for agent, policy in enumerate(self._policies):
             tried = policy.actions(slice(None), rng.random((len(seen), 1, 1)))
             payoffs = self._game.payoffs(move.before, move.action, agent, tried) / self._usual_reward
-            self._loss(agent, seen[:, agent], payoffs, temperature).backward()
+            self._loss(agent, seen[:, agent], payoffs).backward()
         self._optimiser.step()
 
-    def _loss(self, agent: int, observation: Floats, payoffs: Floats, temperature: float) -> Any:
+    def _loss(self, agent: int, observation: Floats, payoffs: Floats) -> Any:
         policy = self._policies[agent]
         encoded = policy.encoded(observation)
         log_shares = policy.logits(encoded).log_softmax(dim=1)
@@ -136,7 +151,7 @@ class FictitiousPlay(Learner):
         payoff = encoded.new_tensor(payoffs)
         advantage = payoff - (shares * payoff).sum(dim=1, keepdim=True)
         value = self._values[agent](encoded)
-        best_response = (value.detach() / temperature).softmax(dim=1)
+        best_response = self._best_response(value)
         weight = 1 + shares.shape[1] * (shares + best_response) / 2  # the choices in play need the finest values
         return (weight * (value - advantage) ** 2).mean() - (best_response * log_shares).sum(dim=1).mean()
 
