@@ -100,3 +100,16 @@ def _each_row(value: Any, count: int) -> Iterable[Any]:
 def concatenate(batches: Sequence[AnyBatch]) -> AnyBatch:
     first, *others = batches
     return first.map_arrays(lambda *arrays: np.concatenate(arrays), *others) if others else first
+
+
+def gathered(parts: Sequence[tuple[slice | Ints, Any]], count: int) -> Any:
+    """One array of `count` rows, or a dict of them, from pairs of some rows and their own. What a part lacks is 0."""
+    if isinstance(parts[0][1], dict):
+        keys = dict.fromkeys(key for _, part in parts for key in part)
+        return {key: gathered([(rows, part[key]) for rows, part in parts if key in part], count) for key in keys}
+    shape = map(max, zip(*(part.shape[1:] for _, part in parts), strict=True))
+    whole = np.zeros((count, *shape), parts[0][1].dtype)
+    for rows, part in parts:
+        corner: Any = rows, *map(slice, part.shape[1:])
+        whole[corner] = part
+    return whole

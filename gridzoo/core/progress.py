@@ -17,9 +17,10 @@ def progress_bar(is_shown: bool = True) -> Progress:
 def in_parallel(job: Callable[..., Result], arguments: Sequence[Sequence[Any]], description: str) -> Iterator[Result]:
     """`job(*each)` in order, on as many processes as `NUMBA_NUM_THREADS` allows."""
     import joblib
-    import numba
 
-    n_jobs = min(len(arguments), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    from gridzoo.core.threads import usable_threads
+
+    n_jobs = min(len(arguments), usable_threads())
     results = joblib.Parallel(n_jobs, return_as="generator", batch_size=1)(
         joblib.delayed(job)(*each) for each in arguments
     )

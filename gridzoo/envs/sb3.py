@@ -118,7 +118,7 @@ class TaskVecEnv(VecEnv):
 
     def action_masks(self) -> np.ndarray:
         """The choices that each slot can carry out now."""
-        return self.task.action_masks(self._slots.state)
+        return self._slots.action_masks()
 
     def get_images(self) -> list[Any]:
         return [self._slots.render(slot) for slot in self._slots.every.tolist()]

@@ -42,7 +42,7 @@ class TaskEnv(gymnasium.Env[np.ndarray, np.ndarray]):
 
     def action_masks(self) -> np.ndarray:
         """The choices that can be carried out now, side by side, as MaskablePPO takes them."""
-        return self.task.action_masks(self._slots.state)[0]
+        return self._slots.action_masks()[0]
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

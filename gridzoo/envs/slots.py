@@ -8,10 +8,12 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 
-from gridzoo.core.batch import Ints, map_arrays
+from gridzoo.core.batch import Bools, Ints, map_arrays
+from gridzoo.core.draws import as_seeds
 from gridzoo.core.errors import InputError, unknown_name
 from gridzoo.envs.rendering import Renderer
-from gridzoo.envs.stream import EpisodeStream, Observed, check_batch_fits
+from gridzoo.envs.shards import Rows, Shard, Shards
+from gridzoo.envs.stream import Observed, check_batch_fits, shares_for
 from gridzoo.tasks.base import Instance, Task, Transition
 from gridzoo.tasks.episode import Move
 from gridzoo.tasks.tuning import baseline
@@ -26,16 +28,20 @@ class Slots:
         check_batch_fits(task, count)
         self.task = task
         self.every = np.arange(count)
-        self._stream = EpisodeStream(task, count)
         self._renderer = None if render_mode is None else Renderer(task, count, render_mode)
-        self._now: Any = None  # an `Observed`, once they have been reset
+        shares = [] if self._renderer else shares_for(task, count)
+        self._shards: Any = Shards(task, shares) if len(shares) > 1 else Shard(task, count)
+        self._has_begun = False
         self._is_given = False  # whether the slots play an instance that the user gave
+
+    def _begun(self) -> Any:
+        if not self._has_begun:
+            raise ResetNeeded("call reset() first")
+        return self._shards
 
     @property
     def now(self) -> Observed:
-        if self._now is None:
-            raise ResetNeeded("call reset() first")
-        return self._now
+        return self._begun().now
 
     @property
     def state(self) -> Any:
@@ -43,37 +49,39 @@ class Slots:
 
     @state.setter
     def state(self, state: Any) -> None:
-        if state is not self.state:  # a task of one step leaves it as it was
-            self._now = Observed(state, self.task.observe(state))
+        """Of a single environment."""
+        self._begun().move_to(state)
 
-    def observation(self, rows: int | slice | Ints = slice(None)) -> Any:
+    def observation(self, rows: Rows = slice(None)) -> Any:
         """A copy, which is the caller's own."""
-        return map_arrays(lambda array: array[rows].copy(), self.now.observation)
+        return self._begun().observation(rows)
+
+    def action_masks(self) -> Bools:
+        return self._begun().of_state(self.task.action_masks)
 
     def layout(self) -> str:
         return str([(array.dtype, array.shape) for array in self.now.arrays_of_numbers()])
 
     def saved(self) -> list[bytes]:
         """The numbers that decide all coming steps."""
-        return [array.tobytes() for array in (*self.now.arrays_of_numbers(), *self._stream.position())]
+        return [array.tobytes() for array in (*self.now.arrays_of_numbers(), *self._shards.position())]
 
     def restore(self, saved: Sequence[bytes]) -> None:
         """After a reset, go on as the twin that gave `saved`."""
-        self._now = self.now.map_arrays(np.copy)
-        for array, content in zip(self._now.arrays_of_numbers(), saved[:-2], strict=True):
+        now = self.now.map_arrays(np.copy)
+        for array, content in zip(now.arrays_of_numbers(), saved[:-2], strict=True):
             array[...] = np.frombuffer(content, array.dtype).reshape(array.shape)
+        self._shards.now = now
         self.restore_streams(saved)
 
     def restore_streams(self, saved: Sequence[bytes]) -> None:
-        for array, content in zip(self._stream.position(), saved[-2:], strict=True):
-            array[...] = np.frombuffer(content, array.dtype)
-        self._stream.forget_block()
+        self._shards.set_position(np.frombuffer(saved[-2], np.uint64), np.frombuffer(saved[-1], np.int64))
 
     def instance(self, slot: int) -> Instance:
         return self.task.describe(self.state[slot : slot + 1])
 
     def visible(self) -> dict[str, np.ndarray]:
-        return self.task.visible_arrays(self.state)
+        return self._begun().of_state(self.task.visible_arrays)
 
     def baseline_actions(self, name: str) -> np.ndarray:
         return baseline(self.task, name)(self.state).astype(self.task.action_space.dtype)
@@ -97,23 +105,29 @@ class Slots:
             if instance is not None:
                 raise InputError("reset takes an instance or a task_id, not both")
             instance = self.task.instance_named(str(task_id))
-        if len(slots) < len(self.every) and (instance is not None or self._is_given or self._now is None):
+        if len(slots) < len(self.every) and (instance is not None or self._is_given or not self._has_begun):
             raise InputError("reset every slot together the first time, and before and after a given instance")
-        if self._now is None:  # only now, so that copies made before the first reset differ
-            self._stream.seed(self.every, [None] * len(self.every))
+        if not self._has_begun:  # only now, so that copies made before the first reset differ
+            self._seed(self.every, [None] * len(self.every))
         if seed is None and instance is None:
             return self.restart(slots)
         seeds = self._each_seed(seed)
         given = None if instance is None else self._loaded(instance, seeds[0])  # if refused, nothing has changed
         if seed is not None:
             seeded = [slot for slot in slots if seeds[slot] is not None]
-            self._stream.seed(np.array(seeded, dtype=np.int64), [seeds[slot] for slot in seeded])
+            self._seed(np.array(seeded, dtype=np.int64), [seeds[slot] for slot in seeded])
         if given is None:
             return self.restart(slots)
-        self._now = given[np.zeros(len(slots), dtype=np.int64)]
-        self._is_given = True
+        self._shards.now = given[np.zeros(len(slots), dtype=np.int64)]
+        self._has_begun = self._is_given = True
         if self._renderer:
             self._renderer.restart(slots, in_same_step=False)
+
+    def _seed(self, slots: Ints, seeds: Sequence[int | None]) -> None:
+        all_seeds, numbers = self._shards.position()
+        all_seeds[slots] = as_seeds(seeds)
+        numbers[slots] = 0
+        self._shards.set_position(all_seeds, numbers)
 
     def _each_seed(self, seed: int | Sequence[int | None] | None) -> Sequence[int | None]:
         count = len(self.every)
@@ -126,7 +140,9 @@ class Slots:
         return seed
 
     def _loaded(self, instance: Instance, seed: int | None) -> Any:
-        draws = self._stream.upcoming_draws()[:1] if seed is None else self.task.episode_draws([seed])
+        draws = (
+            self.task.episode_draws(*self._shards.position())[:1] if seed is None else self.task.episode_draws([seed])
+        )
         state = self.task.load(instance, draws)
         given = Observed(state, self.task.observe(state))
         first_row = itemgetter((0,) * (1 + len(self.task.agent_axis)))
@@ -138,18 +154,17 @@ class Slots:
 
     def restart(self, slots: Ints, in_same_step: bool = False) -> None:
         """Start the next episode in each of `slots`."""
-        fresh = self._stream.take(slots)
+        self._shards.restart(slots)
+        self._has_begun = True
+        self._is_given &= len(slots) < len(self.every)
         if self._renderer:
             self._renderer.restart(slots, in_same_step)
-        if len(slots) == len(self.every):
-            self._now = fresh
-            self._is_given = False
-        else:
-            self._now = self._now.with_rows(slots, fresh)
 
     def step(self, actions: Any) -> Transition[Any]:
         actions = self.task.checked(actions, len(self.every))
-        return self.follow(self.task.step(self.state, actions), actions)
+        if self._renderer:
+            return self.follow(self.task.step(self.state, actions), actions)
+        return self._begun().step(actions)
 
     def follow(self, transition: Transition[Any], actions: np.ndarray | None = None) -> Transition[Any]:
         """Move on by a step that the task has taken from `state`."""

@@ -1,6 +1,6 @@
 """Each slot's endless series of episodes, drawn ahead in blocks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -8,15 +8,18 @@ from typing import Any
 import numpy as np
 
 from gridzoo.core.batch import Batch, Ints, concatenate
-from gridzoo.core.compiled import compiled, run_threaded
-from gridzoo.core.draws import Draws, as_seeds
+from gridzoo.core.compiled import compiled
+from gridzoo.core.draws import Draws, Keys
 from gridzoo.core.errors import check_memory
+from gridzoo.core.threads import shares_of, usable_threads
 from gridzoo.tasks.base import Task
 from gridzoo.tasks.observation import Observation
 
 _SINGLES_AT_ONCE = 64
 _SURELY_FITS = 2000  # slots
 _STATE_COPIES = 4  # the state, the next one, the episodes drawn ahead, and scratch
+_LEAST_EPISODES_PER_THREAD = 32
+_LEAST_BYTES_PER_THREAD = 2_000_000  # with less, the threads would mostly wait for their turns to run Python
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,16 +61,13 @@ class EpisodeStream:
         light.forget_block()
         return vars(light)
 
-    def seed(self, slots: Ints, seeds: Sequence[int | None]) -> None:
-        self._seeds[slots] = as_seeds(seeds)
-        self._next[slots] = 0
+    def position(self) -> tuple[Keys, Ints]:
+        return self._seeds.copy(), self._next.copy()
+
+    def set_position(self, seeds: Keys, numbers: Ints) -> None:
+        self._seeds[:] = seeds
+        self._next[:] = numbers
         self.forget_block()
-
-    def position(self) -> list[np.ndarray]:
-        return [self._seeds, self._next]
-
-    def upcoming_draws(self) -> Draws:
-        return self._task.episode_draws(self._seeds, self._next)
 
     def take(self, slots: Ints) -> Any:
         """The start of the next episode in each of `slots`."""
@@ -95,22 +95,23 @@ class EpisodeStream:
 
 def check_batch_fits(task: Task[Any], count: int) -> None:
     if count >= _SURELY_FITS:
-        one = observed_starts(task, task.episode_draws([0]))
-        check_memory(
-            _STATE_COPIES * count * sum(array.nbytes for array in one.arrays_of_numbers()), f"{count:,} environments"
-        )
+        check_memory(_STATE_COPIES * count * _bytes_each(task), f"{count:,} environments")
+
+
+def shares_for(task: Task[Any], count: int) -> list[slice]:
+    """The rows of each thread. An episode's size stands for its work."""
+    if count < 2 * _LEAST_EPISODES_PER_THREAD or usable_threads() == 1 or not task.is_thread_safe:
+        return [slice(0, count)]
+    return shares_of(count, max(_LEAST_EPISODES_PER_THREAD, _LEAST_BYTES_PER_THREAD // _bytes_each(task)))
+
+
+def _bytes_each(task: Task[Any]) -> int:
+    return sum(array.nbytes for array in observed_starts(task, task.episode_draws([0])).arrays_of_numbers())
 
 
 def draw_in_blocks(draw: Callable[[Draws], Any], task: Task[Any], draws: Draws) -> Any:
-    """`draw(draws)`, in bounded memory, and on every core if there is enough of it."""
-    blocks: dict[int, Any] = {}
-
-    def draw_share(start: int, stop: int) -> None:
-        for at in range(start, stop, task.block_size):
-            blocks[at] = draw(draws[at : min(at + task.block_size, stop)])
-
-    run_threaded(draw_share, len(draws), task.draw_operations)
-    return concatenate([blocks[at] for at in sorted(blocks)])
+    """`draw(draws)`, in bounded memory."""
+    return concatenate([draw(draws[at : at + task.block_size]) for at in range(0, len(draws), task.block_size)])
 
 
 @compiled

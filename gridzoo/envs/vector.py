@@ -71,7 +71,7 @@ class TaskVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
 
     def action_masks(self) -> Bools:
         """The choices that each slot can carry out now."""
-        return self.task.action_masks(self._slots.state)
+        return self._slots.action_masks()
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """For each slot, the attribute `name` of a single environment, or its result if it is a method."""
@@ -139,7 +139,7 @@ class TaskVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
             raise ResetNeeded("an episode is over: call reset(options={'reset_mask': ...})")
         if any_was_over and was_over.all():
             self.task.checked(actions, self.num_envs)
-            step = Transition(slots.state, np.zeros(self.num_envs), np.zeros(self.num_envs, dtype=bool), {}, {})
+            step = Transition(None, np.zeros(self.num_envs), np.zeros(self.num_envs, dtype=bool), {}, {})
         else:
             step = slots.step(actions)
         _, reward, done, info, result = step

@@ -6,13 +6,14 @@ from typing import Literal
 import numpy as np
 
 from gridzoo.core.batch import Floats, Ints
-from gridzoo.core.compiled import run_threaded
+from gridzoo.core.threads import on_threads, shares_of
 from gridzoo.solvers.engine import active_set, certificates
 from gridzoo.solvers.engine.program import INFEASIBLE, OPTIMAL, UNDECIDED, LinearProgram, Solution
 
 Solver = Literal["auto", "highs"]
 _FEW_ROWS = 4
 _SETUP_OPERATIONS = 500  # what a problem costs whatever its size
+_OPERATIONS_PER_THREAD = 2_000_000  # about a millisecond, which repays waking one
 
 
 @dataclass
@@ -76,9 +77,11 @@ def _run_engine(exact: LinearProgram, perturbed: LinearProgram, warm: bool) -> t
     status, x, row_value, dual = _undecided(perturbed)
     n_variables, n_rows = exact.columns.shape[1:]
 
-    def solve_and_check(start: int, stop: int) -> None:
+    def solve_and_check(rows: slice) -> None:
+        start, stop = rows.start, rows.stop
         active_set.solve_range(exact.arrays(), perturbed.arrays(), start, stop, warm, status, x, dual)
         certificates.check_range(exact.arrays(), start, stop, status, x, dual, row_value, np.empty(n_variables))
 
-    run_threaded(solve_and_check, len(status), operations_each=_SETUP_OPERATIONS + n_variables * n_rows)
+    least_each = _OPERATIONS_PER_THREAD // (_SETUP_OPERATIONS + n_variables * n_rows)
+    on_threads(solve_and_check, shares_of(len(status), least_each))
     return status, x, row_value, dual

@@ -149,7 +149,7 @@ class Task(ABC, Generic[AnyState]):
     test_episodes = 1000  # how many an evaluation plays, unless told
     most_episodes = 2**63  # that differ
     in_every_split = ""  # what all splits play alike, if they do, such as "one scenario"
-    draw_operations = 0  # roughly, for each episode; if given, `draw` may run on several threads at once
+    is_thread_safe = True  # so a large batch is drawn and stepped on several threads at once
     block_size = 4096  # how many episodes are best drawn at once
 
     def __init__(self, /, **options: Any) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from gridzoo.core.batch import Batch, Bools, Ints, arrays_in
+from gridzoo.core.batch import Batch, Bools, Ints, arrays_in, gathered
 from gridzoo.core.draws import Draws
 from gridzoo.core.errors import InputError, unknown_name
 from gridzoo.tasks.base import Info, Instance, Task, Transition, action_box
@@ -21,7 +21,16 @@ from gridzoo.tasks.visible import Arrays, Visible
 MAX_GRIDS = 1000
 _CHOICE_OF_GRID = 2**62  # a branch of an episode's stream that nothing else takes
 _ALIGNMENT = 8  # bytes
-_ALIKE = ("revision", "rubric", "peeking_baselines", "metric", "measures", "validates_by_return", "reward_penalty")
+_ALIKE = (
+    "revision",
+    "rubric",
+    "peeking_baselines",
+    "metric",
+    "measures",
+    "validates_by_return",
+    "reward_penalty",
+    "is_thread_safe",
+)
 
 
 def new_task(kind: type[Task[Any]], /, **options: Any) -> Task[Any]:
@@ -123,7 +132,7 @@ class ManyGrids(Task[MixedState]):
 
     def _gathered(self, state: MixedState, work: Callable[[Task[Any], Any], Any]) -> Any:
         parts = [(rows, work(self._members[grid].task, own)) for grid, rows, own in self._each(state)]
-        return _joined(parts, len(state))
+        return gathered(parts, len(state))
 
     def _mixed(self, grids: Ints, states: Mapping[int, Any]) -> MixedState:
         content = np.zeros((len(grids), self._n_bytes), np.uint8)
@@ -146,7 +155,7 @@ class ManyGrids(Task[MixedState]):
             step = self._members[grid].task.step(own, own_action)
             states[grid] = step.state
             outcomes.append((rows, step._asdict() | {"state": {}}))
-        joined = _joined(outcomes, len(state))
+        joined = gathered(outcomes, len(state))
         joined["state"] = self._mixed(state.grid, states)
         joined["result"]["grid"] = state.grid.copy()
         return Transition(**joined)
@@ -220,16 +229,3 @@ def _name_of(case: Any) -> str:
 
 def _distinct(names: list[str]) -> list[str]:
     return [name if names.count(name) == 1 else f"{name} ({place})" for place, name in enumerate(names)]
-
-
-def _joined(parts: list[tuple[Ints, Any]], count: int) -> Any:
-    """One array, or dict of them, from those of some rows each. What a part lacks is 0."""
-    if isinstance(parts[0][1], dict):
-        keys = dict.fromkeys(key for _, part in parts for key in part)
-        return {key: _joined([(rows, part[key]) for rows, part in parts if key in part], count) for key in keys}
-    shape = np.max([part.shape for _, part in parts], axis=0)
-    whole = np.zeros((count, *shape[1:]), parts[0][1].dtype)
-    for rows, part in parts:
-        corner: Any = rows, *map(slice, part.shape[1:])
-        whole[corner] = part
-    return whole

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from gridzoo.core.batch import concatenate
 from gridzoo.core.errors import InputError
-from gridzoo.envs.stream import draw_in_blocks
+from gridzoo.core.threads import on_threads
+from gridzoo.envs.stream import shares_for
 from gridzoo.experiments.evaluation.policies import UserPolicy, as_policy, loaded
 from gridzoo.experiments.evaluation.report import AnyReport, GameReport, Report
 from gridzoo.experiments.runs.folder import RunFolder
@@ -106,7 +108,7 @@ def _is_reply(task: Task[Any], policy: UserPolicy) -> bool:
 
 def _results(task: Task[Any], policy: UserPolicy, seeds: range) -> Info:
     draws = task.episode_draws(seeds)
-    start = draw_in_blocks(task.draw, task, draws)
+    start = concatenate(on_threads(lambda rows: task.draw(draws[rows]), shares_for(task, len(seeds))))
     if _is_reply(task, policy):
         return task.reply_baselines[policy](task, start)
     return results_of(task, as_policy(task, policy, draws), start)

@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args
 from pydantic import Field, ValidationInfo, field_validator
 
 from gridzoo.core.errors import InputError, Schema, unknown_name, validated
+from gridzoo.core.threads import MAX_THREADS
 from gridzoo.core.yaml_files import read_yaml
 from gridzoo.experiments.runs.device import Device
 from gridzoo.registry import ALGORITHMS, GAMES, full_id, learner_class, short_name, task_class
@@ -15,8 +16,6 @@ from gridzoo.tasks.base import Difficulty, ObservationKind
 _PACKAGE = Path(__file__).parents[2]
 # A wheel holds the tuned files inside the package, and a checkout beside it.
 TUNED_FOLDER = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
-
-MAX_THREADS = 1024
 
 
 class RunConfig(Schema):

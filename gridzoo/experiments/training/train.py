@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import scipy.linalg  # noqa: F401  Its BLAS must be loaded before threads are limited.
 
-from gridzoo.core.compiled import limited_threads
 from gridzoo.core.errors import DataWarning, InputError, needs_extra
 from gridzoo.core.paths import locked
 from gridzoo.core.progress import progress_bar
+from gridzoo.core.threads import limited_threads
 from gridzoo.experiments.evaluation.evaluate import compare
 from gridzoo.experiments.evaluation.report import AnyReport
 from gridzoo.experiments.runs.config import RunConfig

@@ -4,7 +4,6 @@ Each kind of order has a few places, which go to the units, zones or lines that 
 every grid. Ranks and MW levels come from next hour's demand and the shift factors of the most loaded lines.
 """
 
-from functools import partial
 
 import numpy as np
 
@@ -81,7 +80,7 @@ def menu_of(system: PowerSystem) -> Records:
     """(batch, choices) orders. A place that nothing fills has no target, and is not allowed."""
     orders = np.zeros((len(system), N_CHOICES), ORDER)
     sections = np.ndarray(len(orders), MENU, orders)  # the same memory, by name
-    system.run(partial(_fill_menus, system.elimination.sparsity), sections, orders, operations_per_line=1000)
+    _fill_menus(system.elimination.sparsity, system.tables, sections, orders)
     return orders
 
 

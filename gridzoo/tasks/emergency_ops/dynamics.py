@@ -1,7 +1,6 @@
 """An hour of an emergency: the order, then repairs and faults, then the power flow and any trips that it causes."""
 
 from enum import IntEnum
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -80,14 +79,13 @@ def begin(system: PowerSystem) -> PowerSystem:
 def advance(system: PowerSystem, orders: Records) -> PowerSystem:
     """After one step with a (batch,) order each. A finished emergency stays as it is."""
     system = system.copy()
-    system.run(partial(_advance, system.elimination.sparsity, 1), orders, operations_per_line=200)
+    _advance(system.elimination.sparsity, 1, system.tables, orders)
     return system
 
 
 def hold_to_the_end(system: PowerSystem, orders: Records) -> None:
     """`advance` in place, and then on through every other step with no order."""
-    kernel = partial(_advance, system.elimination.sparsity, system.n_steps)
-    system.run(kernel, orders, operations_per_line=100 * system.n_steps)
+    _advance(system.elimination.sparsity, system.n_steps, system.tables, orders)
 
 
 @compiled

@@ -38,7 +38,7 @@ _UNAFFORDABLE = 3  # a price above the money left. Any other is a share of it
 
 def observation_of(system: PowerSystem, menu: Records) -> Floats:
     features = FEATURES.blank(len(menu))
-    system.run(_observe, menu, features, operations_per_line=100)
+    _observe(system.tables, menu, features)
     return FEATURES.flat(features)
 
 

@@ -1,6 +1,5 @@
 """A power system in an emergency, as tables of records that compiled code reads by name."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,7 +7,6 @@ import numba
 import numpy as np
 
 from gridzoo.core.batch import Batch, Bools, Floats, Ints
-from gridzoo.core.compiled import run_threaded
 from gridzoo.grid.switching import Elimination
 
 Records = Any  # a structured array, or one of its records
@@ -162,16 +160,6 @@ class PowerSystem(Batch):
     @property
     def budget_left(self) -> Floats:
         return self.status["budget"] - self.status["spent"]
-
-    def run(self, kernel: Callable[..., None], *arrays: np.ndarray, operations_per_line: int) -> None:
-        """Call `kernel(tables, *arrays)` on shares of the rows, each on a core."""
-        if len(self.status) == 1:
-            return kernel(self.tables, *arrays)
-        run_threaded(
-            lambda start, stop: kernel(self[start:stop].tables, *(each[start:stop] for each in arrays)),
-            len(self),
-            operations_per_line * self.lines.shape[1],
-        )
 
     def copy(self) -> "PowerSystem":
         rows = np.arange(len(self))  # NumPy's `take` moves whole records, and its `copy` goes field by field

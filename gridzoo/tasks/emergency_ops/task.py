@@ -97,11 +97,12 @@ class EmergencyOps(Task[EmergencyState]):
     def _kept_outcomes(self, start: PowerSystem, keys: list[int]) -> BaselineOutcomes:
         if len(self._kept) >= _MAX_KEPT_OUTCOMES:
             self._kept = {}
-        missing = np.flatnonzero([key not in self._kept for key in keys])
+        kept = self._kept  # which another thread may then replace
+        missing = np.flatnonzero([key not in kept for key in keys])
         if len(missing):
             found = baseline_outcomes(start[missing], None).split()
-            self._kept |= {keys[row]: outcomes for row, outcomes in zip(missing, found, strict=True)}
-        return concatenate([self._kept[key] for key in keys])
+            kept |= {keys[row]: outcomes for row, outcomes in zip(missing, found, strict=True)}
+        return concatenate([kept[key] for key in keys])
 
     def instance_names(self) -> list[str]:
         return list(NAMED_SCENARIOS)

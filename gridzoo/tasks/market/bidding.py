@@ -114,6 +114,7 @@ class GenCoBidding(Task[BiddingState]):
             raise InputError(f"firm must be from 0 to {len(game.agents) - 1}, not {self.firm}")
         rivals = self.options.rivals
         self._is_fixed = isinstance(rivals, str) and rivals in STRATEGIES
+        self.is_thread_safe = self._is_fixed  # a model keeps state while it predicts
         self.rivals: Policy = (
             Memoryless(game.baselines[rivals]) if self._is_fixed else plugin("load_policy")(game, rivals)
         )

@@ -39,7 +39,6 @@ class MultiperiodDispatch(AnswerableTask[RampingState]):
     options_schema = RampOptions
     options: RampOptions
     reward_penalty = "optional"
-    draw_operations = 5_000
     visible = VISIBLE
     fault_sentences: ClassVar = AnswerableTask.fault_sentences | {"ramp": "Ramp limits are broken by {:.2f} MW in all."}
     rubric: ClassVar = {"format": 0.10, "feasibility": 0.35, "optimality": 0.55}

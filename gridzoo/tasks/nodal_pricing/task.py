@@ -45,7 +45,6 @@ class NodalPricing(AnswerableTask[PricingState]):
     revision = 2
     options_schema = CaseOptions
     options: CaseOptions
-    draw_operations = 10_000
     rubric = RUBRIC
     reward_penalty = "none"  # every action is consistent
     fault_sentences = IDENTITIES

@@ -81,7 +81,6 @@ AnyGridState = TypeVar("AnyGridState", bound=GridState)
 
 class GridDispatch(DispatchTask[AnyGridState]):
     reward_penalty = "optional"
-    draw_operations = 10_000
     fault_sentences: ClassVar = DispatchTask.fault_sentences | {"overload": "Lines are overloaded by {:.2f} MW in all."}
     generated: ClassVar[Mapping[str, RandomSnapshots]]  # by difficulty
     lines_shown: ClassVar[tuple[int, int]]  # of a generated grid: at merit order, and at a proportional split

@@ -51,7 +51,6 @@ class UnitCommitment(Task[CommitmentState]):
     reward_penalty = "optional"
     validates_by_return = True
     test_episodes = 30
-    draw_operations = 5_000
     block_size = 2048
 
     def __init__(self, **options: Any) -> None:
