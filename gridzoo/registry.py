@@ -105,7 +105,10 @@ def learner_class(algo: str) -> Any:
     if not (isinstance(algo, str) and algo in ALGORITHMS):
         error = unknown_name("algo", algo, ALGORITHMS)
         raise InputError(f"{error} (for an algorithm of your own, name its module in GRIDZOO_TASKS)")
-    return resolve_name(ALGORITHMS[algo])
+    learner = resolve_name(ALGORITHMS[algo])
+    if not hasattr(learner, "hyperparameters_schema"):
+        raise InputError(f"the algorithm {algo} is {ALGORITHMS[algo]}, which is no gridzoo.Learner or Sb3Learner")
+    return learner
 
 
 def make_task(env: str, /, **options: Any) -> "Task[Any]":

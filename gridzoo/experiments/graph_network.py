@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
-from gridzoo.experiments.graph_physics import Columns, Graph, TrialDispatch, masked_mean, shift_factors
+from gridzoo.experiments.graph_physics import Columns, Graph, TrialDispatch, shift_factors
 
 _SMALL_GRID = 24  # lines. All such grids go through together, and larger ones by size, each without its padding
 _NEVER = -1e4
@@ -59,7 +59,7 @@ class GraphNetwork(nn.Module):
                 line, unit = each(line, unit, factors, unit_mask, graph["line_mask"][..., None])
         tables = {"bus": self.encode["bus"](graph["bus"]).relu(), "line": line, "unit": unit}
         outputs |= {part: head(tables[part])[..., 0] for part, head in self.heads.items()}
-        means = [masked_mean(table, graph[f"{part}_mask"][..., None]) for part, table in tables.items()]
+        means = [_mean(table, graph[f"{part}_mask"][..., None]) for part, table in tables.items()]
         summary = torch.cat([grid, *means], dim=2)[:, 0]
         return {part: each * graph[f"{part}_mask"] for part, each in outputs.items()} | {"summary": summary}
 
@@ -97,10 +97,11 @@ class _Round(nn.Module):
         """`mask` is the units', and `voice` is how much each line is heard."""
         # What one unit adds, others must give up. The network chooses which.
         slack = (self.slack(unit) + _NEVER * (1 - mask)).softmax(dim=1)
-        factors = (factors - slack.mT @ factors) * mask  # (batch, units, lines)
+        has_others = mask.sum(dim=1, keepdim=True) > 1
+        factors = (factors - has_others * slack.mT @ factors) * mask  # (batch, units, lines)
         change = self.line_update(line + _weighted(factors.mT, self.to_lines(unit)))
         unit = unit + self.from_lines(_weighted(factors, change * voice))
-        unit = unit + self.from_all(torch.cat([slack.mT @ unit, masked_mean(unit, mask)], dim=2))
+        unit = unit + self.from_all(torch.cat([slack.mT @ unit, _mean(unit, mask)], dim=2))
         return line + change, unit + self.unit_update(unit)
 
 
@@ -144,6 +145,10 @@ def _trimmed(graph: Graph) -> Graph:
 
 def _last_real(mask: Tensor) -> int:
     return int((mask * torch.arange(mask.shape[1], device=mask.device)).max())
+
+
+def _mean(values: Tensor, mask: Tensor) -> Tensor:
+    return (values * mask).sum(dim=1, keepdim=True) / mask.sum(dim=1, keepdim=True).clamp(min=1)
 
 
 def _at(by_bus: Tensor, buses: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from gridzoo.tasks.views import unbent
 Graph = Mapping[str, Tensor]
 Columns = Mapping[str, int]  # where each quantity starts in its table
 
-_GROUNDING = 1e-6  # a path from each bus to earth, so that islands and padding leave the Laplacian invertible
+_GROUNDING = 1e-6  # a path from each bus to earth, through which it takes its share
 _BISECTIONS = 10
 
 
@@ -19,21 +19,16 @@ def column(graph: Graph, columns: Columns, name: str) -> Tensor:
     return unbent(graph[name.partition("_")[0]][..., columns[name]])
 
 
-def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
-    return (values * mask).sum(dim=1, keepdim=True) / mask.sum(dim=1, keepdim=True).clamp(min=1)
-
-
 def shift_factors(graph: Graph, columns: Columns) -> Tensor:
-    """(batch or 1, units, lines): the flow per MW that a unit gives and all units take back in equal shares."""
-    layout = [column(graph, columns, "line_reactance_pu")]
-    layout += [graph[key] for key in ("line_buses", "unit_bus", "line_mask", "unit_mask")]
+    """(batch or 1, units, lines): the flow per MW that a unit gives and all buses of its island take in equal shares."""
+    is_closed = column(graph, columns, "line_is_closed") if "line_is_closed" in columns else graph["line_mask"]
+    layout = column(graph, columns, "line_reactance_pu"), is_closed, graph["line_buses"], graph["unit_bus"]
     is_one_case = all((each == each[:1]).all() for each in layout)
-    reactance, line_buses, unit_bus, line_mask, unit_mask = (each[:1] if is_one_case else each for each in layout)
+    reactance, is_closed, line_buses, unit_bus = (each[:1] if is_one_case else each for each in layout)
     identity = torch.eye(graph["bus"].shape[1], dtype=torch.float64, device=reactance.device)
     incidence = identity[line_buses[:, 0].long()] - identity[line_buses[:, 1].long()]
-    flow_per_angle = incidence * torch.where(line_mask > 0, 1 / reactance, 0)[..., None]
+    flow_per_angle = incidence * torch.where(is_closed > 0, 1 / reactance, 0)[..., None]
     injection = identity[unit_bus.long()]
-    injection = injection - masked_mean(injection, unit_mask[..., None])
     angles = torch.linalg.solve(incidence.mT @ flow_per_angle + _GROUNDING * identity, injection.mT)
     return (flow_per_angle @ angles).mT.float()
 

@@ -108,8 +108,12 @@ class ManyGrids(Task[MixedState]):
         return self._members[0].task.visible
 
     @cached_property
+    def _samples(self) -> list[Arrays]:
+        return [member.task.visible_sample() for member in self._members]
+
+    @cached_property
     def view(self) -> GraphView:
-        return GraphView(self._declared(), [member.task.visible_sample() for member in self._members])
+        return GraphView(self._declared(), self._samples)
 
     def _entries_of(self, task: Task[Any]) -> Any:
         """Where its own action lies in the padded one."""
@@ -164,7 +168,9 @@ class ManyGrids(Task[MixedState]):
         return self._gathered(state, lambda _, own: self.view.observe(self._declared().read(own), len(own)))
 
     def visible_arrays(self, state: MixedState) -> Arrays:
-        return self._gathered(state, lambda task, own: task.visible_arrays(own))
+        parts = [(rows, self._members[grid].task.visible_arrays(own)) for grid, rows, own in self._each(state)]
+        no_rows = [(slice(0), {name: each[:0] for name, each in sample.items()}) for sample in self._samples]
+        return gathered([*parts, *no_rows], len(state))  # as wide as the largest grid, even while none is on it
 
     def action_masks(self, state: MixedState) -> Bools:
         return self._gathered(state, lambda task, own: task.action_masks(own))

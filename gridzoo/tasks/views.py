@@ -19,6 +19,7 @@ _BASE_HOURS = 12.0
 _BASE_COUNT = 4.0
 _BASES = {"grid_base_mw": 100.0, "grid_base_price": 30.0}  # each is shown as the logarithm of its ratio to this
 _ENDS = {"line_buses": ("line_from_bus", "line_to_bus"), "unit_bus": ("unit_bus",)}
+_BUSES = [name for names in _ENDS.values() for name in names]
 
 
 class _Shown(NamedTuple):
@@ -40,25 +41,27 @@ class _Scaled:
             self.present[part] = np.require(arrays[f"{part}_present"], bool, ["C", "W"])
             if self.present[part].shape[1] > sizes[part]:
                 raise InputError(f"instance: it does not fit this environment's spaces, as it has a {part} too many")
-        mw = self._mean("unit_pmax_mw", "unit", least=1.0)
-        price = self._mean("unit_price", "unit", least=1.0)
+        mw = self._mean("unit_pmax_mw", "unit", least=1.0, usual=_BASES["grid_base_mw"])
+        price = self._mean("unit_price", "unit", least=1.0, usual=_BASES["grid_base_price"])
         self.bases: dict[Unit, Any] = {
             **dict.fromkeys(("share", "flag"), 1.0),
             **dict.fromkeys(("MW", "MWh"), mw),
             **dict.fromkeys(("$", "$/h"), mw * price),
             "$/MWh": price,
             "$/MW²h": price / mw,
-            "pu": self._mean("line_reactance_pu", "line", least=1e-9) if "line" in sizes else 1.0,
+            "pu": self._mean("line_reactance_pu", "line", least=1e-9, usual=1.0),
             "h": _BASE_HOURS,
             "count": _BASE_COUNT,
             "bus": float(sizes.get("bus", 1)),
         }
-        self._whole_mw = mw * np.maximum(self.present["unit"].sum(axis=1), 1)
+        self._whole_mw = mw * np.maximum(self.present.get("unit", self.present["grid"]).sum(axis=1), 1)
         self.logarithms = np.empty((n_rows, len(_BASES)))
         for column, (base, usual) in enumerate(zip((mw, price), _BASES.values(), strict=True)):
             self.logarithms[:, column] = np.log(base / usual).clip(-OBSERVATION_LIMIT, OBSERVATION_LIMIT)
 
-    def _mean(self, name: str, part: Part, least: float) -> Floats:
+    def _mean(self, name: str, part: Part, least: float, usual: float) -> Floats:
+        if name not in self.arrays:
+            return np.array([usual])
         return np.maximum(_mean_size(_by_element(self.arrays[name], part), self.present[part]), least)
 
     def write(self, quantity: _Shown, table: Floats, first_column: int) -> None:
@@ -107,7 +110,7 @@ class GraphView(_View):
     """A table for each part, a mask of its real rows, and the buses of the lines and the units."""
 
     def __init__(self, visible: Visible, samples: Sequence[Arrays]) -> None:
-        shown = (each for each in visible.quantities if each.in_graph and each.unit != "bus")
+        shown = (each for each in visible.quantities if each.in_graph and each.name not in _BUSES)
         super().__init__(samples, (each for each in shown if each.name != f"{each.part}_present"))
         self.columns = {name: slice(column, column + 1) for column, name in enumerate(_BASES)}
         n_columns: dict[Part, int] = {"grid": len(_BASES), "bus": 0, "line": 0, "unit": 0}

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
 from gridzoo.core.batch import Floats, Ints
+from gridzoo.core.errors import InputError
 from gridzoo.core.rows import pick
 from gridzoo.grid.fleet import Fleet
 from gridzoo.grid.interface import per_row
@@ -33,11 +34,23 @@ class Quantity(NamedTuple):
 
 @dataclass(frozen=True)
 class Visible:
-    """Each part but the grid has a `_present` flag, and units have `pmax_mw` and `price`, which set the scales."""
+    """Any `unit_pmax_mw`, `unit_price` and `line_reactance_pu` set the scales."""
 
     quantities: tuple[Quantity, ...]
     source: Callable[[Any], Any] = lambda state: state  # what the quantities read, worked out once from the state
     acts_on: tuple[Part, ...] = ()  # an action has an entry for each of these in turn. Empty if it is of another kind
+
+    def __post_init__(self) -> None:
+        for quantity in self.quantities:
+            if quantity.part not in get_args(Part) or quantity.unit not in get_args(Unit):
+                raise InputError(
+                    f"visible: {quantity.name} needs a part of {get_args(Part)}, and a unit of {get_args(Unit)}"
+                )
+        needed = {f"{quantity.part}_present" for quantity in self.quantities} - {"grid_present"}
+        if self.has_network:
+            needed |= {"bus_present", "unit_present", "line_from_bus", "line_to_bus", "line_reactance_pu", "unit_bus"}
+        if missing := needed - {quantity.name for quantity in self.quantities}:
+            raise InputError(f"visible: it must also declare {', '.join(sorted(missing))}")
 
     @property
     def has_network(self) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 from stable_baselines3 import SAC
+from stable_baselines3.common.vec_env import VecNormalize
 
 import gridzoo
 from gridzoo.experiments.algorithms.sac import Sac
@@ -170,3 +171,27 @@ def test_the_command_line_imports_a_policy_and_an_option_does_not(tmp_path):
         gridzoo.evaluate("DCOPF", OnlyPredict(), 20).mean_score,
     )
     assert "no attribute 'acts'" in run("DCOPF", "--policy", "mine:acts")[1]
+
+
+class Clashing(gridzoo.Sb3Learner):
+    class hyperparameters_schema(gridzoo.Schema):
+        steps: int = 1
+        penalty: float = 0.5
+
+    def new_model(self, env):
+        return SAC("MlpPolicy", VecNormalize(env), buffer_size=64, device="cpu")
+
+
+def test_an_algorithms_own_names_take_over_no_other_setting(monkeypatch):
+    monkeypatch.setitem(ALGORITHMS, "clashing", f"{__name__}:Clashing")
+    config = resolve_config("DCOPF", {"algo": "clashing", "steps": 9, "penalty": False, "hyperparameters.steps": 3})
+    assert (config.steps, config.options["penalty"], config.hyperparameters.steps) == (9, False, 3)
+    assert resolve_config("DCOPF", {"steps": 9}).steps == 9
+    with refused("VecNormalize's statistics"):
+        Clashing(config)
+
+
+def test_a_class_that_is_no_learner_is_named(monkeypatch):
+    monkeypatch.setitem(ALGORITHMS, "stock", "stable_baselines3:A2C")
+    with refused("stable_baselines3:A2C, which is no gridzoo.Learner"):
+        resolve_config("DCOPF", {"algo": "stock"})

@@ -13,7 +13,7 @@ from gridzoo.experiments.graph_physics import TrialDispatch, shift_factors
 from gridzoo.experiments.graph_policy import GraphPolicy, graph_settings
 from gridzoo.experiments.runs.config import resolve_config
 from gridzoo.experiments.training.train import train
-from tests.helpers import ROOT, assert_close
+from tests.helpers import ROOT, assert_close, refused
 
 TINY = {"observation": "graph", "steps": 64, "n_envs": 8, "n_steps": 4, "validations": 1, "val_episodes": 8}
 TINY |= {"test_episodes": 8, "imitation_steps": 0, "graph_rounds": 1, "graph_width": 8}
@@ -39,7 +39,7 @@ def test_its_shift_factors_and_trial_flows_are_the_networks(case):
     columns = graph_settings(envs.task)["columns"]
     expected = gridzoo.load_case(case).ptdf.T[envs.visible["unit_bus"][0]]
     factors = shift_factors(graph, columns)
-    assert_close(factors[0], expected - expected.mean(axis=0), 2e-3)
+    assert_close(factors[0], expected - gridzoo.load_case(case).ptdf.mean(axis=1), 2e-3)
 
     state = envs.task.draw(envs.task.episode_draws(range(4)))
     action = np.random.default_rng(0).uniform(-1, 1, envs.action_space.shape)
@@ -47,6 +47,13 @@ def test_its_shift_factors_and_trial_flows_are_the_networks(case):
     trial = TrialDispatch(graph, columns, factors)
     loading, _ = trial.loading_and_overload(trial.shares(torch.tensor(action).float()))
     assert_close(loading, flow_mw / state.snapshot.grid.flow_max_mw, 1e-2)
+
+
+def test_a_line_that_is_open_has_no_shift_factor():
+    envs = gymnasium.make_vec("gridzoo/EmergencyOps-v0", 4, observation="graph")
+    graph = {key: torch.tensor(values).float() for key, values in envs.reset(seed=0)[0].items()}
+    carries = shift_factors(graph, graph_settings(envs.task)["columns"]).abs().amax(dim=1) > 0
+    assert not envs.visible["line_is_closed"].all() and (carries.numpy() == envs.visible["line_is_closed"]).all()
 
 
 def test_neither_padding_nor_the_order_of_the_units_changes_a_set_point():
@@ -75,6 +82,8 @@ def test_a_run_on_files_keeps_them_and_plays_another_grid(tmp_path):
     (tmp_path / "plain.m").unlink()
     assert_close(gridzoo.evaluate("DCOPF", tmp_path / "run", 8).scores, trained.scores)
     assert gridzoo.evaluate("DCOPF", tmp_path / "run", 8, case="case30_ieee").mean_score > 0
+    with refused("not trained on observation=raw"):
+        gridzoo.evaluate("DCOPF", tmp_path / "run", 8, case="case30_ieee", observation="raw")
 
 
 @pytest.mark.parametrize(

@@ -77,3 +77,8 @@ def test_what_a_list_cannot_do_is_refused():
         make_task("GenCoMarket", case=CASES, observation="graph")
     with refused("one case"):
         gridzoo.make_problem("DCOPF", case=CASES, observation="graph")
+
+
+def test_visible_is_as_wide_on_any_grid():
+    env = gymnasium.make("gridzoo/DCOPF-v0", observation="graph", case=CASES).unwrapped
+    assert {env.reset(seed=seed) and env.visible["unit_pmax_mw"].shape for seed in range(9)} == {env.action_space.shape}

@@ -8,7 +8,8 @@ from pettingzoo.test import api_test, parallel_api_test
 
 import gridzoo
 from gridzoo.registry import GAMES, TASKS, make_task, short_name, task_class
-from gridzoo.tasks.views import unbent
+from gridzoo.tasks.views import RawView, unbent
+from gridzoo.tasks.visible import Quantity, Visible
 from tests.benchmarks.visible import PAGE, visible_tables
 from tests.helpers import assert_close, refused
 from tests.rollouts import ANSWERABLE, is_searched, kinds_of
@@ -134,3 +135,24 @@ def test_the_docs_tables_are_those_of_the_declarations():
     text = PAGE.read_text()
     assert text.endswith(visible_tables()), "run: python -m tests.benchmarks.visible"
     assert all(short_name(env_id) in text for env_id in TASKS)
+
+
+def test_a_declaration_needs_no_units_and_names_what_it_lacks():
+    price = Quantity("grid_price", "$/MWh", "Now", lambda state: state)
+    visible = Visible((price,))
+    seen = visible.read(np.array([30.0, 45.0]))
+    assert RawView(visible, [seen]).observe(seen, 2).tolist() == [[0, 0, 1], [0, 0, 1.5]]
+    with refused("also declare unit_present"):
+        Visible((price._replace(name="unit_price"),))
+    with refused("needs a part"):
+        Visible((price._replace(name="price"),))
+
+
+def test_each_order_to_shed_names_its_zones_bus():
+    task = make_task("EmergencyOps", observation="raw")
+    state = task.draw(task.episode_draws([0]))
+    seen, zones = task.visible_arrays(state), task.grid_state(state)["load_zones"]
+    orders = {choice: task.order_of(state, choice) for choice in np.flatnonzero(seen["grid_choice_allowed"])}
+    sheds = {choice: order.zone_id for choice, order in orders.items() if order.action_type == "shed_load"}
+    bus_of = {zone["id"]: state.system.names.buses.index(zone["bus"]) for zone in zones}
+    assert sheds and all(seen["grid_choice_bus"][0, choice] == bus_of[zone] for choice, zone in sheds.items())

@@ -85,7 +85,10 @@ class Ppo(Sb3Models):
     def load(cls, run: RunFolder, task: Task[Any]) -> list[Any]:
         from gridzoo.experiments.algorithms.sb3 import load_models
 
-        _check_model(run.config(), task)
+        config = run.config()
+        if config.options.get("observation", "features") != task.options.observation:
+            raise InputError(f"the model in {run.path} was not trained on observation={task.options.observation}")
+        _check_model(config, task)
         return load_models(run, task)
 
     def __init__(self, config: RunConfig) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from gridzoo.core.errors import InputError
 from gridzoo.envs.factory import make_sb3_vec
 from gridzoo.experiments.runs.config import RunConfig
 from gridzoo.experiments.runs.folder import RunFolder
@@ -53,6 +54,8 @@ class Sb3Learner(Sb3Models):
 
         super().__init__(config)
         self.model = silenced(self.new_model(self.env))
+        if getattr(self.model.get_vec_normalize_env(), "norm_obs", False):
+            raise InputError("a run does not keep VecNormalize's statistics: pass norm_obs=False, as all are scaled")
         self.models = [self.model]
         self.env.seed(config.seed)
         begin(self.models, self.env, self.env.reset())

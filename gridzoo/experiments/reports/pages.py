@@ -4,6 +4,7 @@ import base64
 import csv
 import io
 import re
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jinja2 import Environment
 
+from gridzoo.core.errors import DataWarning
 from gridzoo.core.paths import user_path
 from gridzoo.experiments.evaluation.report import difference_in_words
 from gridzoo.experiments.reports.folder import write_report_files
@@ -186,6 +188,9 @@ def write_report(folder: Path, out: Path | None = None) -> tuple[Path, Table]:
         template = Path(__file__).with_name(f"page.{suffix}.jinja").read_text(encoding="utf-8")
         files[f"report.{suffix}"] = templates.from_string(template).render(content).encode()
     write_report_files(out, files)
+    if left_out:
+        name, cause = next(iter(left_out.items()))
+        warnings.warn(f"the report leaves out {len(left_out)} of the runs ({name}: {cause})", DataWarning, stacklevel=2)
     return out / "report.html", overview
 
 

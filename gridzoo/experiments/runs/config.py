@@ -148,13 +148,14 @@ def _nested(env_id: str, settings: Mapping[str, Any]) -> dict[str, Any]:
         "options": list(task_class(env_id).options_schema.model_fields),
         "hyperparameters": hyperparameter_names(),
     }
-    section_of = {name: section for section, names in sections.items() for name in names}
     nested: dict[str, Any] = {}
     for key, value in settings.items():
         prefix, _, name = key.rpartition(".")
-        if name not in section_of or prefix not in ("", section_of[name]):
-            raise unknown_name("setting", key, section_of)
-        nested = _merged(nested, {section_of[name]: {name: value}} if section_of[name] else {name: value})
+        # In this order, so that no algorithm's own name takes over a setting of every run.
+        homes = [section for section, names in sections.items() if name in names and prefix in ("", section)]
+        if not homes:
+            raise unknown_name("setting", key, [name for names in sections.values() for name in names])
+        nested = _merged(nested, {homes[0]: {name: value}} if homes[0] else {name: value})
     return nested
 
 

@@ -63,6 +63,9 @@ def train(
 
 
 def _train_and_test(config: RunConfig, run: RunFolder, progress: bool, seconds: float) -> list[AnyReport]:
+    import torch
+
+    torch.set_num_threads(config.threads)
     learner: Learner = learner_class(config.algo)(config)
     history = History(**learner.load_checkpoint(run.checkpoint_file)) if run.checkpoint_file.exists() else History()
     bar = progress_bar(progress)
@@ -72,7 +75,8 @@ def _train_and_test(config: RunConfig, run: RunFolder, progress: bool, seconds: 
         bar.console.print(f"{run.path}: {start} {config.steps:,} steps", highlight=False, soft_wrap=True)
     with bar:
         learner.learn(partial(validator.between_updates, history.seconds + seconds))
-        validator.validate()
+        if not history.curve or history.curve[-1]["steps"] < learner.steps:
+            validator.validate()
     if history.best_excess:
         message = f"no model of {run.path} kept the cost budget on val with 95% confidence, so the nearest is kept"
         warnings.warn(f"{message}: train for longer, or raise cost_budget", DataWarning, stacklevel=2)

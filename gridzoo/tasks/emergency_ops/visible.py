@@ -7,7 +7,7 @@ import numpy as np
 from gridzoo.core.batch import Floats
 from gridzoo.core.rows import pick, total_by_group
 from gridzoo.tasks.emergency_ops.state import EmergencyState
-from gridzoo.tasks.emergency_ops.system import NEVER, NOTICE
+from gridzoo.tasks.emergency_ops.system import CREW, DISPATCH, NEVER, NOTICE, REROUTE, SHED
 from gridzoo.tasks.visible import Quantity, Visible
 
 _Read = Callable[[EmergencyState], np.ndarray]
@@ -53,6 +53,15 @@ def _free_crews(state: EmergencyState) -> np.ndarray:
     return state.system.status["crews"] - np.count_nonzero(_hours_to_repair(state), axis=1)
 
 
+def _choice_bus(state: EmergencyState) -> np.ndarray:
+    system = state.system
+    kind, target = state.menu["type"], state.menu["target"]
+    places = {DISPATCH: system.units["bus"], SHED: system.zones["bus"]}
+    places |= dict.fromkeys((REROUTE, CREW), system.lines["to_bus"])
+    buses = [pick(by_target, target.clip(0, by_target.shape[1] - 1).astype(np.int64)) for by_target in places.values()]
+    return np.select([kind == each for each in places], buses) * state.menu["is_allowed"]
+
+
 def _is_reserve(state: EmergencyState) -> np.ndarray:
     n_units = state.system.units.shape[1]
     return (np.arange(n_units) == n_units - 1)[None]
@@ -71,6 +80,7 @@ VISIBLE = Visible(
         ),
         Quantity("grid_choice_allowed", "flag", "Of each choice of the action", lambda state: state.menu["is_allowed"]),
         Quantity("grid_choice_target", "count", "The number of its unit, zone or line", _of_choices("target")),
+        Quantity("grid_choice_bus", "bus", "Where that is, or ends", _choice_bus),
         Quantity("grid_choice_mw", "MW", "Its size", _of_choices("mw")),
         Quantity("grid_choice_price", "$", "Its price", _of_choices("price")),
         Quantity("bus_present", "flag", "False for padding", lambda s: np.ones((1, len(s.system.names.buses)), bool)),
