@@ -20,7 +20,7 @@ def column(graph: Graph, columns: Columns, name: str) -> Tensor:
 
 
 def shift_factors(graph: Graph, columns: Columns) -> Tensor:
-    """(batch or 1, units, lines): the flow per MW that a unit gives and all buses of its island take in equal shares."""
+    """(batch or 1, units, lines): the flow per MW that a unit gives, and its island's buses take in equal shares."""
     is_closed = column(graph, columns, "line_is_closed") if "line_is_closed" in columns else graph["line_mask"]
     layout = column(graph, columns, "line_reactance_pu"), is_closed, graph["line_buses"], graph["unit_bus"]
     is_one_case = all((each == each[:1]).all() for each in layout)

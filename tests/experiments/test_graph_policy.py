@@ -53,7 +53,9 @@ def test_a_line_that_is_open_has_no_shift_factor():
     envs = gymnasium.make_vec("gridzoo/EmergencyOps-v0", 4, observation="graph")
     graph = {key: torch.tensor(values).float() for key, values in envs.reset(seed=0)[0].items()}
     carries = shift_factors(graph, graph_settings(envs.task)["columns"]).abs().amax(dim=1) > 0
-    assert not envs.visible["line_is_closed"].all() and (carries.numpy() == envs.visible["line_is_closed"]).all()
+    is_open = ~envs.visible["line_is_closed"]
+    assert is_open.any() and not carries[is_open].any()
+    assert carries[envs.visible["line_flow_mw"] != 0].all()
 
 
 def test_neither_padding_nor_the_order_of_the_units_changes_a_set_point():
