@@ -33,7 +33,7 @@ when:
   lstm:
     steps: 500_000
   ppo graph:
-    hyperparameters: {imitation_steps: 500_000}
+    hyperparameters: {imitation_steps: 300_000}
   graph imitation_steps:
     steps: 100_000
     validations: 5
@@ -48,3 +48,8 @@ when:
       learning_rate: 1e-4
       log_std_init: -2.7
       final_log_std: -3.7
+  ppo graph case:
+    hyperparameters: {imitation_steps: 200_000}
+  graph case imitation_steps:  # more noise teaches a margin, which a grid that it has not seen needs
+    steps: 500_000
+    hyperparameters: {batch_size: 512, n_epochs: 1, learning_rate: 7e-4, log_std_init: -1.7, final_log_std: -2.5}
