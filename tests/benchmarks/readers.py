@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from tests.benchmarks.tables import print_header, print_row
 from tests.random_networks import in_pandapower, in_pypsa
 
-TOOLS = {"pandapower": (in_pandapower, 400), "pypsa": (in_pypsa, len(in_pypsa.FOCUSES))}
+TOOLS = {"pandapower": (in_pandapower, 200), "pypsa": (in_pypsa, 2 * in_pypsa.ROUND)}
 
 
 def check(tool):

@@ -1,5 +1,6 @@
-"""A meshed grid over a few snapshots. The modelled attributes vary freely, and each seed also sets one of `FOCUSES`."""
+"""A meshed grid over a few snapshots. The usual attributes vary freely, and each seed tries some of `FOCUSES` too."""
 
+import re
 from functools import partial
 
 import numpy as np
@@ -7,20 +8,21 @@ import pandas as pd
 import pypsa
 
 import gridzoo
+from gridzoo.core.errors import InputError
 from gridzoo.data.cases.tools import tool_reading
 from tests.random_networks import NOT_CONVERGED, between, judged, one_of, rarely
 
 # What is drawn for about half of the components of a kind, in every network.
 USUAL = {
     "Bus": "",
-    "Line": "r s_max_pu active",
-    "Transformer": "r b g tap_ratio model s_max_pu active",
-    "Generator": "p_min_pu p_max_pu ramp_limit_up ramp_limit_down p_init active",
+    "Line": "r s_max_pu",
+    "Transformer": "r b g tap_ratio model s_max_pu",
+    "Generator": "p_min_pu p_max_pu ramp_limit_up ramp_limit_down p_init",
     "Load": "active",
-    "Link": "efficiency p_min_pu marginal_cost active",
+    "Link": "efficiency p_min_pu marginal_cost",
     "StorageUnit": "max_hours efficiency_store efficiency_dispatch standing_loss state_of_charge_initial "
-    "cyclic_state_of_charge marginal_cost inflow active",
-    "Store": "e_initial e_cyclic e_min_pu standing_loss marginal_cost active",
+    "cyclic_state_of_charge marginal_cost inflow",
+    "Store": "e_initial e_cyclic e_min_pu standing_loss marginal_cost",
     "ShuntImpedance": "g",
 }
 COMMITMENT = (
@@ -54,7 +56,7 @@ DRAWS = {
     **dict.fromkeys(["Link.p_min_pu", "StorageUnit.p_min_pu"], between(-1, 0)),
     "p_set": between(15, 25),
     "Load.p_set": between(10, 60),
-    "p_init": between(10, 30),
+    "p_init": between(20, 30),
     "sign": one_of(-1.0, 1.0, 0.5),
     "marginal_cost": between(0, 5),
     "Generator.marginal_cost": between(-5, 80),
@@ -81,6 +83,7 @@ FOCUSES = [
     for as_series in (False, True)
     if about["varying" if as_series else "static"]
 ]
+ROUND = 23  # so many seeds in a row try them all
 
 
 def random_network(seed):
@@ -88,11 +91,12 @@ def random_network(seed):
     network = pypsa.Network()
     network.set_snapshots(pd.date_range("2030-01-01", periods=rng.choice([1, 4, 5, 6]), freq="h"))
     n_snapshots = len(network.snapshots)
+    focuses = FOCUSES[seed % ROUND :: ROUND]
+    is_quadratic = any(focus[:2] == ("Generator", "marginal_cost_quadratic") for focus in focuses)
+    commits = (seed + seed // ROUND) % 2 == 1 and not is_quadratic  # HiGHS cannot do both
     for column in network.snapshot_weightings:
-        network.snapshot_weightings[column] = rng.choice([0.5, 1, 3], n_snapshots if rng.random() < 0.2 else None)
-    commits = rng.random() < 0.4
-    focus_kind, focus, is_focus_series = FOCUSES[seed % len(FOCUSES)]
-    commits = (commits and focus != "marginal_cost_quadratic") or focus in COMMITMENT.split()  # HiGHS has no MIQP
+        are_unequal = rng.random() < 0.4 and not (commits and column == "stores")
+        network.snapshot_weightings[column] = rng.choice([0.5, 1, 3], n_snapshots if are_unequal else None)
 
     def draw(kind, attribute, as_series=False):
         type_name = _DEFAULTS[kind].at[attribute, "type"]
@@ -106,13 +110,9 @@ def random_network(seed):
             always += " p_min_pu"
         for attribute in (*always.split(), *drawn):
             given.setdefault(attribute, draw(kind, attribute, attribute in series.split() and rng.random() < 0.5))
-        if given.get("committable") and rng.random() < 0.9:
+        if given.get("committable"):
             _keep_to_what_is_modelled(given)
-        number = len(network.components[kind].static)
-        if kind == focus_kind and number == 0:
-            given |= {"active": True} if kind != "Bus" else {}
-            given[focus] = draw(kind, focus, is_focus_series)
-        network.add(kind, str(number), **given)
+        network.add(kind, str(len(network.components[kind].static)), **given)
 
     def ends(first=None, second=None):
         pair = rng.choice(5, 2, replace=False) if first is None else (first, second)
@@ -139,11 +139,34 @@ def random_network(seed):
         network.add(
             "Generator", f"backup {bus}", bus=str(bus), p_nom=rarely(np.inf, 200.0)(rng), marginal_cost=300 + bus
         )
+    for kind, attribute, as_series in focuses:
+        _set_unless_refused(
+            network, kind, attribute, False if attribute == "active" else draw(kind, attribute, as_series)
+        )
     return network
 
 
+def _set_unless_refused(network, kind, attribute, value):
+    """On the first component. What is refused by name is undone, so that one solve judges all the rest."""
+    components = network.components[kind]
+    static = components.static.copy()
+    series = {name: frame.copy() for name, frame in components.dynamic.items() if name == attribute}
+    if isinstance(value, pd.Series):
+        components.dynamic[attribute]["0"] = value
+    else:
+        components.static.loc["0", attribute] = value
+        if series:
+            components.dynamic[attribute] = series[attribute].drop(columns="0", errors="ignore")
+    try:
+        gridzoo.load_case(network)
+    except InputError as error:
+        assert re.match(r"[A-Za-z ]+ '\d+' ", str(error)), error
+        components.static = static
+        components.dynamic.update(series)
+
+
 def _keep_to_what_is_modelled(unit):
-    """Most committable units avoid the two things that are refused, or few networks would be solved."""
+    """Avoids the two things that are refused of a committable unit. `FOCUSES` still meets them."""
     for running, switching in (("ramp_limit_up", "ramp_limit_start_up"), ("ramp_limit_down", "ramp_limit_shut_down")):
         if running in unit:
             unit[switching] = min(unit.get(switching, 1), unit[running] + unit["p_min_pu"] / 2)

@@ -86,10 +86,9 @@ def _lines(source: Any) -> pd.DataFrame:
         grid.components[kind].dynamic["s_max_pu"] = source.components[kind].dynamic["s_max_pu"]
     grid.set_snapshots(source.snapshots)
     grid.calculate_dependent_values()
-    kinds = [Components(grid, "Line"), Components(grid, "Transformer")]
-    is_ac = _is_in_ac_island(grid.components["Bus"].static, kinds)
+    is_ac = grid.components["Bus"].static["carrier"].groupby(_islands(grid)).transform("first") == "AC"
     tables = []
-    for branches in kinds:
+    for branches in (Components(grid, "Line"), Components(grid, "Transformer")):
         branches.refuse_unless_default("s_nom_extendable", "s_nom_set")
         impedance_pu = np.where(is_ac[branches.static["bus0"]], branches["x_pu_eff"][0], branches["r_pu_eff"][0])
         branches.refuse(~np.isfinite(impedance_pu), "has no per-unit impedance: see its s_nom, and its bus's v_nom")
@@ -100,15 +99,23 @@ def _lines(source: Any) -> pd.DataFrame:
     return _joined(tables[0], tables[1], "Transformer")
 
 
-def _is_in_ac_island(buses: pd.DataFrame, kinds: list[Components]) -> pd.Series:
-    ends = []
-    for branches in kinds:
-        ends.append(np.stack([buses.index.get_indexer(branches.static[end]) for end in _ENDS.values()]))
-        branches.refuse(ends[-1] < 0, "is at a bus that the network does not have")
-    from_bus, to_bus = np.hstack(ends)
-    adjacency = coo_array((np.ones(len(from_bus)), (from_bus, to_bus)), shape=(len(buses), len(buses)))
-    _, island = connected_components(adjacency, directed=False)
-    return buses["carrier"].groupby(island).transform("first") == "AC"
+def _islands(grid: Any) -> np.ndarray:
+    """Of each bus. An inactive branch stays in PyPSA's loops, with no flow, and so holds its ends at one angle."""
+    buses = grid.components["Bus"].static.index
+    branches = pd.concat({kind: grid.components[kind].static for kind in ("Line", "Transformer")})
+    ends = np.stack([buses.get_indexer(branches[end]) for end in _ENDS.values()])
+    is_active = branches["active"].to_numpy(dtype=bool)
+    for kind, name in branches.index[(ends < 0).any(axis=0)]:
+        raise InputError(f"{kind} {name!r} is at a bus that the network does not have")
+    (n_islands, island), (n_if_all_active, _) = (
+        connected_components(coo_array((np.ones(each.shape[1]), tuple(each)), (len(buses),) * 2), directed=False)
+        for each in (ends[:, is_active], ends)
+    )
+    if n_islands - n_if_all_active < (~is_active).sum():
+        in_loop = ~is_active & (island[ends[0]] == island[ends[1]])
+        kind, name = branches.index[in_loop if in_loop.any() else ~is_active][0]
+        raise InputError(f"{kind} {name!r} is not active, yet PyPSA would keep it in its loops: remove it instead")
+    return island
 
 
 def _links(links: Components) -> tuple[pd.DataFrame, dict[str, pd.DataFrame]]:
