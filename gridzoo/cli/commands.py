@@ -4,6 +4,7 @@ import json
 import sys
 import warnings
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -38,23 +39,30 @@ def solve(
     factor: Annotated[
         float | None, typer.Option(help="Emergency limits over normal ones. Implies --n1. Default: 1.2.")
     ] = None,
+    unit_outages: Annotated[bool, typer.Option("--unit-outages", help="And of any one unit. Implies --n1.")] = False,
+    periods: Annotated[
+        str | None,
+        typer.Option(help="A date, or positions as FIRST:STOP. Default: all, or the first day of over a week."),
+    ] = None,
+    commit: Annotated[bool | None, typer.Option(help="Start and stop units. Default: if the case has any.")] = None,
+    picture: Annotated[Path | None, typer.Option(help="Draw the schedule in this .png, .svg or .pdf file.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Solve a case's DC-OPF. Exits 1 if it is infeasible."""
-    from gridzoo.cli.solve import print_dcopf
+    """Solve a case's DC-OPF, or its schedule if it has series, storage or commitment. Exits 1 if it is infeasible."""
+    from gridzoo.cli.solve import show_dcopf, show_schedule
     from gridzoo.data.cases.loading import load_case
-    from gridzoo.solvers.problems.dcopf import solve_dcopf
-    from gridzoo.solvers.problems.security import DEFAULT_EMERGENCY_FACTOR, security_report
+    from gridzoo.solvers.problems.security import DEFAULT_EMERGENCY_FACTOR
 
     network = load_case(case)
-    factor = DEFAULT_EMERGENCY_FACTOR if n1 and factor is None else factor
-    result = solve_dcopf(network, emergency_factor=factor)
-    security = None if factor is None else security_report(network, result, factor)
-    if as_json:
-        print(json.dumps(result.summary() | (security or {})))
+    factor = DEFAULT_EMERGENCY_FACTOR if (n1 or unit_outages) and factor is None else factor
+    has_time = network.n_periods > 1 or network.storage or network.commitment or network.ramps
+    if not (has_time or periods or commit or picture):
+        is_feasible = show_dcopf(network, factor, unit_outages, as_json)
+    elif unit_outages:
+        raise InputError("--unit-outages is for a case of one period, and this is a schedule: use solve_dcopf")
     else:
-        print_dcopf(network, result, security)
-    raise typer.Exit(0 if result.feasible else 1)
+        is_feasible = show_schedule(network, periods, commit, factor, picture, as_json)
+    raise typer.Exit(0 if is_feasible else 1)
 
 
 @app.command("eval")

@@ -66,7 +66,9 @@ class Fleet(Batch):
         """Each marginal cost moves up or down as a whole. `price` may add leading axes."""
         rise = (price - self.linear_price) * self.present
         cost = self.cost_at_pmin + rise * self.pmin_mw
-        return replace(self, cost_at_pmin=cost, segment_price=self.segment_price + rise[..., None])
+        segment_price = self.segment_price + rise[..., None]
+        segment_mw = np.broadcast_to(self.segment_mw, segment_price.shape).copy()  # `unit_cost` reads them together
+        return replace(self, cost_at_pmin=cost, segment_mw=segment_mw, segment_price=segment_price)
 
     def with_limits(self, pmin_mw: Floats, pmax_mw: Floats) -> "Fleet":
         """The same cost curves between new limits, which may add leading axes."""
@@ -81,6 +83,12 @@ class Fleet(Batch):
             segment_mw=np.diff(edges_mw),
             segment_price=self.segment_price + (2 * self.quadratic_cost * (pmin_mw - self.pmin_mw))[..., None],
         )
+
+    def without(self, is_out: Bools) -> "Fleet":
+        """With these units out of service."""
+        present = self.present & ~is_out
+        zeroed = {name: np.where(present, getattr(self, name), 0.0) for name in ("pmin_mw", "pmax_mw", "cost_at_pmin")}
+        return replace(self, present=present, segment_mw=np.where(present[..., None], self.segment_mw, 0.0), **zeroed)
 
     def marginal_prices(self) -> tuple[Floats, Floats]:
         """The marginal cost at the start of each segment, and at its end."""

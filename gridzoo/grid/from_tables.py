@@ -1,7 +1,6 @@
 """Building a `Network` from tables. `Network.from_tables` lists their columns."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -83,7 +82,7 @@ def network_from(
     )
     if not (series or forecasts or len(tables["periods"])):
         return network
-    return _with_series(network, _series(network, tables, series, forecasts))
+    return network.with_series(_series(network, tables, series, forecasts))
 
 
 def _fleet(units: Table, buses: Table, live: Bools) -> Fleet:
@@ -202,14 +201,6 @@ def _varying(network: Network, name: str, frame: pd.DataFrame, table: Table) -> 
         part = {"units": network.fleet, "links": network.links, "storage": network.storage}[table.title]
         works &= network.bus_in_service[getattr(part, column)]
     return Varying.of_columns(values[:, works[elements]], elements[works[elements]])
-
-
-def _with_series(network: Network, series: Series) -> Network:
-    """Its own load is then that of its peak. Of a single period, so is all else."""
-    network = replace(network, series=series)
-    if len(series) == 1:
-        return replace(network.at(0), series=replace(series, actual={}))
-    return replace(network, load_mw=network.over("load_mw", network.peak_period))
 
 
 def _finite(limit: Floats, most: float = UNLIMITED_UNIT_MW) -> Floats:

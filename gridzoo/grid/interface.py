@@ -7,6 +7,7 @@ import numpy as np
 from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.compiled import compiled
 from gridzoo.core.rows import total_outside
+from gridzoo.grid.links import Links
 
 PLAIN_FACTOR_BOUND = 1.001  # where reactances are positive, no line carries more than is injected
 
@@ -39,6 +40,9 @@ class Grid(Protocol):
 
     @property
     def flow_max_mw(self) -> Floats: ...
+
+    @property
+    def links(self) -> Links: ...
 
     @property
     def real_size(self) -> tuple[int, int]:

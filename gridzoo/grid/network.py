@@ -199,12 +199,15 @@ class Network:
         if not (isinstance(period, int | np.integer) and 0 <= period < self.n_periods):
             raise InputError(f"period must be a whole number from 0 to {self.n_periods - 1}, not {period!r}")
         now = {quantity: self.over(quantity, period) for quantity in QUANTITIES}
+        fleet = self.fleet.with_linear_price(now["price"]).with_limits(now["pmin_mw"], now["pmax_mw"])
+        if self.commitment is not None:
+            fleet = fleet.without(self.commitment.is_committable & (fleet.range_mw < 0))
         ramps = self.ramps or Ramps.unlimited(self.n_units)
         has_ramps = self.ramps is not None or np.isfinite([now["ramp_up_mw"], now["ramp_down_mw"]]).any()
         return replace(
             self,
             load_mw=now["load_mw"],
-            fleet=self.fleet.with_linear_price(now["price"]).with_limits(now["pmin_mw"], now["pmax_mw"]),
+            fleet=fleet,
             links=replace(self.links, min_mw=now["link_min_mw"], max_mw=now["link_max_mw"]),
             storage=replace(self.storage, inflow_mw=now["inflow_mw"]),
             ramps=replace(ramps, up_mw=now["ramp_up_mw"], down_mw=now["ramp_down_mw"]) if has_ramps else None,
@@ -314,6 +317,13 @@ class Network:
     def arrays(self) -> dict[str, np.ndarray]:
         return line_arrays(self) | {"line_shift_mw": self.shift_mw}
 
+    def with_series(self, series: Series) -> "Network":
+        """Its own load is then that of its peak. Of a single period, so is all else."""
+        network = replace(self, series=series)
+        if len(series) == 1:
+            return replace(network.at(0), series=replace(series, actual={}))
+        return replace(network, load_mw=network.over("load_mw", network.peak_period))
+
     def with_limits_scaled(self, factor: float) -> "Network":
         return replace(self, flow_min_mw=factor * self.flow_min_mw, flow_max_mw=factor * self.flow_max_mw)
 
@@ -324,9 +334,8 @@ class Network:
             own if given is None else checked_vectors("a unit's limit", given, self.n_units) * old.present
             for own, given in ((old.pmin_mw, pmin_mw), (old.pmax_mw, pmax_mw))
         )
-        present = old.present & ((low_mw != 0) | (high_mw != 0) | (old.pmax_mw == 0))
-        fleet = old.with_limits(low_mw, high_mw)
-        return replace(self, fleet=replace(fleet, present=present, cost_at_pmin=fleet.cost_at_pmin * present))
+        is_out = (low_mw == 0) & (high_mw == 0) & (old.pmax_mw != 0)
+        return replace(self, fleet=old.with_limits(low_mw, high_mw).without(is_out))
 
     @cached_property
     def _loop_flow_mw(self) -> Floats | None:

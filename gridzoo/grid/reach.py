@@ -51,9 +51,13 @@ def _reach_mw(network: Network, loads_mw: Floats, with_lines: bool) -> tuple[Flo
         ends = np.append(network.from_bus, network.to_bus)
         carried_mw = np.bincount(ends, np.tile(rating_mw, 2), network.n_buses)
         areas = [(np.arange(network.n_buses), carried_mw), (network.island, np.zeros(network.n_buses))]
+    links = network.links
+    most_mw = np.maximum(links.max_mw, -links.min_mw) * np.maximum(abs(links.efficiency), 1) + abs(links.loss_mw)
+    linked_mw = np.bincount(np.append(links.from_bus, links.to_bus), np.tile(most_mw, 2), network.n_buses)
     low_mw, high_mw = network.fleet.pmin_mw, network.fleet.pmax_mw
     for bus_area, border_mw in areas:
         area = bus_area[network.fleet.bus]
+        border_mw = border_mw + linked_mw
         taken_mw = np.bincount(bus_area, border_mw + loads_mw.max(axis=0, initial=0))[area]
         given_mw = np.bincount(bus_area, border_mw - loads_mw.min(axis=0, initial=0))[area]
         others_low_mw = np.bincount(area, low_mw)[area] - low_mw

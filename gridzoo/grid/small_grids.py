@@ -10,6 +10,7 @@ from gridzoo.core.compiled import compiled
 from gridzoo.core.draws import Draws
 from gridzoo.core.rows import pick
 from gridzoo.grid.interface import PLAIN_FACTOR_BOUND, line_arrays
+from gridzoo.grid.links import NO_LINKS, Links
 from gridzoo.grid.outages import find_bridges, outage_factors
 
 
@@ -20,6 +21,7 @@ class SmallGrids(Batch):
     Real buses and lines come first. A padding line has infinite reactance and limit, and carries nothing.
     """
 
+    links: ClassVar[Links] = NO_LINKS
     is_shared: ClassVar[bool] = False
     is_large: ClassVar[bool] = False
     factor_bound: ClassVar[float] = PLAIN_FACTOR_BOUND

@@ -30,7 +30,9 @@ class Optimum(NamedTuple):
     cost_bound: float
 
 
-def solve_over_time(model: Model, limits: LineLimits, constant: float = 0.0, gap: float | None = None) -> Optimum | None:
+def solve_over_time(
+    model: Model, limits: LineLimits, constant: float = 0.0, gap: float | None = None
+) -> Optimum | None:
     """None if it is infeasible. With no `gap`, whole variables may take fractions. `constant` is added to the cost."""
     problem = _Problem(model, limits, constant)
     best = problem.settled()

@@ -1,4 +1,4 @@
-"""The N-1 screen: every flow of a dispatch after the loss of each line."""
+"""The N-1 screen: every flow of a dispatch after the loss of each line, or of each unit."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,12 +8,14 @@ from numpy.typing import ArrayLike
 
 from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.compiled import compiled
-from gridzoo.core.errors import InputError
+from gridzoo.core.errors import InputError, check_memory
 from gridzoo.core.rows import total_by_group
 from gridzoo.data.cases.loading import Case, load_case
+from gridzoo.grid.checks import refuse_any
 from gridzoo.grid.interface import loading
 from gridzoo.grid.network import Network, checked_vectors
 from gridzoo.grid.outages import post_outage_flows
+from gridzoo.grid.unit_outages import UnitOutages
 
 MAX_SCREEN_GB = 4
 _ROUNDING_MW = 0.5 + 1e-9  # of one output, to a whole MW
@@ -28,6 +30,22 @@ class Screen:
     network: Network
     flow_mw: Floats  # (lines,), on the intact grid
     post_outage_flow_mw: Floats  # (outages, lines)
+    dispatch_mw: Floats  # (units,)
+
+    @property
+    def unit_outages(self) -> Ints:
+        """The units whose loss can be screened: those with others on their island to make it up."""
+        return self._unit_outages.lost
+
+    @cached_property
+    def post_unit_outage_flow_mw(self) -> Floats:
+        """(unit outages, lines), when the others make up the loss in proportion to their ranges."""
+        check_memory(2 * self.flow_mw.nbytes * len(self.unit_outages), "the screen of the units' outages")
+        return self._unit_outages.flow_mw(self.flow_mw, self.dispatch_mw)
+
+    @cached_property
+    def _unit_outages(self) -> UnitOutages:
+        return UnitOutages.of(self.network, self.network.fleet)
 
     @property
     def outages(self) -> Ints:
@@ -63,9 +81,21 @@ class Screen:
         ]
 
 
-def screen_n1(network: Case, dispatch_mw: ArrayLike, load_mw: ArrayLike | None = None) -> Screen:
-    """Screen (units,) or (batch, units) outputs, which must meet each island's load, but for rounding."""
+def screen_n1(
+    network: Case,
+    dispatch_mw: ArrayLike,
+    load_mw: ArrayLike | None = None,
+    *,
+    link_mw: ArrayLike | None = None,
+    period: int | None = None,
+) -> Screen:
+    """Screen (units,) or (batch, units) outputs, which must meet each island's load, but for rounding.
+
+    A network with DC links needs their flows too, which an outage does not change. `period` is as in `solve_dcopf`.
+    """
     network = load_case(network)
+    if network.series is not None or period is not None:
+        network = network.at(network.peak_period if period is None else period)
     outputs_mw = checked_vectors("dispatch_mw", dispatch_mw, network.n_units)
     loads_mw = network.checked_loads(load_mw)
     if outputs_mw.ndim == loads_mw.ndim == 2 and len(outputs_mw) != len(loads_mw):
@@ -73,6 +103,8 @@ def screen_n1(network: Case, dispatch_mw: ArrayLike, load_mw: ArrayLike | None =
     fleet = network.fleet
     batch_mw = outputs_mw.reshape(-1, network.n_units)
     injection_mw = total_by_group(batch_mw, fleet.bus[None], network.n_buses) - loads_mw
+    if link_mw is not None or len(network.links.ids):
+        injection_mw += _given_by_links(network, link_mw, len(injection_mw))
     if not _is_exact(batch_mw, fleet.pmin_mw, fleet.pmax_mw, injection_mw, network.island):
         _check_balance(network, injection_mw, loads_mw)
         _check_outputs(network, batch_mw)
@@ -81,8 +113,22 @@ def screen_n1(network: Case, dispatch_mw: ArrayLike, load_mw: ArrayLike | None =
         raise InputError(f"the screen would pass the limit of {MAX_SCREEN_GB} GB: give it a smaller batch")
     after_mw = post_outage_flows(flow_mw, network.lodf, network.outages)
     if outputs_mw.ndim == loads_mw.ndim == 1:
-        return Screen(network, flow_mw[0], after_mw[0])
-    return Screen(network, flow_mw, after_mw)
+        return Screen(network, flow_mw[0], after_mw[0], outputs_mw.copy())
+    return Screen(network, flow_mw, after_mw, batch_mw.copy())
+
+
+def _given_by_links(network: Network, link_mw: ArrayLike | None, count: int) -> Floats:
+    links = network.links
+    if link_mw is None and (links.min_mw < links.max_mw).any():
+        raise InputError(f"{network.name} has DC links: give their flows as link_mw, as a solver's result has them")
+    if len(links) == np.size(link_mw) == 0:
+        return np.zeros(network.n_buses)
+    flows_mw = np.atleast_2d(links.min_mw if link_mw is None else checked_vectors("link_mw", link_mw, len(links)))
+    if len(flows_mw) not in (1, count):
+        raise InputError(f"there are {len(flows_mw)} rows of link_mw for {count} dispatches")
+    is_outside = np.maximum(flows_mw - links.max_mw, links.min_mw - flows_mw) > _ROUNDING_MW
+    refuse_any(is_outside.any(axis=0), "link", "has a flow past its limits in link_mw", links.ids)
+    return links.injection_mw(flows_mw, network.n_buses)
 
 
 @compiled

@@ -40,7 +40,7 @@ def test_a_branch_to_an_unknown_bus_is_refused():
         load_case(CHECKS / "cases" / "unknown_bus.m")
 
 
-@pytest.mark.parametrize("name", cases.BUNDLED_CASES)
+@pytest.mark.parametrize("name", cases.PGLIB_CASES)
 def test_bundled_cases_equal_their_source_files(name):
     bundled, source = load_case(name), load_case(pglib_file(name))
     for field in ("bus_ids", "load_mw", "from_bus", "to_bus", "reactance_pu", "flow_max_mw", "quadratic_cost"):

@@ -15,9 +15,10 @@ from gridzoo.grid.plants import Battery, Plants
 from gridzoo.grid.small_grids import random_topologies
 from gridzoo.solvers import lp
 from gridzoo.solvers.constraints.commitment import UnitStatus, committed_units, minimum_times
-from gridzoo.solvers.constraints.injections import running_units, shedding, storage
+from gridzoo.solvers.constraints.injections import running_units, shedding
 from gridzoo.solvers.constraints.network import balance, line_limits
 from gridzoo.solvers.constraints.ramps import ramps
+from gridzoo.solvers.constraints.storage import storage
 from gridzoo.solvers.lazy import solve_lazily
 from gridzoo.solvers.model import Model, read
 from tests.helpers import assert_close
@@ -43,7 +44,7 @@ def listed_day(load_mw=LOAD_MW[None], in_angles=False, has_store=False, fleet=FL
     lines = line_limits(model, limits or LineLimits(NETWORK), watched)
     balance(model)
     shed = shedding(model, LOAD_BUS, SHED_PRICE)
-    store = storage(model, STORE_BUS, BATTERY, STORED_MWH) if has_store else None
+    store = storage(model, BATTERY.at(STORE_BUS, STORED_MWH)) if has_store else None
     return model, units, lines, shed, store
 
 
@@ -193,7 +194,7 @@ def committed_day(in_angles, startup_cost):
     minimum_times(model, units)
     ramps(model, units, RAMP_MW)
     shed = shedding(model, LOAD_BUS, SHED_PRICE)
-    storage(model, STORE_BUS, BATTERY, STORED_MWH)
+    storage(model, BATTERY.at(STORE_BUS, STORED_MWH))
     balance(model)
     line_limits(model, LineLimits(NETWORK))
     return model, units, shed
@@ -222,4 +223,4 @@ def test_what_a_form_cannot_hold_is_refused():
     with pytest.raises(SolverError, match="this is a batch"):
         listed_day(np.stack([LOAD_MW, LOAD_MW]))[0].solve_integer()
     with pytest.raises(SolverError, match="cannot have a batch axis"):
-        storage(Model(LOAD_MW[None], NETWORK), STORE_BUS, replace(BATTERY, efficiency=np.ones((2, 1, 1))), 0.0)
+        storage(Model(LOAD_MW[None], NETWORK), replace(BATTERY, efficiency=np.ones((2, 1, 1))).at(STORE_BUS, 0.0))

@@ -22,7 +22,7 @@ from gridzoo.data.cases.pandapower_files import is_pandapower_json, open_pandapo
 from gridzoo.data.cases.pypsa_files import open_pypsa
 from gridzoo.grid.network import Network
 
-BUNDLED_CASES = (
+PGLIB_CASES = (
     "case5_pjm",
     "case14_ieee",
     "case24_ieee_rts",
@@ -33,6 +33,7 @@ BUNDLED_CASES = (
     "case118_ieee",
     "case300_ieee",
 )
+BUNDLED_CASES = (*PGLIB_CASES, "rts_gmlc")
 _OTHER_SUFFIXES = (".raw", ".rawx", ".aux", ".pwb", ".epc", ".uct", ".xiidm", ".jiidm", ".dss", ".cdf")
 _UNREAD_SUFFIXES = (".p", ".pkl", ".h5", ".xlsx", ".sqlite")  # the tools' other ways to save. Some can run code
 
@@ -151,5 +152,9 @@ def read_tables(path: Path) -> dict[str, Any]:
 
 @cache
 def _bundled(name: str) -> Network:
+    if name == "rts_gmlc":
+        from gridzoo.data.bundled.rts_gmlc import rts_gmlc_network
+
+        return rts_gmlc_network()
     with np.load(DATA_FOLDER / f"{name}.npz") as tables:
         return network_from_tables(name, dict(tables))

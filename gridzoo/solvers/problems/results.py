@@ -51,6 +51,11 @@ class ScheduleResult:
         return f"ScheduleResult({self.horizon.network.name!r}, {len(self.on)} periods: {outcome})"
 
     @property
+    def times(self) -> list[str]:
+        time = self.horizon.time
+        return [str(each) for each in (time.astype("datetime64[m]") if time.dtype.kind == "M" else time)]
+
+    @property
     def revenue(self) -> Floats:
         """(units,): $ that each earns at its bus's prices."""
         return self.horizon.weight @ (self.dispatch_mw * self.lmp[:, self.horizon.network.fleet.bus])
@@ -72,10 +77,9 @@ class ScheduleResult:
     def summary(self) -> dict[str, Any]:
         """Ready for JSON. Where it is infeasible, its numbers are None."""
         names = ("cost", "cost_bound", *_BY_PERIOD, "uplift")
-        time = self.horizon.time
         return {
             "status": "optimal" if self.feasible else "infeasible",
-            "time": (time.astype("datetime64[s]") if time.dtype.kind == "M" else time).astype(str).tolist(),
+            "time": self.times,
             "names": {table: self.horizon.network.ids(table).tolist() for table in _BY_PERIOD.values()},
             **{name: np.asarray(getattr(self, name)).tolist() if self.feasible else None for name in names},
         }

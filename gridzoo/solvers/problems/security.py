@@ -24,7 +24,9 @@ def security_report(network: Network, result: DcopfResult, emergency_factor: flo
     """For the `result` of a secure solve at the case's own load: its worst outages, or why there is none."""
     report: dict[str, Any] = {"emergency_factor": emergency_factor, "bridges": network.bridges.tolist()}
     if result.feasible:
-        return report | {"worst_outages": screen_n1(network, result.dispatch_mw).worst_outages(10)}
+        return report | {
+            "worst_outages": screen_n1(network, result.dispatch_mw, link_mw=result.link_mw).worst_outages(10)
+        }
     factor = smallest_secure_factor(network, network.fleet[None], network.load_mw[None])
     if factor == np.inf:
         return report

@@ -13,6 +13,7 @@ from gridzoo.core.batch import Bools, Floats, Ints, concatenate
 from gridzoo.core.draws import Draws
 from gridzoo.core.errors import InputError, unknown_name, validated
 from gridzoo.data.cases.loading import BUNDLED_CASES, Case, load_case
+from gridzoo.grid.one_period import plain_network
 from gridzoo.tasks.base import SEARCH_MEASURES, Info, Instance, NamesFile, Options, Task, Transition
 from gridzoo.tasks.emergency_ops import text
 from gridzoo.tasks.emergency_ops.actions import N_CHOICES, menu_of
@@ -73,7 +74,7 @@ class EmergencyOps(Task[EmergencyState]):
         self.action_space = spaces.Discrete(N_CHOICES)
         self._kept: dict[int, BaselineOutcomes] = {}  # by stream, since every policy of an evaluation meets the same
         if self.options.scenario is None:
-            network = None if self.options.case is None else load_case(self.options.case)
+            network = None if self.options.case is None else plain_network(load_case(self.options.case))
             self._random = RandomEmergencies(self.options.difficulty, network)
             self.test_episodes = 500 if network is None else self.test_episodes
             numbers_per_line = 100 if self.options.score else 20

@@ -10,6 +10,7 @@ from gridzoo.core.errors import InputError
 from gridzoo.data.cases.loading import load_case
 from gridzoo.data.profiles.loading import load_profile
 from gridzoo.grid.network import Network
+from gridzoo.grid.one_period import plain_network
 from gridzoo.grid.reach import within_reach
 from gridzoo.tasks.single_period.case_instances import STRESS, ProfileOptions
 from gridzoo.tasks.single_period.minimums import minimum_scale, with_minimums_scaled
@@ -50,7 +51,7 @@ def network_and_minimum_scale(options: MarketOptions) -> tuple[Network, float]:
             flow_max_mw=limit_mw,
         ).with_unit_limits(pmin_mw=[5, 10, 20, 10, 20])
     else:
-        network = load_case(_HARD_CASE if options.case is None else options.case)
+        network = plain_network(load_case(_HARD_CASE if options.case is None else options.case))
     fleet = network.fleet
     stress = STRESS[options.difficulty]
     load_mw = network.load_mw - np.bincount(fleet.bus, np.minimum(fleet.pmax_mw, 0), network.n_buses)

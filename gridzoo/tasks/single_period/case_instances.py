@@ -14,6 +14,7 @@ from gridzoo.data.cases.loading import BUNDLED_CASES, Case, load_case
 from gridzoo.data.profiles.loading import BUNDLED_PROFILES, load_profile
 from gridzoo.grid.fleet import Fleet
 from gridzoo.grid.network import Network
+from gridzoo.grid.one_period import plain_network
 from gridzoo.grid.reach import LOAD_HEADROOM, within_reach
 from gridzoo.tasks.base import NamesFile, Options
 from gridzoo.tasks.single_period import tightening
@@ -78,7 +79,7 @@ class CaseSnapshots:
         self, options: CaseOptions, units_of: Callable[[Network], Fleet] = reachable_units, min_jitter: float = 0.0
     ) -> None:
         assert options.case is not None
-        self.case = case = load_case(options.case)
+        self.case = case = plain_network(load_case(options.case))
         stress = STRESS[options.difficulty]
         self._noise = stress.bus_noise
         self._jitter = max(stress.offer_jitter, min_jitter)
