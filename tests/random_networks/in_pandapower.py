@@ -96,7 +96,7 @@ def random_net(seed):
             group = next((group for group in GROUPS if group in name and name != "i0_percent"), None)
             chance = 0.85 if name in ("max_loading_percent", "min_p_mw", "max_p_mw") else 0.5
             is_drawn = is_group_drawn[group] if group else rng.random() < chance
-            is_drawn = is_drawn or name == "id_characteristic_table"
+            is_drawn = is_drawn or name in ("id_characteristic_table", "min_vm_pu", "max_vm_pu")
             is_free = name not in (*given, "net", "kwargs", "index", "coords")
             if is_free and (is_drawn or parameter.default is parameter.empty):
                 given[name] = DRAWS.get(f"{kind}.{name}", DRAWS.get(name, between(0.1, 1)))(rng)

@@ -151,6 +151,8 @@ def _set_unless_refused(network, kind, attribute, value):
     components = network.components[kind]
     static = components.static.copy()
     series = {name: frame.copy() for name, frame in components.dynamic.items() if name == attribute}
+    if attribute == "overnight_cost":  # which PyPSA takes only with these
+        components.static.loc["0", ["discount_rate", "lifetime"]] = 0.05, 20
     if isinstance(value, pd.Series):
         components.dynamic[attribute]["0"] = value
     else:
