@@ -78,7 +78,7 @@ def test_statements_that_would_be_lost_are_refused(tmp_path, code, cause):
         ("\t80\t", "\t-80\t", "branch 2 has a negative rating"),
         ("0\t1\t-360", "0\t2\t-360", "2 as its status"),
         ("200\t0;\n\t2", "200\t250;\n\t2", "unit 1 of 2 has a minimum output above"),
-        (CHEAP_COST, "2 0 0 3 -0.01 10 0;", "unit 1 of 2 has a concave quadratic"),
+        (CHEAP_COST, "2 0 0 3 -0.01 10 0;", "unit 1 of 2 has a concave cost"),
         (CHEAP_COST, "2 0 0 4 0.001 0 10 0;", "degree 3"),
         (CHEAP_COST, "1 0 0 3 0 0 100 2000 200 3000;", "concave piecewise"),
         (CHEAP_COST, "1 0 0 2 0 0 0 2000;", "rising output"),
