@@ -42,7 +42,7 @@ def solve(
     unit_outages: Annotated[bool, typer.Option("--unit-outages", help="And of any one unit. Implies --n1.")] = False,
     periods: Annotated[
         str | None,
-        typer.Option(help="A date, or positions as FIRST:STOP. Default: all, or the first day of over a week."),
+        typer.Option(help="A date, or FIRST:STOP from 0. Default: all, or one day of over a week."),
     ] = None,
     commit: Annotated[bool | None, typer.Option(help="Start and stop units. Default: if the case has any.")] = None,
     picture: Annotated[Path | None, typer.Option(help="Draw the schedule in this .png, .svg or .pdf file.")] = None,

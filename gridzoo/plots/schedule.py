@@ -16,7 +16,7 @@ from gridzoo.grid.horizon import Horizon
 from gridzoo.grid.interface import loading
 from gridzoo.plots.style import BLACK, BLUE, GREEN, GREY, ORANGE, PALE, PURPLE, RED, SKY, STYLE, legend_above, shortened
 
-_FUEL_COLOURS = [BLUE, GREY, SKY, GREEN, "#F0E442", PURPLE, "#6B4C2A"]
+_FUEL_COLOURS = ["#6B4C2A", GREY, PURPLE, SKY, BLUE, "#F0E442", GREEN]
 _MOST_UNITS = 24
 _MOST_LINES = 6
 _FULL = 0.999  # of a line's limit

@@ -30,6 +30,21 @@ def test_solve_splits_each_price_and_names_the_binding_lines(run):
     assert "2 (1 to 3)" in run("solve", CHECKS / "cases" / "plain.m")[1]
 
 
+def test_solve_gives_and_draws_the_schedule_of_a_case_with_series(run, tmp_path):
+    code, out, _ = run("solve", CHECKS / "schedules" / "everything", "--picture", tmp_path / "day.png")
+    assert code == 0 and "586,244.60 $ over 24 periods" in out and "plant 0" in out
+    assert (tmp_path / "day.png").read_bytes().startswith(b"\x89PNG")
+    answer = json.loads(run("solve", CHECKS / "schedules" / "commit", "--json")[1])
+    assert answer["cost"] == pytest.approx(177720.744) and answer["names"]["buses"][0] == "town A"
+    code, out, _ = run("solve", "rts_gmlc", "--no-commit", "--periods", "0:3")
+    assert code == 1 and "try --commit" in out
+
+
+def test_solve_says_when_it_is_the_loss_of_a_unit_that_cannot_be_survived(run):
+    code, out, _ = run("solve", "case5_pjm", "--factor", 2, "--unit-outages")
+    assert code == 1 and "none also that of any unit" in out  # without its largest unit it has 930 MW for 1,000
+
+
 def test_solve_n1_by_hand(run):
     # Losing line 2-3 sends all 150 MW down line 1-3, whatever the dispatch, and 150 / 80 = 1.875.
     path = CHECKS / "cases" / "plain.m"

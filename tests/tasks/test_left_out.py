@@ -7,7 +7,7 @@ import pytest
 from gridzoo.core.errors import DataWarning
 from gridzoo.registry import GAMES, TASKS, make_task, task_class
 
-TAKE_A_CASE = [env_id for env_id in TASKS | GAMES if "case" in task_class(env_id).Options.model_fields]
+TAKE_A_CASE = [env_id for env_id in TASKS | GAMES if "case" in task_class(env_id).options_schema.model_fields]
 
 
 @pytest.mark.parametrize("env_id", TAKE_A_CASE)
