@@ -188,5 +188,7 @@ def verdict(seed, folder):
 
 
 def _optimum(network):
+    for kind in ("Generator", "Link", "Store"):  # PyPSA fails on these when inactive, so it is given them as absent
+        network.remove(kind, network.components[kind].inactive_assets)
     _, condition = network.optimize(log_to_console=False, mip_rel_gap=0, time_limit=10)
     return {"optimal": network.objective, "infeasible": None}.get(condition, NOT_CONVERGED)
