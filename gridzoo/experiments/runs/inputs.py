@@ -33,7 +33,10 @@ class Input:
     @cached_property
     def digest(self) -> str:
         each = "".join(hashlib.sha256(content).hexdigest() for content in self.files.values())
-        return hashlib.sha256(each.encode()).hexdigest()
+        series = "".join(
+            name for name in self.files if self.is_folder and "-" in name
+        )  # PyPSA's: only a name says of what
+        return hashlib.sha256((each + series).encode()).hexdigest()
 
     def copy_to(self, folder: Path) -> Path:
         """Returns what an option must name to read the copy."""
