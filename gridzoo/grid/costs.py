@@ -30,8 +30,9 @@ def fleet_from_costs(
     segment_price = np.tile((c1 + 2 * c2 * pmin_mw)[:, None], n_segments)
     cost_at_pmin = c2 * pmin_mw**2 + c1 * pmin_mw + c0
     for unit in filter(present.item, curves):
+        output_mw, curve_cost = curves[unit].T
         try:
-            cost, widths_mw, prices = _convex_segments(*curves[unit].T, pmin_mw[unit], pmax_mw[unit])
+            cost, widths_mw, prices = _convex_segments(output_mw, curve_cost, pmin_mw[unit], pmax_mw[unit])
         except InputError as error:
             raise InputError(f"{element('unit', unit, len(bus), ids)} has {error}") from None
         cost_at_pmin[unit] += cost

@@ -383,10 +383,12 @@ class Network:
         for name, length in lengths.items():
             if any(array.shape != (length,) for array in arrays_in(getattr(self, name))):
                 raise InputError(f"{name} must hold NumPy arrays of shape ({length},)")
-        for of_units in filter(None, (self.ramps, self.commitment)):
-            of_units.check(self.unit_ids)
-        for part in filter(None, (self.links, self.storage, self.series)):
-            part.check()
+        for of_units in (self.ramps, self.commitment):
+            if of_units:
+                of_units.check(self.unit_ids)
+        for part in (self.links, self.storage, self.series):
+            if part:
+                part.check()
 
 
 def checked_vectors(name: str, values: ArrayLike, length: int) -> Floats:

@@ -24,5 +24,6 @@ class Ramps(Batch):
 
     def check(self, ids: np.ndarray | None) -> None:
         limits_mw = np.stack([self.up_mw, self.down_mw, self.start_mw, self.stop_mw])
-        refuse_any(~(limits_mw >= 0).all(axis=0), "unit", "has a ramp limit that is not a number from 0 up", ids)
+        is_usable = np.min(limits_mw, axis=0) >= 0
+        refuse_any(~is_usable, "unit", "has a ramp limit that is not a number from 0 up", ids)
         refuse_any(np.isinf(self.initial_mw), "unit", "has an infinite initial output", ids)

@@ -98,7 +98,7 @@ def _draw_lines(axes: Axes, day: Day, edges: Floats) -> None:
 def _draw_rows(axes: Axes, shade: Floats, edges: Floats, ids: np.ndarray, shown: Ints, colours: object) -> None:
     rows = np.arange(len(shown))
     if shade.size:
-        axes.pcolormesh(edges, np.arange(len(shown) + 1) - 0.5, shade.T, cmap=colours, vmin=0, vmax=1)  # type: ignore[arg-type]
+        axes.pcolormesh(edges, np.arange(len(shown) + 1) - 0.5, shade.T, cmap=colours, vmin=0, vmax=1)
         axes.hlines(rows + 0.5, 0, edges[-1], color="white", linewidth=1.5)
     axes.set_yticks(rows, [shortened(str(name)) for name in ids[shown]], fontsize=9)
     axes.set_ylim(max(len(shown), 1) - 0.5, -0.5)

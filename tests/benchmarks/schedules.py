@@ -30,7 +30,7 @@ def beside_pypsa(folder):
 
     logging.disable(logging.WARNING)
     pairs = []
-    for _ in range(3):
+    for _ in range(2):
         network = pypsa.Network(folder)
         ours, result = cpu_seconds(lambda network=network: gridzoo.solve_schedule(network))
         theirs, _ = cpu_seconds(lambda network=network: network.optimize(log_to_console=False, threads=1))

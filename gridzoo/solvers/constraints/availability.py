@@ -19,7 +19,7 @@ def availability(model: Model, units: RunningUnits | CommittedUnits, low_mw: Flo
     starts_mw = fleet.pmin_mw[..., None] + fleet.segment_mw.cumsum(axis=2) - fleet.segment_mw
     width_mw = (high_mw[..., None] - starts_mw).clip(0, fleet.segment_mw)
     model.cap(units.variables, width_mw.reshape(len(high_mw), -1)[:, units.segments])
-    (raised,) = (low_mw > fleet.pmin_mw).any(axis=0).nonzero()
+    raised = np.flatnonzero((low_mw > fleet.pmin_mw).any(axis=0))
     above = [(np.take(weight, raised), variables[:, raised]) for weight, variables in units.above_minimum()]
     model.require(*above, low=(low_mw - fleet.pmin_mw)[:, raised])
 

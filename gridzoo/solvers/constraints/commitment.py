@@ -40,7 +40,9 @@ class CommittedUnits(NamedTuple):
         return x[self.on] * self.plants.fleet.pmin_mw + x[self.above]
 
 
-def committed_units(model: Model, plants: Plants, status: UnitStatus, shutdown_cost: ArrayLike = 0.0) -> CommittedUnits:
+def committed_units(
+    model: Model, plants: Plants, status: UnitStatus, shutdown_cost: Floats | float = 0.0
+) -> CommittedUnits:
     """A unit that is on gives its minimum, and above that its segments. `plants` lack the batch axis.
 
     A trip is no stop: it ends a run whatever the minimum time.

@@ -17,7 +17,8 @@ _Status = highspy.HighsModelStatus
 _INFEASIBLE = _Status.kInfeasible, _Status.kUnboundedOrInfeasible  # every cost here is bounded below
 _SQUARE_TOLERANCE = 2e-7  # $ by which the tangents may fall short of one square: twice what HiGHS lets a row be off
 _SQUARE_ROUNDING = 1e-14  # and as a share of the terms in a tangent's row
-_OPTIONS = {"output_flag": False, "small_matrix_value": 1e-12}
+# Before any line has a row, all of a period's columns are parallel. Presolve then takes far more memory than the solve.
+_OPTIONS = {"output_flag": False, "presolve": "off", "small_matrix_value": 1e-12}
 
 
 class Answer(NamedTuple):
@@ -49,7 +50,7 @@ class WarmProgram:
         ones = np.ones(len(self._curved))
         cost = np.append(self._cost, ones)
         self._highs.addVars(len(cost), np.append(program.lower, 0 * ones), np.append(program.upper, np.inf * ones))
-        self._highs.changeColsCost(len(cost), np.arange(len(cost)), cost)
+        self._highs.changeColsCost(len(cost), np.arange(len(cost)), cost.astype(float))
         self._highs.changeObjectiveOffset(self._constant)
         self._kept = np.flatnonzero(np.isfinite(program.row_lower) | np.isfinite(program.row_upper))
         self.add_rows(program.matrix[self._kept], program.row_lower[self._kept], program.row_upper[self._kept])
@@ -91,8 +92,10 @@ class WarmProgram:
         self._highs.changeColsBounds(len(whole), whole, self._program.lower[whole], self._program.upper[whole])
         self._highs.changeColsIntegrality(len(whole), whole, np.ones(len(whole), dtype=np.uint8))
         self._highs.setOptionValue("mip_rel_gap", gap)
+        self._highs.setOptionValue("presolve", "on")
         self._highs.clearSolver()
         self._highs.run()
+        self._highs.setOptionValue("presolve", "off")
         answer = self._answer(self._highs.getInfo().mip_dual_bound)
         if answer is not None:
             self.fix(answer.x)
