@@ -12,7 +12,6 @@ from gridzoo.grid.commitment import Commitment
 from gridzoo.grid.costs import fleet_from_costs
 from gridzoo.grid.fleet import UNLIMITED_UNIT_MW, Fleet
 from gridzoo.grid.links import Links
-from gridzoo.grid.network import Network
 from gridzoo.grid.ramps import Ramps
 from gridzoo.grid.series import QUANTITIES, Series, Varying
 from gridzoo.grid.storage import Storage
@@ -44,9 +43,9 @@ COLUMNS = {
 }
 
 
-def network_from(
-    name: str, given: Mapping[str, Any], series: Mapping[str, Any], forecasts: Mapping[str, Any]
-) -> Network:
+def network_fields(
+    given: Mapping[str, Any], series: Mapping[str, Any], forecasts: Mapping[str, Any]
+) -> tuple[dict[str, Any], Series | None]:
     tables = {title: Table(title, given[title], columns) for title, columns in COLUMNS.items()}
     buses, lines, units = tables["buses"], tables["lines"], tables["units"]
     if len(buses) == 0 or len(units) == 0:
@@ -58,8 +57,7 @@ def network_from(
     rating_mw = lines.numbers("rating_mw", np.inf)
     lines.refuse_any(rating_mw < 0, "has a negative rating")
     fleet = _fleet(units, buses, live)
-    network = Network(
-        name=name,
+    fields = dict(  # noqa: C408
         bus_ids=buses.ids,
         load_mw=np.where(live, buses.numbers("load_mw", 0), 0),
         bus_in_service=live,
@@ -80,9 +78,8 @@ def network_from(
         ramps=_ramps(units),
         commitment=_commitment(units),
     )
-    if not (series or forecasts or len(tables["periods"])):
-        return network
-    return network.with_series(_series(network, tables, series, forecasts))
+    has_series = series or forecasts or len(tables["periods"])
+    return fields, _series(tables, series, forecasts) if has_series else None
 
 
 def _fleet(units: Table, buses: Table, live: Bools) -> Fleet:
@@ -143,9 +140,7 @@ def _storage(stores: Table, buses: Table, live: Bools) -> Storage:
     return Storage(stores.ids, bus, stores.flags("cyclic", False), **columns | sizes)
 
 
-def _series(
-    network: Network, tables: Mapping[str, Table], series: Mapping[str, Any], forecasts: Mapping[str, Any]
-) -> Series:
+def _series(tables: Mapping[str, Table], series: Mapping[str, Any], forecasts: Mapping[str, Any]) -> Series:
     frames = [{name: _frame(name, values) for name, values in given.items()} for given in (series, forecasts)]
     indexes = [frame.index for each in frames for frame in each.values()]
     if not all(index.equals(indexes[0]) for index in indexes):
@@ -162,8 +157,7 @@ def _series(
     hours = periods.numbers("hours") if periods.has_any("hours") else _hours_between(time)
     weight = periods.numbers("weight", hours) if len(periods) else hours
     actual, forecast = (
-        {name: _varying(network, name, frame, tables[QUANTITIES[name]]) for name, frame in each.items() if frame.size}
-        for each in frames
+        {name: _varying(name, frame, tables) for name, frame in each.items() if frame.size} for each in frames
     )
     return Series(time.to_numpy(), hours, weight, actual, forecast)
 
@@ -186,7 +180,8 @@ def _hours_between(time: pd.Index) -> Floats:
     return steps.repeat(len(time))
 
 
-def _varying(network: Network, name: str, frame: pd.DataFrame, table: Table) -> Varying:
+def _varying(name: str, frame: pd.DataFrame, tables: Mapping[str, Table]) -> Varying:
+    table = tables[QUANTITIES[name]]
     elements = table.positions(frame.columns, f"the series {name}")
     table.refuse_any(np.bincount(elements, minlength=len(table)) > 1, f"has two columns in the series {name}")
     values = frame.to_numpy()
@@ -198,8 +193,7 @@ def _varying(network: Network, name: str, frame: pd.DataFrame, table: Table) -> 
         raise InputError(f"the series {name} has no number for {frame.columns[column]} at {frame.index[period]}")
     works = table.flags("in_service", True)
     for column in {"bus", "from_bus", "to_bus"}.intersection(table.frame.columns):
-        part = {"units": network.fleet, "links": network.links, "storage": network.storage}[table.title]
-        works &= network.bus_in_service[getattr(part, column)]
+        works &= tables["buses"].flags("in_service", True)[table.references(column, tables["buses"])]
     return Varying.of_columns(values[:, works[elements]], elements[works[elements]])
 
 

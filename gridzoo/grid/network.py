@@ -100,10 +100,12 @@ class Network:
             the table's value is overridden. `load_mw` is by bus; `pmin_mw`, `pmax_mw`, `price`, `ramp_up_mw` and
             `ramp_down_mw` by unit; `link_min_mw` and `link_max_mw` by link; `inflow_mw` by storage unit.
         """
-        from gridzoo.grid.from_tables import network_from  # pandas is slow to import
+        from gridzoo.grid.from_tables import network_fields  # pandas is slow to import
 
         tables = dict(buses=buses, lines=lines, units=units, links=links, storage=storage, periods=periods)  # noqa: C408
-        return network_from(name, tables, series or {}, forecasts or {})
+        given, over_time = network_fields(tables, series or {}, forecasts or {})
+        network = Network(name=name, **given)
+        return network if over_time is None else network.with_series(over_time)
 
     def __post_init__(self) -> None:
         self._check_shapes()

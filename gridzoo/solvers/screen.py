@@ -121,13 +121,13 @@ def _given_by_links(network: Network, link_mw: ArrayLike | None, count: int) -> 
     links = network.links
     if link_mw is None and (links.min_mw < links.max_mw).any():
         raise InputError(f"{network.name} has DC links: give their flows as link_mw, as a solver's result has them")
-    if len(links) == np.size(link_mw) == 0:
+    if len(links) == np.asarray(link_mw).size == 0:
         return np.zeros(network.n_buses)
     flows_mw = np.atleast_2d(links.min_mw if link_mw is None else checked_vectors("link_mw", link_mw, len(links)))
     if len(flows_mw) not in (1, count):
         raise InputError(f"there are {len(flows_mw)} rows of link_mw for {count} dispatches")
-    is_outside = np.maximum(flows_mw - links.max_mw, links.min_mw - flows_mw) > _ROUNDING_MW
-    refuse_any(is_outside.any(axis=0), "link", "has a flow past its limits in link_mw", links.ids)
+    excess_mw = np.maximum(flows_mw - links.max_mw, links.min_mw - flows_mw).max(axis=0)
+    refuse_any(excess_mw > _ROUNDING_MW, "link", "has a flow past its limits in link_mw", links.ids)
     return links.injection_mw(flows_mw, network.n_buses)
 
 

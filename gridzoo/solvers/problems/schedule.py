@@ -73,8 +73,9 @@ def picked_periods(network: Network, periods: Any) -> Ints:
 
 
 def _check_size(network: Network, n_periods: int, commit: bool) -> None:
-    n_variables = np.count_nonzero(network.fleet.segment_mw) + len(network.links) + 3 * len(network.storage)
-    n_switches = np.count_nonzero(network.commitment.is_committable) if commit and network.commitment else 0
-    most = min(MAX_VARIABLES // max(n_variables, network.n_buses), MAX_SWITCHES // n_switches if n_switches else np.inf)
+    n_variables = int(np.count_nonzero(network.fleet.segment_mw)) + len(network.links) + 3 * len(network.storage)
+    most = MAX_VARIABLES // max(n_variables, network.n_buses)
+    if commit and network.commitment:
+        most = min(most, MAX_SWITCHES // max(int(network.commitment.is_committable.sum()), 1))
     if n_periods > most:
         raise InputError(f"{n_periods:,} periods of {network.name} are past the limit of {most:,}: pick some")
