@@ -18,7 +18,7 @@ _INFEASIBLE = _Status.kInfeasible, _Status.kUnboundedOrInfeasible  # every cost 
 _SQUARE_TOLERANCE = 2e-7  # $ by which the tangents may fall short of one square: twice what HiGHS lets a row be off
 _SQUARE_ROUNDING = 1e-14  # and as a share of the terms in a tangent's row
 # Before any line has a row, all of a period's columns are parallel. Presolve then takes far more memory than the solve.
-_OPTIONS = {"output_flag": False, "presolve": "off", "small_matrix_value": 1e-12}
+_OPTIONS: dict[str, Any] = {"output_flag": False, "presolve": "off", "small_matrix_value": 1e-12}
 
 
 class Answer(NamedTuple):
