@@ -100,10 +100,12 @@ class Network:
             the table's value is overridden. `load_mw` is by bus; `pmin_mw`, `pmax_mw`, `price`, `ramp_up_mw` and
             `ramp_down_mw` by unit; `link_min_mw` and `link_max_mw` by link; `inflow_mw` by storage unit.
         """
-        from gridzoo.grid.from_tables import network_from  # pandas is slow to import
+        from gridzoo.grid.from_tables import network_fields  # pandas is slow to import
 
         tables = dict(buses=buses, lines=lines, units=units, links=links, storage=storage, periods=periods)  # noqa: C408
-        return network_from(name, tables, series or {}, forecasts or {})
+        given, over_time = network_fields(tables, series or {}, forecasts or {})
+        network = Network(name=name, **given)
+        return network if over_time is None else network.with_series(over_time)
 
     def __post_init__(self) -> None:
         self._check_shapes()
@@ -383,10 +385,12 @@ class Network:
         for name, length in lengths.items():
             if any(array.shape != (length,) for array in arrays_in(getattr(self, name))):
                 raise InputError(f"{name} must hold NumPy arrays of shape ({length},)")
-        for of_units in filter(None, (self.ramps, self.commitment)):
-            of_units.check(self.unit_ids)
-        for part in filter(None, (self.links, self.storage, self.series)):
-            part.check()
+        for of_units in (self.ramps, self.commitment):
+            if of_units:
+                of_units.check(self.unit_ids)
+        for part in (self.links, self.storage, self.series):
+            if part:
+                part.check()
 
 
 def checked_vectors(name: str, values: ArrayLike, length: int) -> Floats:
