@@ -31,6 +31,7 @@ pictures: .venv/.dev
 	$(RENDER) MultiperiodDispatch --policy myopic --set difficulty=hard --seed 1 --out docs/pictures/multiperiod.png
 	$(RENDER) NodalPricing --policy cheapest-relief --seed 2 --out docs/pictures/nodal-pricing.png
 	$(RENDER) GenCoMarket --policy mid-markup --out docs/pictures/market.png
+	$(RENDER) GenCoBidding --set firm=5 --set 'storage=[{bus: 3, power_mw: 100, energy_mwh: 400}]' --set score=true --out docs/pictures/market-battery.png
 	$(RENDER) UnitCommitment --seed 2 --out docs/pictures/unit-commitment.png
 	$(RENDER) EmergencyOps --policy nothing --set difficulty=hard --seed 46 --out docs/pictures/emergency-ops.gif
 

@@ -13,7 +13,7 @@ from gridzoo.core.batch import Floats
 from gridzoo.plots.style import GREY, SERIES, STYLE, shortened
 
 MOST_CURVES = len(SERIES)
-_DASHES = ["-", "--", "-.", ":"]
+DASHES = ["-", "--", "-.", ":"]
 
 
 class Curve(NamedTuple):
@@ -36,7 +36,7 @@ def learning_curves(
                 curve.mean,
                 label=fill(shortened(label, 70), 26).lstrip("_"),  # a legend leaves out what starts with _
                 color=SERIES[number],
-                linestyle=_DASHES[number % len(_DASHES)],
+                linestyle=DASHES[number % len(DASHES)],
                 marker="o" if len(curve.steps) < 3 else "",
             )
             axes.fill_between(curve.steps, curve.low, curve.high, color=SERIES[number], alpha=0.2, linewidth=0)
@@ -47,7 +47,12 @@ def learning_curves(
         axes.set_xlim(left=0)
         axes.locator_params(axis="x", nbins=6)
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1.04), fontsize=9 if len(curves) < 6 else 7)
-        files = {name: io.BytesIO() for name in formats}
-        for name, file in files.items():
-            figure.savefig(file, format=name, metadata={"Date" if name == "svg" else "CreationDate": None})
+        return as_files(figure, formats)
+
+
+def as_files(figure: Figure, formats: tuple[str, ...]) -> dict[str, bytes]:
+    """With no date in them, so that the same figure has the same bytes."""
+    files = {name: io.BytesIO() for name in formats}
+    for name, file in files.items():
+        figure.savefig(file, format=name, metadata={"Date" if name == "svg" else "CreationDate": None})
     return {name: file.getvalue() for name, file in files.items()}

@@ -109,9 +109,17 @@ def observations():
 
 def market():
     print_header("Market", "Firms", "Batched steps/s", "per L", "Target", "Parallel env, per L", "SB3, per L")
-    for options, size, target in [({}, VECTOR_SIZE, 600), ({"case": "case118_ieee"}, 256, "")]:
+    owned = {
+        "owners": {"north": [0, 1, 4], "south": [2, 5], "west": [3]},
+        "storage": [{"bus": 3, "power_mw": 100, "energy_mwh": 400}],
+    }
+    for label, options, size, target in [
+        ("PJM five-bus", {}, VECTOR_SIZE, 600),
+        ("with owners and a battery", owned, VECTOR_SIZE, 300),
+        ("case118_ieee", {"case": "case118_ieee"}, 256, ""),
+    ]:
         batched, parallel, sb3 = market_timings(options, size)
-        label, firms = options.get("case", "PJM five-bus"), len(gencos_v0.market(**options).agents)
+        firms = len(gencos_v0.market(**options).agents)
         speeds = f"{1 / batched.seconds:,.0f}", f"{batched.ratio:.0f}", target
         print_row(label, firms, *speeds, f"{parallel.ratio:.1f}", f"{sb3.ratio:.0f}")
 
@@ -120,7 +128,8 @@ def market_timings(options, size):
     """Per market step, over whole days with their resets."""
     game, env = gencos_v0.market(**options), gencos_v0.parallel_env(**options)
     sb3 = gridzoo.make_sb3_vec("GenCoMarket", size, seed=0, **options)
-    bids = np.random.default_rng(0).uniform(-1, 1, (48, size, len(game.agents), 3)).astype(np.float32)
+    bids = np.random.default_rng(0).uniform(-1, 1, (48, size, len(game.agents), *game.action_space.shape))
+    bids = bids.astype(np.float32)
     by_agent, days = [dict(zip(game.agents, each[0], strict=True)) for each in bids], itertools.count()
     sb3.reset()
 

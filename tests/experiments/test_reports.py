@@ -8,8 +8,10 @@ import re
 import numpy as np
 import pytest
 
+from gridzoo.experiments.reports import outcomes
 from gridzoo.experiments.reports.pages import write_report
 from gridzoo.experiments.reports.results import interquartile_mean, interval_of
+from gridzoo.plots.outcomes import outcome_lines
 from tests.helpers import assert_close, refused
 from tests.made_up_runs import made_up_run
 
@@ -79,3 +81,26 @@ def test_a_folder_with_no_run_is_refused(tmp_path):
         write_report(tmp_path)
     with refused("no such folder"):
         write_report(tmp_path / "absent")
+
+
+def test_a_games_outcomes_are_drawn_against_its_options(tmp_path, monkeypatch):
+    drawn = []
+    monkeypatch.setattr(outcomes, "outcome_lines", lambda *given: drawn.append(given) or outcome_lines(*given))
+    for number, (owners, share) in enumerate(itertools.product([None, {HOSTILE: [2, 3]}], [0.5, 0, 1])):
+        run = made_up_run(tmp_path / str(number), 0.5, "GenCoMarket", owners=owners, contract_share=share)
+        run.save_curve([{"steps": 1, "val_exploitability_share": 0.1}])
+        found = {
+            "policy": "ppo",
+            "episodes": 1,
+            "exploitability_share": 0.1,
+            "consumer_price": number,
+            "welfare_loss": 7,
+        }
+        run.finish(run.scores() | {"test": found, "baselines": []})
+    for _ in range(2):  # the second replaces the first's files
+        page, _ = write_report(tmp_path)
+    assert drawn[0][0] == "contract_share" and drawn[0][2] == {
+        ("default owners",): [[0, 1, 7], [0.5, 0, 7], [1, 2, 7]],
+        ("1 owners",): [[0, 4, 7], [0.5, 3, 7], [1, 5, 7]],
+    }
+    assert "Outcomes by option" in page.read_text() and (page.parent / "figures" / "GenCoMarket-outcomes.png").exists()

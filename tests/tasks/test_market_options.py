@@ -210,7 +210,9 @@ def test_a_cases_series_link_and_store_are_played_and_its_planner_is_the_best_sc
     report = gridzoo.evaluate("GenCoMarket", "mid-markup", 1, **options)  # the test split is the third day
     assert list(report.profit) == ["genco_0", "genco_1", "genco_2", "genco_3"] and report.overload_mw == 0
     best = gridzoo.solve_schedule(case, periods=range(48, 72))
-    assert report.welfare + report.welfare_loss == pytest.approx(1000 * case.over("load_mw", range(48, 72)).sum() - best.cost)
+    assert report.welfare + report.welfare_loss == pytest.approx(
+        1000 * case.over("load_mw", range(48, 72)).sum() - best.cost
+    )
 
     # With no store, each truthful auction is that hour's own optimum.
     case = grid_over_time(storage=None)

@@ -13,6 +13,7 @@ _MANIFEST = ".gridzoo-report.json"  # the hashes that each file may have
 # A report with no manifest is known by its title, and has these files.
 _TITLE = b": gridzoo report</title>"
 _PATTERNS = ("report.html", "report.md", "results.csv", "trials.csv", "curves.csv", "figures/[0-9][0-9]-*-curves.*")
+_ONLY_IF_LISTED = "figures/*-outcomes.*"
 
 
 def write_report_files(folder: Path, files: Mapping[str, bytes]) -> None:
@@ -34,12 +35,12 @@ def write_report_files(folder: Path, files: Mapping[str, bytes]) -> None:
 
 def _earlier_files(folder: Path) -> dict[str, str]:
     """The hash of each, by its path."""
-    paths = (path for pattern in _PATTERNS for path in folder.glob(pattern) if path.is_file())
+    paths = (path for pattern in (*_PATTERNS, _ONLY_IF_LISTED) for path in folder.glob(pattern) if path.is_file())
     found = {path.relative_to(folder).as_posix(): _digest(path.read_bytes()) for path in paths}
     if listed := read_json(folder / _MANIFEST).get("files"):
         return {name: digest for name, digest in found.items() if digest in listed.get(name, ())}
     is_report = "report.html" in found and _TITLE in (folder / "report.html").read_bytes()
-    return found if is_report else {}
+    return {name: found[name] for name in found if is_report and not Path(name).match(_ONLY_IF_LISTED)}
 
 
 def _digest(content: bytes) -> str:

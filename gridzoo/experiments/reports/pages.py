@@ -4,6 +4,7 @@ import base64
 import csv
 import io
 import re
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,9 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from jinja2 import Environment
 
+from gridzoo.core.errors import DataWarning
 from gridzoo.core.paths import user_path
 from gridzoo.experiments.evaluation.report import difference_in_words
 from gridzoo.experiments.reports.folder import write_report_files
+from gridzoo.experiments.reports.outcomes import outcome_figures
 from gridzoo.experiments.reports.results import Row, Setting, by_setting, interval_of, read_runs
 from gridzoo.plots.curves import MOST_CURVES, Curve, learning_curves
 from gridzoo.tasks.base import Metric
@@ -170,11 +173,16 @@ def write_report(folder: Path, out: Path | None = None) -> tuple[Path, Table]:
         sections.append(section)
     for name, found in flat.items():
         files[f"{name}.csv"] = _as_csv(found).encode()
+    outcomes = {}
+    for env, drawn in outcome_figures(settings, all_rows):
+        files |= {f"figures/{env}-outcomes.{suffix}": each for suffix, each in drawn.items()}
+        outcomes[env] = base64.b64encode(drawn["svg"]).decode()
     overview = _overview(settings, all_rows)
     content = {
         "name": folder.resolve().name,
         "method": _METHOD,
         "overview": overview,
+        "outcomes": outcomes,
         "sections": sections,
         "left_out": left_out,
     }
@@ -186,6 +194,9 @@ def write_report(folder: Path, out: Path | None = None) -> tuple[Path, Table]:
         template = Path(__file__).with_name(f"page.{suffix}.jinja").read_text(encoding="utf-8")
         files[f"report.{suffix}"] = templates.from_string(template).render(content).encode()
     write_report_files(out, files)
+    if left_out:
+        name, cause = next(iter(left_out.items()))
+        warnings.warn(f"the report leaves out {len(left_out)} of the runs ({name}: {cause})", DataWarning, stacklevel=2)
     return out / "report.html", overview
 
 

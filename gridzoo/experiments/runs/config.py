@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args
 from pydantic import Field, ValidationInfo, field_validator
 
 from gridzoo.core.errors import InputError, Schema, unknown_name, validated
+from gridzoo.core.threads import MAX_THREADS
 from gridzoo.core.yaml_files import read_yaml
 from gridzoo.experiments.runs.device import Device
 from gridzoo.registry import ALGORITHMS, GAMES, full_id, learner_class, short_name, task_class
@@ -15,8 +16,6 @@ from gridzoo.tasks.base import Difficulty, ObservationKind
 _PACKAGE = Path(__file__).parents[2]
 # A wheel holds the tuned files inside the package, and a checkout beside it.
 TUNED_FOLDER = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
-
-MAX_THREADS = 1024
 
 
 class RunConfig(Schema):
@@ -149,13 +148,14 @@ def _nested(env_id: str, settings: Mapping[str, Any]) -> dict[str, Any]:
         "options": list(task_class(env_id).options_schema.model_fields),
         "hyperparameters": hyperparameter_names(),
     }
-    section_of = {name: section for section, names in sections.items() for name in names}
     nested: dict[str, Any] = {}
     for key, value in settings.items():
         prefix, _, name = key.rpartition(".")
-        if name not in section_of or prefix not in ("", section_of[name]):
-            raise unknown_name("setting", key, section_of)
-        nested = _merged(nested, {section_of[name]: {name: value}} if section_of[name] else {name: value})
+        # In this order, so that no algorithm's own name takes over a setting of every run.
+        homes = [section for section, names in sections.items() if name in names and prefix in ("", section)]
+        if not homes:
+            raise unknown_name("setting", key, [name for names in sections.values() for name in names])
+        nested = _merged(nested, {homes[0]: {name: value}} if homes[0] else {name: value})
     return nested
 
 

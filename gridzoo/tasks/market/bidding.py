@@ -141,6 +141,7 @@ class GenCoBidding(Task[BiddingState]):
         self.firm = _chosen_firm(game.exchange, self.options.firm)
         rivals = self.options.rivals
         self._is_fixed = isinstance(rivals, str) and rivals in STRATEGIES
+        self.is_thread_safe = self._is_fixed  # a model keeps state while it predicts
         self.rivals: Policy = (
             Memoryless(game.baselines[rivals]) if self._is_fixed else plugin("load_policy")(game, rivals)
         )
