@@ -21,3 +21,9 @@ def run(monkeypatch, capsys, tmp_path):
         return exit.value.code or 0, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def few_turns(monkeypatch):
+    """The collusion index's anchors take most of a short evaluation."""
+    monkeypatch.setattr("gridzoo.tasks.market.equilibrium._ROUNDS", 1)

@@ -14,6 +14,8 @@ from gridzoo.experiments.training.validation import Paused
 from tests.helpers import assert_close, refused
 from tests.tasks.test_market_theory import DUOPOLY
 
+pytestmark = pytest.mark.usefixtures("few_turns")
+
 SMALL = {"algo": "fictitious", "steps": 64, "n_envs": 4, "val_episodes": 1, "test_episodes": 1, "periods": 4}
 
 
@@ -27,8 +29,7 @@ def test_it_finds_the_known_mixed_equilibrium():
     assert_close(np.quantile(margin, [0.25, 0.5, 0.75]), 40 / (2 - np.array([0.25, 0.5, 0.75])), 2)
 
 
-def test_a_paused_run_ends_the_same_and_its_firms_are_repeatable_rivals(tmp_path, monkeypatch):
-    monkeypatch.setattr("gridzoo.tasks.market.equilibrium._ROUNDS", 2)  # the anchors play no part here
+def test_a_paused_run_ends_the_same_and_its_firms_are_repeatable_rivals(tmp_path):
     options = {"owners": {"north": [0, 4], "south": [2]}}
     config = resolve_config("GenCoMarket", SMALL | options)
     whole = train(config, tmp_path / "whole", progress=False)[-1]

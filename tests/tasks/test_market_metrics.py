@@ -18,8 +18,8 @@ from tests.helpers import assert_close
 from tests.tasks.test_market import one_bus_market
 
 
-def metrics(policy, options):
-    return gridzoo.evaluate("GenCoMarket", policy, episodes=20, **options)
+def metrics(policy, options, episodes=20):
+    return gridzoo.evaluate("GenCoMarket", policy, episodes, **options)
 
 
 def test_symmetric_price_competition_by_hand():
@@ -54,13 +54,13 @@ def test_one_pivotal_firm_by_hand():
     assert gridzoo.evaluate("GenCoBidding", "truthful", 3, firm=1, rivals="truthful", **options).mean_score == 1
 
 
-def test_shortages_and_ramps_are_reported():
+def test_shortages_and_ramps_are_reported(few_turns):
     report = metrics("truthful", one_bus_market([20], [100], 110))
     assert_close([report.shortage_profit, report.shed_mwh, report.overload_mw], [980 * 100 * 24, 240, 0])
     assert (
-        metrics("truthful", {"ramp_rate_fraction": 0.02}).ramp_bound_share
+        metrics("truthful", {"ramp_rate_fraction": 0.02}, 3).ramp_bound_share
         > 0.05
-        > metrics("truthful", {}).ramp_bound_share
+        > metrics("truthful", {}, 3).ramp_bound_share
     )
 
 

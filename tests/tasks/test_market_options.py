@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from itertools import pairwise
 
 import gymnasium
 import numpy as np
@@ -18,6 +19,8 @@ from gridzoo.experiments.evaluation.rollouts import moves_of
 from gridzoo.tasks.market.record import Record
 from tests.helpers import assert_close, refused
 from tests.tasks.test_market import one_bus_market
+
+pytestmark = pytest.mark.usefixtures("few_turns")
 
 HOURS = np.arange(24 * 12)
 WEATHER = pd.DataFrame(
@@ -86,7 +89,7 @@ class SeparateAuctions:
         firm_share = 1.0
         if "demand_elasticity" in options:
             edges = 25 * 40 ** (np.linspace(0, 1, 25) ** 1.5)
-            for low, high in zip(edges, edges[1:], strict=False):
+            for low, high in pairwise(edges):
                 if (price := (low * high) ** 0.5) < self.cap:
                     share = (low / 25) ** -0.2 - (high / 25) ** -0.2
                     firm_share -= share
@@ -225,9 +228,9 @@ def test_a_cases_series_link_and_store_are_played_and_its_planner_is_the_best_sc
 
 def test_what_is_left_out_of_a_case_is_named():
     prices = pd.DataFrame({"gas": np.linspace(40, 50, 72)}, pd.date_range("2024-01-01", periods=72, freq="h"))
-    with pytest.warns(DataWarning, match="leaves out the series of price"):
+    with pytest.warns(DataWarning, match="leaves out .* the series of price"):
         gencos_v0.market(case=grid_over_time(series={"price": prices}))
-    with pytest.warns(DataWarning, match="profile takes the place of the series"):
+    with pytest.warns(DataWarning, match="leaves out .* series .* follows the profile"):
         gencos_v0.market(case=grid_over_time(), profile="gb")
     assert gencos_v0.market(case=grid_over_time(24), split="test").notes()["split"].startswith("none")
     with refused("no 24 hours in a row"):

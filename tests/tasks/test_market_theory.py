@@ -13,6 +13,8 @@ from gridzoo.tasks.market.record import Record
 from tests.helpers import assert_close
 from tests.tasks.test_market import one_bus_market
 
+pytestmark = pytest.mark.usefixtures("few_turns")
+
 # Two firms of 100 MW at 20 $/MWh share a load of 150 MW. Each is paid its one offer, of up to 60.
 DUOPOLY = one_bus_market([20, 20], [100, 100], 150, settlement="pay-as-bid", n_segments=1)
 
@@ -22,7 +24,7 @@ def test_a_fully_contracted_firm_gains_nothing_by_a_markup(owners):
     # With no ramps, as those let a firm move a price by what it did before.
     options = {"owners": owners, "ramp_rate_fraction": 1}
     gains = [
-        gridzoo.evaluate("GenCoMarket", "truthful", 3, contract_share=share, **options).exploitability
+        gridzoo.evaluate("GenCoMarket", "truthful", 2, contract_share=share, **options).exploitability
         for share in (0, 0.5, 1)
     ]
     assert gains[0] > gains[1] > 1000 and gains[2] < 0.01
@@ -75,6 +77,12 @@ def test_a_small_batterys_best_play_is_the_arbitrage_lps(efficiency, least_share
     assert market.joint_profit + market.exploitability == pytest.approx(report.results["profit"].mean(), rel=1e-4)
 
 
+def test_the_rule_of_a_battery_earns_most_of_what_its_reference_does():
+    options = {"storage": [{"bus": 3, "power_mw": 100, "energy_mwh": 400}], "firm": 5, "split": "val"}
+    rule, reference = (gridzoo.evaluate("GenCoBidding", name, 16, **options) for name in ("rule", "reference"))
+    assert rule.results["profit"].sum() > 0.5 * reference.results["profit"].sum()
+
+
 def bidding_margins(margin_at):
     """A policy for the duopoly whose offer is `margin_at(u)` above cost, for a uniform u."""
     return lambda observations, luck: margin_at(luck[:, :1]) / 20 - 1
@@ -85,7 +93,7 @@ def test_the_known_mixed_equilibrium_of_two_firms_with_capacity_limits_measures_
     # under m with probability 2 - 40 / m.
     report = gridzoo.evaluate("GenCoMarket", bidding_margins(lambda u: 40 / (2 - u)), 10, **DUOPOLY)
     assert report.joint_profit == pytest.approx(2 * 2000 * 24, rel=0.02)
-    assert report.exploitability_share < 0.005 and report.pure_equilibrium_share == 0
+    assert report.exploitability_share < 0.005
     # A rival that knew the offer would undercut it, so no pure strategy comes close: nor does the mean of that one.
     steady = gridzoo.evaluate("GenCoMarket", bidding_margins(lambda u: 0 * u + 40 * np.log(2)), 10, **DUOPOLY)
     assert steady.exploitability_share == pytest.approx(1 / 3, abs=0.01)

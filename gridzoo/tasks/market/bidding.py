@@ -14,7 +14,7 @@ from gridzoo.core.rows import largest, pick
 from gridzoo.tasks.base import SEARCH_MEASURES, Info, Instance, NamesFile, Task, Transition
 from gridzoo.tasks.episode import Move, play
 from gridzoo.tasks.market import text
-from gridzoo.tasks.market.baselines import STRATEGIES, bids_by_load
+from gridzoo.tasks.market.baselines import STRATEGIES, rule_bids
 from gridzoo.tasks.market.dynamics import MarketState, advance
 from gridzoo.tasks.market.exchange import Exchange
 from gridzoo.tasks.market.firms import NO_ONE
@@ -92,8 +92,8 @@ class BiddingState(Batch):
     def fixed_bid(self, bid: float) -> Floats:
         return self.as_action(self.market.fixed_bids(bid)[:, self.own])
 
-    def bid_by_load(self, numbers: Floats) -> Floats:
-        return self.as_action(bids_by_load(self.market, numbers)[:, self.own])
+    def rule_bid(self, numbers: Floats) -> Floats:
+        return self.as_action(rule_bids(self.market, self.firm, numbers))
 
     def best_bid_now(self) -> Floats:
         bids = self.bids_with(self.fixed_bid(TRUTHFUL))
@@ -127,7 +127,7 @@ class GenCoBidding(Task[BiddingState]):
     baselines: ClassVar = {
         **{name: partial(BiddingState.fixed_bid, bid=bid) for name, bid in STRATEGIES.items()},
         "rule": Tuned(
-            BiddingState.bid_by_load,
+            BiddingState.rule_bid,
             default=(0.55, 0.73, -0.4, 0, 1),
             low=(0.45, 0.65, -1, -1, -1),
             high=(0.75, 0.95, 0.5, 1, 1),

@@ -70,6 +70,10 @@ class MarketState(Batch):
         options = self.exchange.options
         return (options.periods - self.period) * options.period_hours
 
+    @property
+    def hours_after(self) -> Floats:
+        return self.hours_left - self.exchange.options.period_hours
+
     def now(self, by_period: np.ndarray) -> np.ndarray:
         """Each row's entry for this period, or for the last if the day is over."""
         return by_period[np.arange(len(by_period)), np.minimum(self.period, by_period.shape[1] - 1)]
@@ -84,8 +88,7 @@ class MarketState(Batch):
         exchange = self.exchange
         bids = np.full((len(self.period), *exchange.rules.cost.shape), bid)
         if exchange.has_stores:
-            hours_after = self.hours_left - exchange.options.period_hours
-            prices = storage.rule_prices(exchange.network.storage, self.stored_mwh, self.mean_price, hours_after)
+            prices = storage.rule_prices(exchange.network.storage, self.stored_mwh, self.mean_price, self.hours_after)
             bids[:, exchange.stores, :STORE_PRICES] = exchange.rules.store_bids(prices)
         return bids
 

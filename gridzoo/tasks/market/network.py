@@ -1,14 +1,14 @@
 """The network that a market's options describe."""
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
 
 from gridzoo.core.batch import Floats, concatenate
-from gridzoo.core.errors import DataWarning, InputError, unknown_name
+from gridzoo.core.errors import InputError, unknown_name
 from gridzoo.data.cases.loading import load_case
 from gridzoo.grid.network import Network
+from gridzoo.grid.one_period import warn_of
 from gridzoo.grid.reach import within_reach
 from gridzoo.grid.series import Varying
 from gridzoo.grid.storage import NO_STORAGE, Storage
@@ -25,7 +25,7 @@ def is_default_grid(options: MarketOptions) -> bool:
 
 def market_network(options: MarketOptions) -> Network:
     """The grid under its stress, whose `load_mw` is the peak. Units that give no power are held at their maximum."""
-    network = _with_playable_series(_case(options), options)
+    network = _playable(_case(options), options)
     fleet = network.fleet
     stress = STRESS[options.difficulty]
     held_mw = -np.bincount(fleet.bus, np.minimum(fleet.pmax_mw, 0), network.n_buses)
@@ -52,21 +52,18 @@ def _case(options: MarketOptions) -> Network:
     ).with_unit_limits(pmin_mw=[5, 10, 20, 10, 20])
 
 
-def _with_playable_series(network: Network, options: MarketOptions) -> Network:
+def _playable(network: Network, options: MarketOptions) -> Network:
     """A profile takes the place of the series. Where they are played, a unit's maximum is the most that they give."""
-    if network.series is None:
-        return network
-    if "profile" in options.model_fields_set:
-        _warn(f"the profile takes the place of the series of {network.name}, which stands as in its peak period")
-        return network.at(network.peak_period)
-    if left_out := sorted(network.series.actual.keys() - _PLAYED_SERIES):
-        _warn(f"the market leaves out the series of {', '.join(left_out)} in {network.name}, and takes its tables'")
-    most_mw = network.over("pmax_mw", np.arange(network.n_periods)).max(axis=0)
-    return network.with_unit_limits(pmax_mw=np.maximum(network.fleet.pmax_mw, most_mw))
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, DataWarning, stacklevel=2)
+    left_out = ["start-up costs and minimum times"] if network.commitment else []
+    if network.series is not None and "profile" in options.model_fields_set:
+        left_out.append("series (it takes the peak, and follows the profile)")
+        network = network.at(network.peak_period)
+    if network.series is not None:
+        left_out += [f"the series of {name}" for name in sorted(network.series.actual.keys() - _PLAYED_SERIES)]
+        most_mw = network.over("pmax_mw", np.arange(network.n_periods)).max(axis=0)
+        network = network.with_unit_limits(pmax_mw=np.maximum(network.fleet.pmax_mw, most_mw))
+    warn_of(left_out, network, "the market")
+    return network
 
 
 def _with_load(network: Network, added_mw: Floats, peak_share: float, scale: float) -> Network:
@@ -92,11 +89,8 @@ def _store(network: Network, number: int, given: StoreOptions) -> Storage:
     if not network.bus_in_service[bus]:
         raise InputError(f"storage cannot stand at bus {given.bus}, which is out of service")
     one_way = given.efficiency**0.5
-    plain = Storage(
-        **{name: np.zeros(1, values.dtype) for name, values in vars(NO_STORAGE).items()},
-    )
     return replace(
-        plain,
+        NO_STORAGE.map_arrays(lambda empty: np.zeros(1, empty.dtype)),
         ids=np.array([number + 1]),
         bus=np.array([bus]),
         charge_mw=np.array([given.power_mw]),

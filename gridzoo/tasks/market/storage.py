@@ -5,7 +5,7 @@ Energy is counted above the store's least. Every day starts with none, so that n
 
 import numpy as np
 
-from gridzoo.core.batch import Floats, Ints
+from gridzoo.core.batch import Bools, Floats
 from gridzoo.grid.storage import Storage
 
 _RULE_MARGIN = 0.1  # of the day's mean price so far
@@ -33,10 +33,14 @@ def _with_inflow(storage: Storage, stored_mwh: Floats, hours: float) -> Floats:
     return stored_mwh * (1 - storage.standing_loss) ** hours + hours * storage.inflow_mw
 
 
-def rule_prices(storage: Storage, stored_mwh: Floats, mean_price: Floats, hours_left: Floats | Ints) -> Floats:
+def can_sell_later(storage: Storage, stored_mwh: Floats, hours_after: Floats) -> Bools:
+    """(batch, stores): whether the rest of the day has time to discharge all that it holds, and more."""
+    return stored_mwh * storage.discharge_efficiency < hours_after[:, None] * storage.discharge_mw - 1e-6
+
+
+def rule_prices(storage: Storage, stored_mwh: Floats, mean_price: Floats, hours_after: Floats) -> Floats:
     """(batch, stores, 2): buy well under the day's mean price so far, sell well over it, and end the day empty."""
-    can_still_sell = stored_mwh * storage.discharge_efficiency < hours_left[:, None] * storage.discharge_mw - 1e-6
-    worth = mean_price[:, None].clip(min=0) * can_still_sell  # of a MWh in store
+    worth = mean_price[:, None].clip(min=0) * can_sell_later(storage, stored_mwh, hours_after)  # of a MWh in store
     to_charge = (1 - _RULE_MARGIN) * worth * storage.charge_efficiency - storage.charge_price
     to_discharge = (1 + _RULE_MARGIN) * worth / storage.discharge_efficiency + storage.price
     return np.stack([to_charge, to_discharge], axis=2)
