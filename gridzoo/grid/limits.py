@@ -11,12 +11,13 @@ from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.compiled import compiled
 from gridzoo.core.errors import InputError
 from gridzoo.core.rows import pick
-from gridzoo.grid.interface import Grid, per_row
+from gridzoo.grid.interface import Grid, loading, per_row
 from gridzoo.grid.outages import RANK_RATIO
 
 Rows = Ints | slice
 _FAR_MW = 1e7  # stands for no limit on one side
 _TIE_MW = 1e-7
+_OVERLOADED = 1 + 1e-6  # a loading that no line with room can tie
 
 
 class LineLimits:
@@ -50,8 +51,11 @@ class LineLimits:
         """`shift_factors` for (batch, j) `rows`, which differ by instance."""
         return self.grid.line_factors(rows, buses)
 
-    def tightest(self, flow_mw: Floats) -> tuple[Floats, Ints]:
-        """(batch, lines) each: the value of each line's row with the least room, and that row."""
+    def tightest(self, flow_mw: Floats, *, ample_mw: Floats | float = np.inf) -> tuple[Floats, Ints]:
+        """(batch, lines) each: the value of each line's row with the least room, and that row.
+
+        A line that has `ample_mw` of room in all of its rows may give any of them, which saves searching.
+        """
         return flow_mw, np.broadcast_to(np.arange(self.n_lines), flow_mw.shape)
 
     def line_prices(self, rows: Rows, row_prices: Floats) -> Floats:
@@ -127,10 +131,22 @@ class OutageLimits(LineLimits):
 
     row_factors = shift_factors
 
-    def tightest(self, flow_mw: Floats, with_intact: bool = True) -> tuple[Floats, Ints]:
-        low_mw, high_mw = per_row(self.grid.flow_min_mw), per_row(self.grid.flow_max_mw)
-        flow_mw = np.ascontiguousarray(flow_mw)
-        return _tightest(flow_mw, low_mw, high_mw, self._lodf, self._search_order, self.emergency_factor, with_intact)
+    def tightest(
+        self, flow_mw: Floats, with_intact: bool = True, *, ample_mw: Floats | float = np.inf
+    ) -> tuple[Floats, Ints]:
+        limits_mw = per_row(self.grid.flow_min_mw), per_row(self.grid.flow_max_mw), np.full(self.n_lines, ample_mw)
+        outages = self._lodf, self._search_order, self.emergency_factor
+        return _tightest(np.ascontiguousarray(flow_mw), *limits_mw, *outages, with_intact)
+
+    def after_outages(self, flow_mw: Floats) -> tuple[Floats, Ints, Ints]:
+        """(batch, lines) values that hold each line's worst overload, and the most loaded row's outage and line."""
+        values_mw, rows = self.tightest(flow_mw, with_intact=False, ample_mw=0.0)
+        outage, line, highest = _worst_pair(loading(self.grid, values_mw), rows)
+        secure = np.flatnonzero(highest < _OVERLOADED)
+        if self.grid.is_shared and len(secure):  # the most loaded has room, so a ranked search may have passed it by
+            all_mw, rows = self.tightest(flow_mw[secure], with_intact=False)
+            outage[secure], line[secure], _ = _worst_pair(loading(self.grid, all_mw), rows)
+        return values_mw, outage, line
 
     def line_prices(self, rows: Rows, row_prices: Floats) -> Floats:
         return _spread(row_prices, *self._lines_and_outages(rows), self._lodf, self.emergency_factor)
@@ -183,7 +199,14 @@ def _spread(row_prices: Floats, lines: Ints, outages: Ints, lodf: Floats, factor
 
 @compiled
 def _tightest(
-    flow_mw: Floats, low_mw: Floats, high_mw: Floats, lodf: Floats, outages: Ints, factor: float, with_intact: bool
+    flow_mw: Floats,
+    low_mw: Floats,
+    high_mw: Floats,
+    ample_mw: Floats,
+    lodf: Floats,
+    outages: Ints,
+    factor: float,
+    with_intact: bool,
 ) -> tuple[Floats, Ints]:
     """Keeps, for each line, the value farthest from the middle of its range. Within `_TIE_MW`, the first wins.
 
@@ -197,19 +220,21 @@ def _tightest(
     for row in range(count):
         limits, grid = min(row, len(low_mw) - 1), min(row, len(lodf) - 1)
         largest_mw = 0.0
-        for line in range(n_lines):
-            largest_mw = max(largest_mw, abs(flow_mw[row, line]))
+        for lost in outages[0]:
+            largest_mw = max(largest_mw, abs(flow_mw[row, lost]))
         reach_mw = RANK_RATIO * largest_mw * scale  # no later outage moves a value by more than |LODF| times this
         for line in range(n_lines):
             flow = flow_mw[row, line]
-            middle = (max(low_mw[limits, line], -_FAR_MW) + min(high_mw[limits, line], _FAR_MW)) / 2
+            high = min(high_mw[limits, line], _FAR_MW)
+            middle = (max(low_mw[limits, line], -_FAR_MW) + high) / 2
+            harmless = high - middle - ample_mw[line]
             to_beat = abs(flow - middle) + _TIE_MW if with_intact else -1.0
             unmoved = abs(flow * scale - middle)
             worst = -1
             for index in range(outages.shape[1]):
                 lost = outages[min(line, len(outages) - 1), index]
                 share = lodf[grid, lost, line]
-                if is_ranked and not unmoved + abs(share) * reach_mw > to_beat:  # NaN flows end it too
+                if is_ranked and not unmoved + abs(share) * reach_mw > max(to_beat, harmless):  # NaN flows end it too
                     break
                 after = (flow + share * flow_mw[row, lost]) * scale
                 is_tighter = (abs(after - middle) > to_beat) & (lost != line)  # a lost line has no limit
@@ -224,14 +249,14 @@ def _tightest(
 
 
 @compiled
-def worst_pair(loading: Floats, rows: Ints) -> tuple[Ints, Ints]:
-    """The outage and the line of the most loaded of `OutageLimits.tightest`'s rows. -1 where there is none."""
-    count, n_lines = loading.shape
+def _worst_pair(loadings: Floats, rows: Ints) -> tuple[Ints, Ints, Floats]:
+    """The outage, the line and the loading of the most loaded of `tightest`'s rows. -1 where there is none."""
+    count, n_lines = loadings.shape
     outage, line = np.full(count, -1), np.full(count, -1)
+    highest = np.full(count, -1.0)
     for row in range(count):
-        highest = -1.0
         for column in range(n_lines):
-            if rows[row, column] >= n_lines and abs(loading[row, column]) > highest + 1e-9:
-                highest = abs(loading[row, column])
+            if rows[row, column] >= n_lines and abs(loadings[row, column]) > highest[row] + 1e-9:
+                highest[row] = abs(loadings[row, column])
                 outage[row], line[row] = rows[row, column] // n_lines - 1, column
-    return outage, line
+    return outage, line, highest

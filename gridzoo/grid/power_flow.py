@@ -69,8 +69,8 @@ class PowerFlow:
         """`injection_mw @ ptdf.T`, for one vector or a batch."""
         if self._is_small:
             return injection_mw @ self.ptdf.T
-        angles = self._angles(np.atleast_2d(injection_mw)).reshape(injection_mw.shape)
-        return np.ascontiguousarray((self._flow_per_free_angle @ angles.T).T)
+        flow_mw = self._solve(np.atleast_2d(injection_mw), self._to_flows, self.incidence.shape[0])
+        return flow_mw[0] if injection_mw.ndim == 1 else flow_mw
 
     def weighted_ptdf(self, weights: Floats) -> Floats:
         """`weights @ ptdf` for (batch, lines) weights, by one solve each."""
@@ -84,42 +84,60 @@ class PowerFlow:
         """(batch, buses). SuperLU's solve wakes BLAS threads for each tiny block, which stalls on a busy machine."""
         if self._is_small:
             return np.ascontiguousarray(self._factors.solve(injections.T).T)
-        angles = np.empty(injections.shape)
-        _substitute(*self._triangles, np.ascontiguousarray(injections, dtype=float), angles)
-        return angles
+        return self._solve(injections, self._to_angles, injections.shape[1])
+
+    def _solve(self, injections: Floats, readout: Entries, width: int) -> Floats:
+        """(batch, width): a sparse matrix times each row's angles."""
+        result = np.empty((len(injections), width))
+        _substitute(*self._triangles, readout, np.ascontiguousarray(injections, dtype=float), result)
+        return result
 
     @cached_property
-    def _triangles(self) -> tuple[Entries, Entries, Floats, Ints, Ints]:
+    def _to_angles(self) -> Entries:
+        return self._readout(sparse.eye_array(self.incidence.shape[1]).tocoo())
+
+    @cached_property
+    def _to_flows(self) -> Entries:
+        return self._readout(self._flow_per_free_angle.tocoo())
+
+    def _readout(self, per_angle: sparse.coo_array) -> Entries:
+        """With the factors' order of columns, and negated, as `_subtract` needs."""
+        return per_angle.row.astype(np.int32), self._factors.perm_c[per_angle.col], -per_angle.data
+
+    @cached_property
+    def _triangles(self) -> tuple[Entries, Entries, Floats, Ints]:
         factors = self._factors
         pivots = factors.U.diagonal()
         lower, upper = sparse.tril(factors.L, -1).tocsr().tocoo(), sparse.triu(factors.U, 1).tocsr().tocoo()
         backwards = upper.row[::-1].copy(), upper.col[::-1].copy(), (upper.data / pivots[upper.row])[::-1].copy()
-        return (lower.row, lower.col, lower.data), backwards, pivots, factors.perm_r, factors.perm_c
+        return (lower.row, lower.col, lower.data), backwards, pivots, factors.perm_r
 
 
 @compiled
 def _substitute(
-    lower: Entries, upper: Entries, pivots: Floats, rows: Ints, columns: Ints, injections: Floats, angles: Floats
+    lower: Entries, upper: Entries, pivots: Floats, rows: Ints, readout: Entries, injections: Floats, result: Floats
 ) -> None:
-    """Solve L U x = b by substitution, for a block of the batch at a time, so that it stays in cache."""
-    for start in range(0, len(angles), _BLOCK):
-        size = min(_BLOCK, len(angles) - start)
+    """Solve L U x = b by substitution and read it out, for a block of the batch at a time, so that it stays in cache."""
+    for start in range(0, len(result), _BLOCK):
+        size = min(_BLOCK, len(result) - start)
         block = np.empty((len(pivots), size))
         for bus in range(len(pivots)):
             for each in range(size):
                 block[rows[bus], each] = injections[start + each, bus]
-        _eliminate(lower, block)
+        _subtract(lower, block, block)
         for row in range(len(pivots)):
             for each in range(size):
                 block[row, each] /= pivots[row]
-        _eliminate(upper, block)
-        for bus in range(len(pivots)):
-            for each in range(size):
-                angles[start + each, bus] = block[columns[bus], each]
+        _subtract(upper, block, block)
+        read = np.zeros((result.shape[1], size))
+        _subtract(readout, block, read)
+        for each in range(size):
+            for row in range(len(read)):
+                result[start + each, row] = read[row, each]
 
 
 @inlined
-def _eliminate(entries: Entries, block: Floats) -> None:
+def _subtract(entries: Entries, source: Floats, target: Floats) -> None:
     for row, column, value in zip(*entries):  # noqa: B905
-        for each in range(block.shape[1]):
-            block[row, each] -= value * block[column, each]
+        for each in range(source.shape[1]):
+            target[row, each] -= value * source[column, each]

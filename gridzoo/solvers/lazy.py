@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gridzoo.core.batch import AnyBatch, Ints
-from gridzoo.grid.interface import overload_mw
+from gridzoo.grid.interface import overload_mw, total_overload_mw
 from gridzoo.grid.limits import LineLimits
 from gridzoo.solvers.engine.program import FEASIBILITY_TOLERANCE
 
@@ -24,11 +24,12 @@ def solve_lazily(
     result = latest
     pending = np.arange(len(problems))
     while True:
-        values_mw, rows = limits.tightest(latest.flow_mw.reshape(-1, limits.n_lines))
+        values_mw, rows = limits.tightest(latest.flow_mw.reshape(-1, limits.n_lines), ample_mw=0.0)
+        if not total_overload_mw(limits.grid, values_mw, FEASIBILITY_TOLERANCE).any():  # as is usual, and quick to see
+            return result, watched
         excess_mw = overload_mw(limits.grid, values_mw).ravel()
         violated = np.flatnonzero(excess_mw > FEASIBILITY_TOLERANCE)
-        if len(violated):
-            violated = violated[~np.isin(rows.flat[violated], watched)]
+        violated = violated[~np.isin(rows.flat[violated], watched)]
         if len(violated) == 0:
             return result, watched
         worst_first = rows.flat[violated[(-excess_mw[violated]).argsort()]]

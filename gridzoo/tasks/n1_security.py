@@ -11,8 +11,8 @@ from gridzoo.core.batch import Floats
 from gridzoo.core.draws import Draws
 from gridzoo.core.errors import InputError, validated
 from gridzoo.data.profiles.profile import Profile
-from gridzoo.grid.interface import Grid, loading, per_row, total_overload_mw
-from gridzoo.grid.limits import LineLimits, OutageLimits, worst_pair
+from gridzoo.grid.interface import Grid, per_row, total_overload_mw
+from gridzoo.grid.limits import LineLimits, OutageLimits
 from gridzoo.grid.network import Network
 from gridzoo.solvers.problems.dispatch import optimal_dispatch
 from gridzoo.solvers.problems.security import DEFAULT_EMERGENCY_FACTOR, MAX_EMERGENCY_FACTOR, unsecurable_outages
@@ -192,12 +192,11 @@ class N1Security(GridDispatch[SecurityState]):
         audit = state.audit(answer)
         grid = state.snapshot.grid
         factor = state.emergency_factor
-        scaled_mw, rows = state.limits().tightest(audit.flow_mw, with_intact=False)
+        scaled_mw, outage, line = state.limits().after_outages(audit.flow_mw)
         after_outages_mw = factor * total_overload_mw(grid, scaled_mw, TOLERANCE_MW / factor)
         violation_mw = audit.violation_mw + after_outages_mw
         secure = violation_mw == 0.0
         gap = cost_gap(audit.cost, state.optimal_cost)
-        outage, line = worst_pair(loading(grid, scaled_mw), rows)
         result = self.scored(
             audit.violation_mw == 0.0,
             secure,

@@ -12,6 +12,7 @@ from gridzoo.tasks.single_period.snapshot import Snapshot
 
 ROUNDING = 0.005 + 1e-9  # $/MWh that two decimals may be off
 _LIFT = 2.0  # makes every unit's vote positive, since any unit with a range may be marginal
+_FIRST_PLACES = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,25 +43,24 @@ def prices_from_choice(snapshot: Snapshot, line_votes: Floats, unit_votes: Float
     fleet = snapshot.fleet
     line_votes = line_votes * (grid.flow_max_mw < np.inf)  # padding, and lines with no limit, cannot bind
     if not grid.is_large:
-        factors = grid.shift_factors(slice(None), fleet.bus[:1] if grid.is_shared else fleet.bus)
-        return Prices.consistent(snapshot, *_choose(fleet, line_votes, unit_votes, factors))
+        return Prices.consistent(snapshot, *_choose(fleet, line_votes, unit_votes, fleet.bus, grid.bus_factors))
 
     # Only the lines that can bind need factors, and there are fewer of those than buses with a unit.
     energy_price = np.zeros((len(line_votes), 1))
     mu = np.zeros(line_votes.shape)
-    most_lines = len(np.unique(fleet.bus[0]))
+    buses, place = np.unique(fleet.bus[:1], return_inverse=True)
     for row, votes in enumerate(line_votes):
         only = slice(row, row + 1)
-        lines = (-votes).argsort(kind="stable")[: min(most_lines, int(np.count_nonzero(votes > 0)))]
-        factors = grid.shift_factors(lines, fleet.bus[only])
-        energy_price[only], mu[only, lines] = _choose(fleet[only], votes[lines][None], unit_votes[only], factors)
+        lines = (-votes).argsort(kind="stable")[: min(len(buses), int(np.count_nonzero(votes > 0)))]
+        factors = grid.shift_factors(lines, buses[None])
+        energy_price[only], mu[only, lines] = _choose(fleet[only], votes[lines][None], unit_votes[only], place, factors)
     return Prices.consistent(snapshot, energy_price, mu)
 
 
-def _choose(fleet: Fleet, line_votes: Floats, unit_votes: Floats, factors: Floats) -> tuple[Floats, Floats]:
-    """The (batch, 1) price at bus 0, and mu."""
+def _choose(fleet: Fleet, line_votes: Floats, unit_votes: Floats, bus: Ints, factors: Floats) -> tuple[Floats, Floats]:
+    """The (batch, 1) price at bus 0, and mu. Each unit's `bus` is its place in (batch or 1, buses, lines) `factors`."""
     price = np.ascontiguousarray(fleet.segment_price[..., 0])
-    return _solve_choice(line_votes, unit_votes, fleet.range_mw, price, fleet.bus, np.ascontiguousarray(factors))
+    return _solve_choice(line_votes, unit_votes, fleet.range_mw, price, bus, factors)
 
 
 @compiled
@@ -76,14 +76,19 @@ def _solve_choice(
     for row in range(count):
         for unit in range(n_units):
             votes[unit] = unit_votes[row, unit] + _LIFT if range_mw[row, unit] > 0 else 0.0
-        n_marginal = _at_distinct_buses(units[: _rank_votes(votes, (units, keys))], bus[row])
-        size = min(_rank_votes(line_votes[row], (lines, keys)) + 1, n_marginal)
+        n_marginal = places = 0
+        while n_marginal == places:  # the list mostly ends early, so rank no further than need be
+            places = max(_FIRST_PLACES, 4 * places)
+            n_marginal = _at_distinct_buses(units[: _rank_votes(votes, (units[:places], keys[:places]))], bus[row])
+        size = min(_rank_votes(line_votes[row], (lines[:n_marginal], keys[:n_marginal])) + 1, n_marginal)
         while size:
             for index in range(size):  # energy price - sum of PTDF x mu = the unit's price
                 system[index, 0] = 1.0
                 system[index, size] = price[row, units[index]]
                 for other in range(1, size):
-                    system[index, other] = -factors[min(row, len(factors) - 1), units[index], lines[other - 1]]
+                    system[index, other] = -factors[
+                        min(row, len(factors) - 1), bus[row, units[index]], lines[other - 1]
+                    ]
             cleared = eliminate(system, size, size + 1)
             if cleared == size:
                 energy_price[row, 0] = system[0, size]
@@ -133,7 +138,7 @@ def eliminate(system: Floats, size: int, width: int) -> int:
             system[best, column], system[pivot, column] = system[pivot, column], system[best, column] * scale
         for other in range(size):
             multiple = system[other, pivot] * (other != pivot)
-            for column in range(pivot, width):
+            for column in range(np.uint64(pivot), np.uint64(width)):  # no wraparound, so that it vectorises
                 system[other, column] -= multiple * system[pivot, column]
     return size
 

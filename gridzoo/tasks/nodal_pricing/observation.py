@@ -5,7 +5,7 @@ import numpy as np
 from gridzoo.core.batch import Floats
 from gridzoo.grid.limits import LineLimits
 from gridzoo.tasks.nodal_pricing.instances import PricingState
-from gridzoo.tasks.observation import Features
+from gridzoo.tasks.observation import Features, as_observation
 from gridzoo.tasks.single_period.observation import SHARE_SCALE, TightestLinesView
 
 _LINES_SHOWN = 6
@@ -18,8 +18,5 @@ class PricingView:
 
     def observe(self, state: PricingState) -> Floats:
         snapshot = state.priced.snapshot
-        limits = LineLimits(snapshot.grid)
-        return self.features.joined(
-            tightest_lines=self._tightest.observe(snapshot, limits, state.unit_order, state.line_order),
-            loading=SHARE_SCALE * (state.by_entry(np.abs(state.merit_loading)) - 1),
-        )
+        tightest_lines = self._tightest.shown(snapshot, LineLimits(snapshot.grid), state.unit_order, state.line_order)
+        return as_observation(*tightest_lines, SHARE_SCALE * (state.by_entry(np.abs(state.merit_loading)) - 1))

@@ -123,12 +123,14 @@ class NodalPricing(AnswerableTask[PricingState]):
 
     def _start(self, priced: PricedSnapshot) -> PricingState:
         snapshot = priced.snapshot
-        merit_loading = loading(snapshot.grid, snapshot.flow_mw(snapshot.merit_order_mw()))
+        unit_order = cheapest_first(snapshot.fleet)
+        merit_mw, _ = snapshot.merit_order(unit_order)
+        merit_loading = loading(snapshot.grid, snapshot.flow_mw(merit_mw))
         return PricingState(
             priced,
             merit_loading,
             line_order=(-np.abs(merit_loading).round(6)).argsort(axis=1, kind="stable"),
-            unit_order=cheapest_first(snapshot.fleet),
+            unit_order=unit_order,
             is_ranked=self.has_features,
             spare_lines=max(self._n_lines - merit_loading.shape[1], 0),
         )

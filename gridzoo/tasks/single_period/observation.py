@@ -12,7 +12,7 @@ from gridzoo.core.compiled import compiled
 from gridzoo.core.rows import largest, pick, total
 from gridzoo.grid.interface import loading, overload_mw
 from gridzoo.grid.limits import LineLimits
-from gridzoo.tasks.observation import Features
+from gridzoo.tasks.observation import Features, as_observation
 from gridzoo.tasks.set_points import cheapest_first, set_points
 from gridzoo.tasks.single_period.snapshot import Snapshot
 
@@ -69,11 +69,18 @@ class TightestLinesView:
         """Any grid can be shown, though a large one may not fit the spaces."""
         return True
 
-    def observe(self, snapshot: Snapshot, limits: LineLimits, order: Ints, line_order: Ints | None = None) -> Floats:
-        """A `line_order` chooses the lines by another measure."""
+    def observe(self, snapshot: Snapshot, limits: LineLimits, order: Ints) -> Floats:
+        return as_observation(*self.shown(snapshot, limits, order))
+
+    def shown(
+        self, snapshot: Snapshot, limits: LineLimits, order: Ints, line_order: Ints | None = None
+    ) -> list[Floats]:
+        """Each of the features. `order` is `unit_order`, and a `line_order` chooses the lines by another measure."""
         fleet = snapshot.fleet
-        output_mw, marginal = snapshot.merit_order()
+        output_mw, marginal = snapshot.merit_order(order)
         marginal = marginal[:, None]
+        marginal_place = (order == marginal).argmax(axis=1)
+        bus = pick(fleet.bus, order)
         present = pick(fleet.present, order)
         demand_mw = np.maximum(total(snapshot.demand_mw), 1)[:, None]
         price = fleet.first_price
@@ -87,21 +94,22 @@ class TightestLinesView:
             n_real = min(n_lines, flow_mw.shape[1])
             lines = largest(excess_mw, n_real) if line_order is None else line_order[:, :n_real]
             line_loading = pick(loading(snapshot.grid, flow_mw), lines)
-            factors = limits.row_factors(pick(rows, lines), fleet.bus) * np.sign(line_loading.round(9))[:, None]
-            factors = (pick(factors, order) - pick(factors, marginal)) * present[..., None]
+            factors = limits.row_factors(pick(rows, lines), bus)
+            factors -= pick(factors, marginal_place[:, None])
+            factors *= np.sign(line_loading.round(9))[:, None]
+            factors[~present] = 0
             return _padded(Strain(pick(excess_mw, lines), line_loading, factors), n_lines)
 
         def scaled(excess_mw: Floats) -> Floats:
             return np.maximum(excess_mw * (OVERLOAD_SCALE / demand_mw), _LEAST_OVERLOAD)
 
         strain = strain_at(output_mw, self._n_lines)
-        marginal_place = (order == marginal).argmax(axis=1)
         swaps, after_mw = _swaps(strain.excess_mw, strain.factors, premium, up_mw, down_mw, marginal_place)
         at_split = {}
         if self._n_split_lines:
             split = strain_at(snapshot.proportional_mw(), self._n_split_lines)
             at_split = {"split_overload": scaled(split.excess_mw), "split_factors": SHARE_SCALE * split.factors}
-        return self.features.joined(
+        shown = dict(
             present=present,
             set_point=set_points(output_mw, order, fleet.pmin_mw, fleet.pmax_mw) * present,
             premium=premium,
@@ -114,6 +122,7 @@ class TightestLinesView:
             swaps=swaps,
             overload_after_swap=scaled(after_mw),
         )
+        return [shown[name] for name in self.features.names]
 
 
 def _padded(strain: Strain, n_lines: int) -> Strain:
@@ -164,9 +173,10 @@ def _swaps(
                         best = unit
                         best_swap_mw = np.sign(swap_mw) * min(abs(swap_mw), own_mw, other_mw)
             for unit in range(n_units):  # how much of the overload the cheaper swaps could clear
+                cleared = 0.0
                 for other in range(n_units if price[unit] < np.inf else 0):
-                    cleared = table[_OWN_ROOM, other] * (price[other] < price[unit] - 1e-9)
-                    table[_CHEAPER_RELIEF, unit] = min(table[_CHEAPER_RELIEF, unit] + cleared, _SWAP_LIMIT)
+                    cleared += table[_OWN_ROOM, other] * (price[other] < price[unit] - 1e-9)
+                table[_CHEAPER_RELIEF, unit] = min(cleared, _SWAP_LIMIT)
             table[_IS_CHEAPEST, best] = best != last
             for other in range(n_lines):
                 after_mw[row, line * n_lines + other] = excess_mw[row, other] + best_swap_mw * factors[row, best, other]
@@ -192,6 +202,8 @@ class MonitoredLinesView:
         ]
         for place, line in zip(places, missed, strict=False):
             self._lines[place] = line
+        self._ample_mw = np.full(len(highest), -np.inf)  # only the monitored lines need a search
+        self._ample_mw[self._lines] = np.inf
         self._price = price
         self._demand_mw = total(sample.demand_mw).mean()
         self._ends = sample.grid.from_bus, sample.grid.to_bus
@@ -211,10 +223,12 @@ class MonitoredLinesView:
             demand=_DEMAND_SCALE * (total(snapshot.demand_mw) / self._demand_mw - _USUAL_DEMAND),
             set_point=set_points(output_mw, order, fleet.pmin_mw, fleet.pmax_mw),
             price=_PRICE_SCALE * (fleet.first_price - self._price) / np.maximum(np.abs(self._price), 1),
-            loading=SHARE_SCALE * _tightest_loading(snapshot, limits, output_mw)[:, self._lines],
+            loading=SHARE_SCALE * _tightest_loading(snapshot, limits, output_mw, self._ample_mw)[:, self._lines],
         )
 
 
-def _tightest_loading(snapshot: Snapshot, limits: LineLimits, output_mw: Floats) -> Floats:
-    flow_mw, _ = limits.tightest(snapshot.flow_mw(output_mw))
+def _tightest_loading(
+    snapshot: Snapshot, limits: LineLimits, output_mw: Floats, ample_mw: Floats | float = np.inf
+) -> Floats:
+    flow_mw, _ = limits.tightest(snapshot.flow_mw(output_mw), ample_mw=ample_mw)
     return loading(snapshot.grid, flow_mw)

@@ -8,7 +8,7 @@ from gridzoo.core.batch import Batch, Floats, Ints
 from gridzoo.core.rows import total_by_group
 from gridzoo.grid.fleet import Fleet
 from gridzoo.grid.interface import Grid
-from gridzoo.tasks.set_points import balanced_output, merit_order
+from gridzoo.tasks.set_points import balanced_output, fill_in_order, merit_order
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +34,12 @@ class CopperPlate(Batch):
         """Every unit of an island at the same share of its range."""
         return self.balanced_mw(np.zeros(self.unit_island.shape), self.given_order())
 
-    def merit_order(self) -> tuple[Floats, Ints]:
-        """The cheapest output if lines had no limits, and its marginal unit."""
-        return merit_order(self.fleet, self.unit_island, self.demand_mw)
+    def merit_order(self, by_price: Ints | None = None) -> tuple[Floats, Ints]:
+        """The cheapest output if lines had no limits, and its marginal unit. Units `by_price` may save a sort."""
+        fleet = self.fleet
+        if by_price is None or fleet.is_curved or fleet.segment_mw.shape[2] > 1:
+            return merit_order(fleet, self.unit_island, self.demand_mw)
+        return fill_in_order(by_price, fleet.pmin_mw, fleet.segment_mw, self.unit_island, self.demand_mw)
 
     def merit_order_mw(self) -> Floats:
         return self.merit_order()[0]
