@@ -144,8 +144,9 @@ class OutageLimits(LineLimits):
         outage, line, highest = _worst_pair(loading(self.grid, values_mw), rows)
         secure = np.flatnonzero(highest < _OVERLOADED)
         if self.grid.is_shared and len(secure):  # the most loaded has room, so a ranked search may have passed it by
-            all_mw, rows = self.tightest(flow_mw[secure], with_intact=False)
-            outage[secure], line[secure], _ = _worst_pair(loading(self.grid, all_mw), rows)
+            ample_mw = (_OVERLOADED - highest.min()) * np.maximum(self.grid.flow_max_mw, -self.grid.flow_min_mw)
+            closer_mw, rows = self.tightest(flow_mw[secure], with_intact=False, ample_mw=ample_mw)
+            outage[secure], line[secure], _ = _worst_pair(loading(self.grid, closer_mw), rows)
         return values_mw, outage, line
 
     def line_prices(self, rows: Rows, row_prices: Floats) -> Floats:

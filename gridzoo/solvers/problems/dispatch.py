@@ -21,6 +21,7 @@ from gridzoo.solvers.model import Model, read
 
 _MAX_EAGER_ENTRIES = 10_000  # rows x variables up to which every row is in the LP from the start
 _CHUNK_ENTRIES = 1_000_000  # problems x (lines + variables) solved together, which bounds scratch memory
+_FIRST_CHUNK = 15  # so few problems take hardly longer than one
 _CHUNK_GROWTH = 7  # a chunk is up to this many times all those before it
 
 
@@ -101,7 +102,7 @@ def optimal_dispatch(
     start = 0
     while start < len(load_mw):
         most = _CHUNK_ENTRIES // (limits.n_lines + fleet.segment_mw[0].size + len(watched))
-        stop = min(start + 1 + min(_CHUNK_GROWTH * start, most), len(load_mw))
+        stop = min(start + 1 + min(max(_CHUNK_GROWTH * start, _FIRST_CHUNK), most), len(load_mw))
         chunk, watched = solve_lazily(solve, limits, np.arange(start, stop), watched)
         chunks.append(chunk)
         start = stop

@@ -22,6 +22,7 @@ from gridzoo.tasks.nodal_pricing.instances import (
     PricedSnapshot,
     PricingState,
     generated_filters,
+    most_loaded_first,
     with_flat_offers,
 )
 from gridzoo.tasks.nodal_pricing.observation import PricingView
@@ -129,7 +130,7 @@ class NodalPricing(AnswerableTask[PricingState]):
         return PricingState(
             priced,
             merit_loading,
-            line_order=(-np.abs(merit_loading).round(6)).argsort(axis=1, kind="stable"),
+            line_order=most_loaded_first(merit_loading),
             unit_order=unit_order,
             is_ranked=self.has_features,
             spare_lines=max(self._n_lines - merit_loading.shape[1], 0),
