@@ -96,6 +96,16 @@ def environments():
     print(f"\nL, one `linprog` DC-OPF on five buses: {np.median([unit_seconds() for _ in range(21)]) * 1e3:.2f} ms")
 
 
+def large_grids():
+    print_header("On case500_goc", "Vector steps/s", "per L", "Target")
+    options = {"case": pglib_file("case500_goc"), "autoreset_mode": "SameStep"}
+    for name in ("N1Security", "NodalPricing"):
+        vector = gymnasium.make_vec(f"gridzoo/{name}-v0", VECTOR_SIZE, **options)
+        vector.reset(seed=0), vector.action_space.seed(0)
+        seconds, unit = vector_seconds([vector], [vector.action_space.sample() for _ in range(7)])
+        print_row(name, f"{1 / seconds:,.0f}", f"{unit / seconds:.1f}", 8)
+
+
 def observations():
     print_header("On 118 buses", "`features`, per L", "`raw`", "`graph`", "Target")
     for name in ("DCOPF", "N1Security", "NodalPricing", "EmergencyOps", "GenCoBidding"):
@@ -233,7 +243,18 @@ def start_up():
 if __name__ == "__main__":
     sections = {
         section.__name__: section
-        for section in (large_case, kernel, environments, observations, market, screen, text, n1_memory, start_up)
+        for section in (
+            large_case,
+            kernel,
+            environments,
+            observations,
+            market,
+            screen,
+            text,
+            n1_memory,
+            start_up,
+            large_grids,
+        )
     }
     for chosen in sys.argv[1:] or sections:
         sections[chosen]()

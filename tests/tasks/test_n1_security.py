@@ -112,6 +112,26 @@ def test_the_search_that_stops_early_finds_each_lines_worst_outage_of_the_full_s
     np.testing.assert_allclose(np.abs(values_mw - middle_mw), farthest_mw, rtol=0, atol=1e-6)
     assert_close(limits.values(rows, screen.flow_mw), values_mw)
 
+    ample_mw = rng.uniform(0, 0.5, network.n_lines) * network.flow_max_mw
+    is_short = farthest_mw > network.flow_max_mw - middle_mw - ample_mw
+    quick_mw, quick_rows = limits.tightest(screen.flow_mw, with_intact, ample_mw=ample_mw)
+    assert 0 < is_short.mean() < 1
+    np.testing.assert_array_equal(quick_rows[is_short], rows[is_short])
+    assert (np.abs(quick_mw - middle_mw) <= farthest_mw + 1e-6).all()
+
+
+def test_the_worst_outage_of_a_case_is_found_whether_or_not_it_overloads_a_line():
+    network, rng = gridzoo.load_case("case118_ieee"), np.random.default_rng(0)
+    outputs_mw = rng.uniform(0, 1, (40, network.n_units)) * network.fleet.pmax_mw * np.linspace(0.1, 1, 40)[:, None]
+    loads_mw = np.outer(outputs_mw.sum(axis=1), network.load_mw / network.load_mw.sum())
+    screen = gridzoo.screen_n1(network, outputs_mw, loads_mw)
+    shares = np.abs(screen.post_outage_flow_mw) / (1.2 * network.flow_max_mw)
+    highest = shares.max(axis=(1, 2))
+    assert highest.min() < 0.5 < 1 < highest.max()
+    values_mw, outage, line = OutageLimits(network, 1.2).after_outages(screen.flow_mw)
+    assert_close(shares[np.arange(40), screen.outages.searchsorted(outage), line], highest)
+    assert_close((np.abs(values_mw) / network.flow_max_mw).clip(1), shares.max(axis=1).clip(1))
+
 
 def test_lodf_flows_and_the_worst_outage_equal_solving_again(medium):
     envs = gymnasium.make_vec(ENV, 1000, split="test")

@@ -7,10 +7,13 @@ from itertools import combinations
 import gymnasium
 import numpy as np
 import pytest
+from scipy.linalg import qr
 from scipy.optimize import linprog
 
 import gridzoo
+from gridzoo.grid.fleet import Fleet
 from gridzoo.registry import make_task
+from gridzoo.tasks.nodal_pricing.dynamics import prices_from_choice
 from gridzoo.tasks.nodal_pricing.text import BINDING, CONGESTION, LMP, MU
 from gridzoo.tasks.single_period.snapshot import Snapshot
 from tests.helpers import CHECKS, assert_close, instances, pglib_file, refused
@@ -183,6 +186,32 @@ def test_on_a_case_the_truth_is_the_dual_of_a_separate_lp():
     for seed, instance in enumerate(instances(ENV, 5, case="case118_ieee")):
         problem = gridzoo.make_problem(ENV, seed=seed, split="test", case="case118_ieee")
         assert_close(json.loads(problem.reference_reply)[LMP], instance_opf(instance).eqlin.marginals, 0.0051)
+
+
+@pytest.mark.parametrize("n_lines", [3, 23, 24, 40, 400])
+def test_many_votes_give_the_prices_of_the_longest_list_that_determines_them(n_lines):
+    network, rng = gridzoo.load_case("case300_ieee"), np.random.default_rng(n_lines)
+    bus, price = rng.permutation(300)[None, :120], rng.uniform(10, 90, (1, 120))
+    bus[0, 110] = bus[0, 0]
+    fleet = Fleet.at_flat_prices(bus, price > 0, 0 * price, price, price)
+    factors = network.ptdf[:, bus[0]]
+    lines = qr((factors - factors[:, :1])[:, :41].T, pivoting=True)[2][:n_lines]  # the first 40 are independent
+
+    def system(size):
+        return np.column_stack([np.ones(size), -factors[lines[: size - 1], :size].T])
+
+    size = min(n_lines + 1, 110)
+    while rank := next((k for k in range(size) if np.linalg.matrix_rank(system(size)[:, : k + 1], 1e-9) <= k), 0):
+        size = rank
+    line_votes = np.full((1, network.n_lines), -1.0)
+    line_votes[0, lines] = np.linspace(1, 0.1, n_lines)
+    snapshot = Snapshot.on(network, fleet, network.load_mw[None])
+    answer = prices_from_choice(snapshot, line_votes, np.linspace(1, -1, 120)[None])
+    assert size > min(n_lines, 40)
+    assert np.flatnonzero(answer.binding).tolist() == sorted(lines[: size - 1])
+    np.testing.assert_allclose(
+        answer.mu[0, lines[: size - 1]], np.linalg.solve(system(size), price[0, :size])[1:], 1e-6
+    )
 
 
 def test_an_instance_without_one_right_answer_is_refused():

@@ -10,6 +10,7 @@ import numpy as np
 
 from gridzoo.core.batch import Floats
 from gridzoo.core.errors import SolverError
+from gridzoo.core.rows import pick
 from gridzoo.solvers import lp
 from gridzoo.solvers.engine.price_search import meet_demand
 from gridzoo.solvers.engine.program import LinearProgram, Solution
@@ -102,20 +103,23 @@ def _solve_optimality_equations(program: LinearProgram, curvature: Floats, guess
     """Newton's method on the guess's active set: gradient = columns @ dual, and binding rows hold."""
     x, dual = np.nan_to_num(guess.x), np.nan_to_num(guess.dual)
     binds = (dual != 0) | (program.row_lower == program.row_upper)
-    rows = np.flatnonzero(binds.any(axis=0))
-    target = np.where(binds, np.where(dual > 0, program.row_lower, program.row_upper) - program.offset, 0)[:, rows]
-    columns = program.columns[..., rows] * binds[:, None, rows]
+    limit = np.where(dual > 0, program.row_lower, program.row_upper) - program.offset
+    rows = (~binds).argsort(axis=1, kind="stable")[:, : binds.sum(axis=1).max()]  # each problem's own, and padding
+    target = pick(np.where(binds, limit, 0), rows)
+    columns = np.take_along_axis(program.columns, rows[:, None], axis=2) * pick(binds, rows)[:, None]
+    price = pick(dual, rows)
     is_free = (x > program.lower + _CRUMB_MW) & (x < program.upper - _CRUMB_MW)
     mw_per_price = is_free / np.where(curvature > 0, 2 * curvature, _PROXIMAL_CURVATURE)
     # Rows answer to prices by columns' diag(mw_per_price) columns = R'R. Near-parallel rows need R, not the product.
-    ridge = np.broadcast_to(_RIDGE * np.eye(len(rows)), (len(x), len(rows), len(rows)))
+    ridge = np.tile(_RIDGE * np.eye(rows.shape[1]), (len(x), 1, 1))
     root = np.linalg.qr(np.concatenate([np.sqrt(mw_per_price)[..., None] * columns, ridge], axis=1), mode="r")
     inverse_root = np.linalg.inv(root)
     for _ in range(_NEWTON_STEPS):
-        x += mw_per_price * (_times(columns, dual[:, rows]) - _gradient(program, curvature, x))
+        x += mw_per_price * (_times(columns, price) - _gradient(program, curvature, x))
         price_change = _times(inverse_root, _times(inverse_root.mT, target - _times(columns.mT, x)))
         x += mw_per_price * _times(columns, price_change)
-        dual[:, rows] += price_change
+        price += price_change
+    np.put_along_axis(dual, rows, price, axis=1)
     return _checked(program, curvature, x.clip(program.lower, program.upper), dual)
 
 

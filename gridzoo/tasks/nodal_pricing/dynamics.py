@@ -74,28 +74,31 @@ def _solve_choice(
     votes, keys = np.empty((2, n_units))
     system = np.empty((n_units, n_units + 1))
     for row in range(count):
+        own_factors = factors[min(row, len(factors) - 1)]
         for unit in range(n_units):
             votes[unit] = unit_votes[row, unit] + _LIFT if range_mw[row, unit] > 0 else 0.0
         n_marginal = places = 0
         while n_marginal == places:  # the list mostly ends early, so rank no further than need be
             places = max(_FIRST_PLACES, 4 * places)
             n_marginal = _at_distinct_buses(units[: _rank_votes(votes, (units[:places], keys[:places]))], bus[row])
-        size = min(_rank_votes(line_votes[row], (lines[:n_marginal], keys[:n_marginal])) + 1, n_marginal)
+        size = min(np.count_nonzero(line_votes[row] > 0) + 1, n_marginal)
+        width = min(size, _FIRST_PLACES)  # a large system mostly fails in its first columns, so try those alone
         while size:
+            _rank_votes(line_votes[row], (lines[:width], keys[:width]))
             for index in range(size):  # energy price - sum of PTDF x mu = the unit's price
                 system[index, 0] = 1.0
                 system[index, size] = price[row, units[index]]
-                for other in range(1, size):
-                    system[index, other] = -factors[
-                        min(row, len(factors) - 1), bus[row, units[index]], lines[other - 1]
-                    ]
-            cleared = eliminate(system, size, size + 1)
+                for other in range(1, width):
+                    system[index, other] = -own_factors[bus[row, units[index]], lines[other - 1]]
+            cleared = eliminate(system, size, size + 1 if width == size else width)
             if cleared == size:
                 energy_price[row, 0] = system[0, size]
                 for other in range(1, size):
                     mu[row, lines[other - 1]] = system[other, size]
                 break
-            size = cleared  # every larger system holds the column that failed
+            if cleared < width:
+                size = cleared  # every larger system holds the column that failed
+            width = size
     return energy_price, mu
 
 
@@ -125,9 +128,9 @@ def _rank_votes(votes: Floats, ranking: Ranking) -> int:
 def eliminate(system: Floats, size: int, width: int) -> int:
     """Gauss-Jordan on the first `size` rows, leaving solutions in columns `size` to `width`.
 
-    Returns how many columns it cleared, which is under `size` if the system is singular.
+    Returns how many columns it cleared, which is under `size` if the system is singular or narrow.
     """
-    for pivot in range(size):
+    for pivot in range(min(size, width)):
         best = pivot
         for other in range(pivot + 1, size):
             best = other if abs(system[other, pivot]) > abs(system[best, pivot]) else best
@@ -136,11 +139,17 @@ def eliminate(system: Floats, size: int, width: int) -> int:
         scale = 1 / system[best, pivot]
         for column in range(pivot, width):
             system[best, column], system[pivot, column] = system[pivot, column], system[best, column] * scale
+        source = system[pivot, pivot:width]
         for other in range(size):
-            multiple = system[other, pivot] * (other != pivot)
-            for column in range(np.uint64(pivot), np.uint64(width)):  # no wraparound, so that it vectorises
-                system[other, column] -= multiple * system[pivot, column]
-    return size
+            if other != pivot:
+                add_multiple(system[other, pivot:width], -system[other, pivot], source)
+    return min(size, width)
+
+
+@inlined
+def add_multiple(target: Floats, multiple: float, source: Floats) -> None:
+    for index in range(len(target)):
+        target[index] += multiple * source[index]
 
 
 def marginal_units(snapshot: Snapshot, output_mw: Floats) -> Bools:

@@ -9,7 +9,7 @@ from gridzoo.core.compiled import compiled
 from gridzoo.core.rows import total
 from gridzoo.grid.interface import Grid, overload_mw, per_row
 from gridzoo.solvers.problems.dispatch import Dispatch
-from gridzoo.tasks.nodal_pricing.dynamics import eliminate, marginal_units
+from gridzoo.tasks.nodal_pricing.dynamics import add_multiple, eliminate, marginal_units
 from gridzoo.tasks.sampling import Filters
 from gridzoo.tasks.single_period.snapshot import Snapshot
 
@@ -119,6 +119,7 @@ def _nudge_loads(
     passes = np.zeros(count, dtype=np.bool_)
     reach_mw = np.zeros(count)
     system = np.empty((most_units, most_units + n_buses))
+    change = np.empty(n_buses)  # of one line's flow, for a MW of load at each bus
     for row in range(count):
         factors = bus_factors[min(row, len(bus_factors) - 1)]
         lines = np.flatnonzero(binding[row])
@@ -144,9 +145,10 @@ def _nudge_loads(
             if binding[row, line] or room_mw[row, line] > reach_mw[row]:
                 continue
             for bus in range(n_buses):
-                change = -factors[bus, line]
-                for index in range(size):
-                    change += system[index, size + bus] * factors[unit_bus[row, units[index]], line]
-                holds &= _NUDGE_MW * abs(change) < room_mw[row, line] + 1e-7
+                change[bus] = -factors[bus, line]
+            for index in range(size):
+                add_multiple(change, factors[unit_bus[row, units[index]], line], system[index, size : size + n_buses])
+            for bus in range(n_buses):
+                holds &= _NUDGE_MW * abs(change[bus]) < room_mw[row, line] + 1e-7
         passes[row] = holds
     return passes, reach_mw
