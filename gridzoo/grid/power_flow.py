@@ -117,7 +117,7 @@ class PowerFlow:
 def _substitute(
     lower: Entries, upper: Entries, pivots: Floats, rows: Ints, readout: Entries, injections: Floats, result: Floats
 ) -> None:
-    """Solve L U x = b by substitution and read it out, for a block of the batch at a time, so that it stays in cache."""
+    """Solve L U x = b by substitution, and read it out. A block of the batch at a time stays in cache."""
     for start in range(0, len(result), _BLOCK):
         size = min(_BLOCK, len(result) - start)
         block = np.empty((len(pivots), size))

@@ -7,7 +7,7 @@ from itertools import combinations
 import gymnasium
 import numpy as np
 import pytest
-from scipy.linalg import qr
+from scipy.linalg import lu
 from scipy.optimize import linprog
 
 import gridzoo
@@ -195,7 +195,7 @@ def test_many_votes_give_the_prices_of_the_longest_list_that_determines_them(n_l
     bus[0, 110] = bus[0, 0]
     fleet = Fleet.at_flat_prices(bus, price > 0, 0 * price, price, price)
     factors = network.ptdf[:, bus[0]]
-    lines = qr((factors - factors[:, :1])[:, :41].T, pivoting=True)[2][:n_lines]  # the first 40 are independent
+    lines = lu(factors[:, 1:41] - factors[:, :1], p_indices=True)[0].argsort()[:n_lines]  # the first 40 are independent
 
     def system(size):
         return np.column_stack([np.ones(size), -factors[lines[: size - 1], :size].T])
