@@ -151,6 +151,8 @@ def _set_unless_refused(network, kind, attribute, value):
     components = network.components[kind]
     static = components.static.copy()
     series = {name: frame.copy() for name, frame in components.dynamic.items() if name == attribute}
+    if attribute == "overnight_cost":  # which PyPSA takes only with these
+        components.static.loc["0", ["discount_rate", "lifetime"]] = 0.05, 20
     if isinstance(value, pd.Series):
         components.dynamic[attribute]["0"] = value
     else:
@@ -186,5 +188,7 @@ def verdict(seed, folder):
 
 
 def _optimum(network):
+    for kind in ("Generator", "Link", "Store"):  # PyPSA fails on these when inactive, so it is given them as absent
+        network.remove(kind, network.components[kind].inactive_assets)
     _, condition = network.optimize(log_to_console=False, mip_rel_gap=0, time_limit=10)
     return {"optimal": network.objective, "infeasible": None}.get(condition, NOT_CONVERGED)
