@@ -81,7 +81,7 @@ def _solve_choice(
         while n_marginal == places:  # the list mostly ends early, so rank no further than need be
             places = max(_FIRST_PLACES, 4 * places)
             n_marginal = _at_distinct_buses(units[: _rank_votes(votes, (units[:places], keys[:places]))], bus[row])
-        size = min(np.count_nonzero(line_votes[row] > 0) + 1, n_marginal)
+        size = min(int(np.count_nonzero(line_votes[row] > 0)) + 1, n_marginal)
         width = min(size, _FIRST_PLACES)  # a large system mostly fails in its first columns, so try those alone
         while size:
             _rank_votes(line_votes[row], (lines[:width], keys[:width]))
