@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test test-extras lint benchmark pictures
 
 demo: .venv/.train
-	$(BIN)/gridzoo train DCOPF --set case=case118_ieee --steps 3000000
+	$(BIN)/gridzoo train DCOPF --set case=case118_ieee
 
 test: .venv/.dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile

@@ -30,6 +30,20 @@ when:
     hyperparameters: {n_steps: 16, batch_size: 1024, n_epochs: 3, net_arch: [64, 64], final_log_std: null}
   ppo hard case:
     hyperparameters: {imitation_steps: 0}
+  ppo medium case features:
+    hyperparameters: {imitation_steps: 400_000}
+  medium case features imitation_steps:
+    steps: 700_000
+    validations: 5
+    val_episodes: 2000
+    hyperparameters:
+      imitation_epochs: 10
+      imitation_learning_rate: 5e-3
+      net_arch: [96, 96]
+      n_epochs: 2
+      learning_rate: 3e-4
+      log_std_init: -3
+      final_log_std: -3.8
   lstm:
     steps: 500_000
   ppo graph:

@@ -7,8 +7,10 @@ groups:
     options: {case: case118_ieee}
     steps: 6_000_000
     validations: 10
+    val_episodes: 4000
     hyperparameters:
       imitation_steps: 3_000_000
+      imitation_learning_rate: 3e-3
       imitation_epochs: 8
       net_arch: [192, 192, 192]
       n_epochs: 2
