@@ -60,7 +60,7 @@ class Shards:
     def _on_each(self, work: Callable[[slice, Shard], Any]) -> list[Any]:
         return on_threads(lambda part: work(*part), self._parts)
 
-    def _gathered(self, results: list[Any]) -> Any:
+    def _gathered(self, results: Sequence[Any]) -> Any:
         return gathered([(rows, result) for (rows, _), result in zip(self._parts, results, strict=True)], self._count)
 
     @property

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gridzoo.core.batch import Batch, Ints, concatenate
+from gridzoo.core.batch import Batch, Ints
 from gridzoo.core.compiled import compiled
 from gridzoo.core.draws import Draws, Keys
 from gridzoo.core.errors import check_memory
@@ -111,7 +111,14 @@ def _bytes_each(task: Task[Any]) -> int:
 
 def draw_in_blocks(draw: Callable[[Draws], Any], task: Task[Any], draws: Draws) -> Any:
     """`draw(draws)`, in bounded memory."""
-    return concatenate([draw(draws[at : at + task.block_size]) for at in range(0, len(draws), task.block_size)])
+    size = task.block_size
+    first = draw(draws[:size])
+    if len(draws) <= size:
+        return first
+    whole = first.map_arrays(lambda like: np.empty((len(draws), *like.shape[1:]), like.dtype))
+    for at in range(0, len(draws), size):
+        whole[at : at + size].map_arrays(np.copyto, draw(draws[at : at + size]) if at else first)
+    return whole
 
 
 @compiled

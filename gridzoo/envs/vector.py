@@ -139,7 +139,9 @@ class TaskVectorEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
             raise ResetNeeded("an episode is over: call reset(options={'reset_mask': ...})")
         if any_was_over and was_over.all():
             self.task.checked(actions, self.num_envs)
-            step = Transition(None, np.zeros(self.num_envs), np.zeros(self.num_envs, dtype=bool), {}, {})
+            step: Transition[Any] = Transition(
+                None, np.zeros(self.num_envs), np.zeros(self.num_envs, dtype=bool), {}, {}
+            )
         else:
             step = slots.step(actions)
         _, reward, done, info, result = step

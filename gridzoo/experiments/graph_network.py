@@ -5,6 +5,7 @@ units and lines send each other messages directly, weighted by shift factors.
 """
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -26,7 +27,7 @@ class GraphNetwork(nn.Module):
         self.from_bus = nn.ModuleDict({part: nn.Linear(sizes["bus"], width) for part in ("unit", "start", "end")})
         self.rounds = nn.ModuleList(_Round(width) for _ in range(rounds))
         is_dispatch = tuple(acts_on) == ("unit",) and "unit_merit_share" in columns
-        self.trials = nn.ModuleList(_Trial(width) for _ in range(rounds * is_dispatch))
+        self.trials: Any = nn.ModuleList(_Trial(width) for _ in range(rounds * is_dispatch))
         self.heads = nn.ModuleDict({part: _dense(width, width, 1) for part in acts_on if not is_dispatch})
         self._acts_on = acts_on
         self.summary_size = 4 * width

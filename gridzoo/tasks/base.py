@@ -154,7 +154,7 @@ class Task(ABC, Generic[AnyState]):
 
     def __init__(self, /, **options: Any) -> None:
         self.options = validated(self.options_schema, options, f"{type(self).__name__} options")
-        if isinstance(getattr(self.options, "case", None), list):
+        if isinstance(getattr(self.options, "case", None), list | tuple):
             raise InputError(f"{type(self).__name__} takes one case here, not a list")
         wanted = self.options.observation
         if wanted != "features" and self.visible is None:

@@ -12,7 +12,7 @@ from pydantic import model_validator
 from gridzoo.core.batch import Bools, Floats, Ints, concatenate
 from gridzoo.core.draws import Draws
 from gridzoo.core.errors import InputError, unknown_name, validated
-from gridzoo.data.cases.loading import BUNDLED_CASES, Case, load_case
+from gridzoo.data.cases.loading import BUNDLED_CASES, load_case
 from gridzoo.grid.one_period import plain_network
 from gridzoo.tasks.base import SEARCH_MEASURES, Info, Instance, NamesFile, Options, Task, Transition
 from gridzoo.tasks.emergency_ops import text
@@ -34,7 +34,7 @@ _MAX_KEPT_OUTCOMES = 20_000
 
 
 class EmergencyOptions(Options):
-    case: Annotated[Case | list[Case | None] | None, NamesFile(BUNDLED_CASES)] = None
+    case: Annotated[Any, NamesFile(BUNDLED_CASES)] = None  # what `load_case` takes, or a list of those
     scenario: Annotated[str | Path | None, NamesFile(NAMED_SCENARIOS)] = None  # in place of generated emergencies
     score: bool = False  # a generated emergency's score needs the reference's search
     reward: Literal["operator", "energy"] = "energy"

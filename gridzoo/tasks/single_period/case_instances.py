@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from gridzoo.core.batch import Floats
 from gridzoo.core.draws import Draws
 from gridzoo.core.errors import InputError
-from gridzoo.data.cases.loading import BUNDLED_CASES, Case, load_case
+from gridzoo.data.cases.loading import BUNDLED_CASES, load_case
 from gridzoo.data.profiles.loading import BUNDLED_PROFILES, load_profile
 from gridzoo.grid.fleet import Fleet
 from gridzoo.grid.network import Network
@@ -25,7 +25,7 @@ CHORDS = 3  # flat segments that stand for a curve where one cannot be shown
 
 
 class ProfileOptions(Options):
-    case: Annotated[Case | list[Case | None] | None, NamesFile(BUNDLED_CASES)] = None
+    case: Annotated[Any, NamesFile(BUNDLED_CASES)] = None  # what `load_case` takes, or a list of those
     profile: Annotated[Any, NamesFile(BUNDLED_PROFILES)] = "gb"  # or a data frame
     area: str | None = Field(default=None, coerce_numbers_to_str=True)
     timezone: str | None = None
