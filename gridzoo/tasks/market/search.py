@@ -12,6 +12,7 @@ from gridzoo.tasks.market.offers import TRUTHFUL
 
 PROFIT_TIE = 1e-4  # $
 UNDERCUT = 1e-3  # $/MWh
+_STAGGER = 1e-4  # $/MWh
 _COARSE_MARKUPS = np.linspace(0, 1, 17)
 _RIVAL_OFFERS = 12  # how many, nearest the firm's own price, it tries to undercut
 _REFINEMENTS = 3
@@ -133,7 +134,9 @@ def asking(exchange: Exchange, firm: int, present: Floats, prices: Floats) -> Fl
     merit = rules.cost[units, :n_segments].argsort(axis=None, kind="stable").argsort().reshape(len(units), -1)
     n_at_cost = np.linspace(0, merit.size, min(merit.size, _MOST_THRESHOLDS), endpoint=False).round()
     first_raised = (merit < n_at_cost[:, None, None]).sum(axis=2)
-    markup = (prices[..., None] - rules.cost[units, n_segments - 1]) / rules.reach[units, n_segments - 1]
+    # The cheaper of several units asks a hair less, and so sells first. Offers a rounding apart are slow to clear, too.
+    asked = prices[..., None] - _STAGGER * (len(units) > 1) * (len(units) - merit[:, -1].argsort().argsort())
+    markup = (asked - rules.cost[units, n_segments - 1]) / rules.reach[units, n_segments - 1]
     raised = stepped_bids(markup[:, None], first_raised[:, None], present.shape[2])
     candidates = present[:, None].repeat(len(n_at_cost) * prices.shape[1], axis=1)
     candidates[:, :, places] = raised.reshape(len(raised), -1, *raised.shape[3:])
