@@ -32,7 +32,7 @@ def solve(program: LinearProgram, solver: Solver = "auto", cost_noise: Floats | 
     exact = program.normalised()
     perturbed = exact.with_ties_broken(cost_noise)
     if solver == "highs":
-        status, x, row_value, dual = _undecided(exact)
+        status, x, row_value, dual = undecided(exact)
     else:
         # With a few rows, a cold start takes fewer steps than mending a basis that other costs picked.
         warm = len(exact.columns) == 1 and (len(perturbed.cost) == 1 or exact.columns.shape[2] > _FEW_ROWS)
@@ -67,14 +67,15 @@ def check(program: LinearProgram, x: Floats, dual: Floats) -> Solution:
     return Solution(status == OPTIMAL, x, row_value, dual)
 
 
-def _undecided(program: LinearProgram) -> tuple[Ints, Floats, Floats, Floats]:
+def undecided(program: LinearProgram) -> tuple[Ints, Floats, Floats, Floats]:
+    """Room for each problem's status, `x`, `row_value` and `dual`."""
     size = program.size
     n_variables, n_rows = program.columns.shape[1:]
     return np.full(size, UNDECIDED), np.empty((size, n_variables)), np.empty((size, n_rows)), np.zeros((size, n_rows))
 
 
 def _run_engine(exact: LinearProgram, perturbed: LinearProgram, warm: bool) -> tuple[Ints, Floats, Floats, Floats]:
-    status, x, row_value, dual = _undecided(perturbed)
+    status, x, row_value, dual = undecided(perturbed)
     n_variables, n_rows = exact.columns.shape[1:]
 
     def solve_and_check(rows: slice) -> None:

@@ -56,6 +56,9 @@ class _Blocks:
             joined[:, span].reshape(count, *shape)[:] = values
         return joined
 
+    def within(self, periods: slice) -> Ints:
+        return np.concatenate([numbers[periods].ravel() for numbers in self.blocks])
+
     def unit_by_unit(self) -> Ints:
         """Every number, with the periods of each of a block's k side by side."""
         return np.concatenate([numbers.T.ravel() for numbers in self.blocks])
@@ -253,6 +256,10 @@ class Model:
         curvature = self._variables.joined("curvature")[0]
         is_whole = self._variables.joined("whole")[0] > 0
         return SparseProgram(cost, curvature, lower, upper, is_whole, matrix, row_lower - offset, row_upper - offset)
+
+    def within(self, periods: slice) -> tuple[Ints, Ints]:
+        """The rows and the variables of some periods."""
+        return self._rows.within(periods), self._variables.within(periods)
 
     def injections(self) -> tuple[Any, Floats]:
         """Of one problem: `(matrix @ x).reshape(periods, buses) + fixed_mw` is what each bus gives the lines."""

@@ -1,6 +1,6 @@
 """Solving one model of many periods on a network. A line's limit joins only in the periods that violate it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -9,11 +9,13 @@ from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.errors import SolverError
 from gridzoo.grid.interface import overload_mw
 from gridzoo.grid.limits import LineLimits
-from gridzoo.solvers.engine.program import FEASIBILITY_TOLERANCE
-from gridzoo.solvers.engine.warm import Answer, WarmProgram
+from gridzoo.solvers.engine.program import FEASIBILITY_TOLERANCE, SparseProgram
+from gridzoo.solvers.engine.warm import BASIC, Answer, WarmProgram
 from gridzoo.solvers.model import Model
 
 _NEW_ROWS = 12  # for each period in each round. Those that are less overloaded are often relieved with them
+_WINDOW_PERIODS = 24  # a window has at least so many periods, and so many variables as repay setting it up
+_WINDOW_VARIABLES = 20_000
 _NEGLIGIBLE_FACTOR = 1e-12
 _MAX_ROUNDS = 1000
 _ROUNDING = 1e-9  # of a cost, as a share
@@ -34,7 +36,11 @@ def solve_over_time(
     model: Model, limits: LineLimits, constant: float = 0.0, gap: float | None = None
 ) -> Optimum | None:
     """None if it is infeasible. With no `gap`, whole variables may take fractions. `constant` is added to the cost."""
-    problem = _Problem(model, limits, constant)
+    program = model.sparse()
+    problem = _Problem(program, *model.injections(), limits, constant)
+    length = max(_WINDOW_PERIODS, _WINDOW_VARIABLES * model.n_periods // len(program.cost))
+    if model.n_periods > 2 * length and gap is None and not program.curvature.any() and problem.is_congested():
+        problem.start_from_windows(model, program, length)
     best = problem.settled()
     if best is not None and gap is not None:
         best = problem.searched(gap)
@@ -42,12 +48,52 @@ def solve_over_time(
 
 
 class _Problem:
-    def __init__(self, model: Model, limits: LineLimits, constant: float) -> None:
+    def __init__(
+        self, program: SparseProgram, injections: Any, fixed_mw: Floats, limits: LineLimits, constant: float = 0.0
+    ) -> None:
+        """`injections` and `fixed_mw` are those of `Model.injections`."""
         self._limits = limits
-        self._program = WarmProgram(model.sparse(), constant)
-        self._injections, self._fixed_mw = model.injections()
+        self._program = WarmProgram(program, constant)
+        self._injections = injections
+        self._fixed_mw = fixed_mw
         self._fixed_flow_mw = limits.grid.flow_mw(self._fixed_mw)
-        self._watched: list[dict[int, int]] = [{} for _ in range(model.n_periods)]  # a limit's row, to its dual's place
+        self._watched: list[dict[int, int]] = [{} for _ in fixed_mw]  # a limit's row, to its dual's place
+
+    def is_congested(self) -> bool:
+        """Whether the optimum so far has more overloads than periods. With fewer, it takes few steps to mend."""
+        answer = self._program.solve()
+        if answer is None:
+            return False
+        values_mw, _ = self._limits.tightest(self._flow_mw(answer))
+        return np.count_nonzero(overload_mw(self._limits.grid, values_mw) > FEASIBILITY_TOLERANCE) > len(values_mw)
+
+    def start_from_windows(self, model: Model, program: SparseProgram, length: int) -> None:
+        """Solve each window from where the one before ended, and start from their bases and their binding limits.
+
+        A simplex step takes time in proportion to the periods, so most steps should be taken in a window.
+        """
+        n_periods, n_buses = self._fixed_mw.shape
+        x = np.clip(0, program.lower, program.upper)
+        of_variables = np.empty(len(x), dtype=object)
+        of_rows = np.empty(len(program.row_lower), dtype=object)
+        of_limits: list[Any] = []
+        for first in range(0, n_periods, length):
+            periods = slice(first, first + length)
+            rows, variables = model.within(periods)
+            injections = self._injections[first * n_buses : periods.stop * n_buses][:, variables]
+            window = _Problem(program.part(rows, variables, x), injections, self._fixed_mw[periods], self._limits)
+            answer = window.settled()
+            if answer is None:  # it may lack only foresight, so the whole is solved without this start
+                return
+            x[variables] = answer.x
+            of_variables[variables], of_rows[rows], held = window._program.basis()
+            binding = {}
+            for period, watched in enumerate(window._watched, first):
+                statuses = {limit: held[place] for limit, place in watched.items() if held[place] != BASIC}
+                binding[period] = np.array(list(statuses), dtype=np.int64)
+                of_limits += statuses.values()
+            self._watch(binding)
+        self._program.start_from(of_variables, of_rows, np.array(of_limits, dtype=object))
 
     def settled(self) -> Answer | None:
         """The linear program's optimum, once it lacks no limit and no tangent."""
@@ -100,12 +146,13 @@ class _Problem:
             wanted = np.unique(rows[is_overloaded]) if in_every_period else worst_first
             if unwatched := [row for row in wanted.tolist() if row not in watched]:
                 new[period] = np.array(unwatched if in_every_period else unwatched[:_NEW_ROWS])
-        if new:
-            self._watch(new)
+        self._watch(new)
         return bool(new)
 
     def _watch(self, new: dict[int, Ints]) -> None:
         """`new` has some rows of the limits for some periods."""
+        if not any(map(len, new.values())):
+            return
         n_periods, n_buses = self._fixed_mw.shape
         periods = np.repeat(list(new), [len(rows) for rows in new.values()])
         distinct, row = np.unique(np.concatenate(list(new.values())), return_inverse=True)

@@ -22,8 +22,13 @@ from tests.benchmarks.tables import print_header, print_row
 from tests.benchmarks.timing import beside, mean_seconds, on_each, timed, unit_seconds, varied_loads
 from tests.helpers import pglib_file
 
-# Case, batch size, and the target as a multiple of warm highspy.
-KERNEL = [("case5_pjm", 4096, 40), ("case118_ieee", 4096, 20), ("case300_ieee", 1024, 10), ("case1354_pegase", 512, 4)]
+# Case, batch size, and the targets for a batch and for one call, as multiples of warm highspy.
+KERNEL = [
+    ("case5_pjm", 4096, 40, 1),
+    ("case118_ieee", 4096, 20, 4),
+    ("case300_ieee", 1024, 10, 4),
+    ("case1354_pegase", 512, 4, 10),
+]
 # Environment, options, and the target in vector steps per L.
 ENVIRONMENTS = [
     ("EconomicDispatch", {}, 1000),
@@ -41,8 +46,9 @@ VECTOR_SIZE, ROUND_STEPS = 1024, 48
 
 
 def kernel():
-    print_header("Case", "Batched, µs", "Alone, µs", "Warm `highspy`, µs", "`linprog`, µs", "× `highspy`", "Target")
-    for name, count, target in KERNEL:
+    columns = "Batched, µs", "× `highspy`", "Target", "Alone, µs", "× `highspy`", "Target"
+    print_header("Case", *columns, "Warm `highspy`, µs", "`linprog`, µs")
+    for name, count, batched_target, alone_target in KERNEL:
         network = gridzoo.load_case(pglib_file(name))
         loads_mw = varied_loads(network, count)
         ours, peers = gridzoo.solve_dcopf(network, loads_mw), [warm_highspy_solver(network), linprog_solver(network)]
@@ -51,9 +57,13 @@ def kernel():
             np.testing.assert_allclose(peer(loads_mw[row]), ours.cost[row], rtol=1e-6)
         warm, cold = (functools.partial(mean_seconds, on_each(peer, loads_mw)) for peer in peers)
         batched = timed(functools.partial(gridzoo.solve_dcopf, network, loads_mw), count, warm)
-        alone = functools.partial(mean_seconds, on_each(functools.partial(gridzoo.solve_dcopf, network), loads_mw))
-        times = [f"{np.median([each() for _ in range(5)]) * 1e6:,.0f}" for each in (alone, warm, cold)]
-        print_row(name, f"{batched.seconds * 1e6:.2f}", *times, f"{batched.ratio:.0f}", target)
+        alone = timed(on_each(functools.partial(gridzoo.solve_dcopf, network), loads_mw), 1, warm)
+        print_row(
+            name,
+            *(f"{batched.seconds * 1e6:.2f}", f"{batched.ratio:.0f}", batched_target),
+            *(f"{alone.seconds * 1e6:.0f}", f"{alone.ratio:.1f}", alone_target),
+            *(f"{np.median([each() for _ in range(5)]) * 1e6:,.0f}" for each in (warm, cold)),
+        )
 
 
 def vector_seconds(envs, samples):

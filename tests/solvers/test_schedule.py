@@ -9,6 +9,7 @@ import pytest
 from gridzoo import Network, load_case, solve_dcopf, solve_schedule
 from gridzoo.grid.horizon import Horizon
 from gridzoo.grid.series import Series, Varying
+from gridzoo.solvers import over_time
 from gridzoo.solvers.problems.day import Rules, optimal_day
 from tests.helpers import CHECKS, assert_close, refused
 from tests.random_days import random_tables, refereed_cost
@@ -45,6 +46,51 @@ def test_random_days_cost_what_a_separate_program_finds(commit):
             assert discharge_cost <= weight.sum() * 25
             assert (abs(result.flow_mw) <= network.flow_max_mw + 1e-6).all()
     assert np.isfinite(costs).sum() >= 15
+
+
+@pytest.fixture
+def short_windows(monkeypatch):
+    """Windows of two periods, however little congestion there is. The list grows with each start that they give."""
+    starts = []
+    start_from = over_time.WarmProgram.start_from
+    monkeypatch.setattr(over_time, "_WINDOW_PERIODS", 2)
+    monkeypatch.setattr(over_time, "_WINDOW_VARIABLES", 0)
+    monkeypatch.setattr(over_time._Problem, "is_congested", lambda _: True)
+    monkeypatch.setattr(over_time.WarmProgram, "start_from", lambda *basis: starts.append(start_from(*basis)))
+    return starts
+
+
+def test_a_start_from_windows_changes_no_cost(short_windows):
+    for seed in range(25):
+        tables = random_tables(seed)
+        result = solve_schedule(Network.from_tables(**tables))
+        assert result.cost == pytest.approx(refereed_cost(tables, False), rel=1e-9, nan_ok=True), seed
+    assert len(short_windows) >= 10
+
+
+@pytest.mark.parametrize("cyclic", [False, True])
+def test_a_window_may_need_what_an_earlier_one_saw_no_reason_to_store(short_windows, cyclic):
+    store = {"bus": 0, "discharge_mw": 10, "energy_mwh": 10, "cyclic": cyclic}
+    result = solve_schedule(one_bus([5, 5, 5, 10, 20], [{"pmax_mw": 10, "price": 1}], storage=[store]))
+    assert result.cost == pytest.approx(45)
+    assert not short_windows
+
+
+def test_windows_that_nothing_ties_leave_the_whole_no_step_to_take(monkeypatch):
+    monkeypatch.setattr(over_time, "_WINDOW_VARIABLES", 0)
+    steps = []
+    optimum = over_time._Problem.optimum
+
+    def counting_steps(problem, answer):
+        steps.append(problem._program._highs.getInfo().simplex_iteration_count)
+        return optimum(problem, answer)
+
+    monkeypatch.setattr(over_time._Problem, "optimum", counting_steps)
+    network = load_case("case118_ieee")
+    loads_mw = np.linspace(0.95, 1.05, 60)[:, None] * network.load_mw
+    result = optimal_day(replace(Horizon.of(network, np.zeros(60, dtype=int)), load_mw=loads_mw), Rules())
+    assert steps == [0]
+    assert_close(result.lmp, solve_dcopf(network, loads_mw).lmp, 1e-4)
 
 
 def test_prices_are_the_cost_of_one_more_mwh():

@@ -23,6 +23,9 @@ _VIOLATION_TOLERANCE = 1e-9  # well under the perturbation that breaks ties
 _PIVOT_TOLERANCE = 1e-9
 _WARM_PROBLEMS = 256  # a cold start this often clears the rounding that updates gather
 
+# Enough of a `Basis` to start from: `held`, the used parts of `marginal` and `tableau`, `x` and `activity`.
+Vertex = tuple[Ints, Ints, Floats, Floats, Floats]
+
 
 class Basis(NamedTuple):
     """The engine's whole memory. A *slot* holds one constraint."""
@@ -52,8 +55,38 @@ def solve_range(
     `warm` passes the basis along, and needs one matrix for all. `dual` arrives as zeros.
     For an infeasible problem it receives the ray that proves it.
     """
-    n, n_rows = x.shape[1], dual.shape[1]
-    basis = Basis(
+    basis = new_basis(x.shape[1], dual.shape[1])
+    _solve_each(exact, perturbed, start, stop, warm, basis, np.int64(-1), status, x, dual)
+
+
+@inlined
+def solve_from(
+    start: Vertex, exact: Arrays, perturbed: Arrays, basis: Basis, status: Ints, x: Floats, dual: Floats
+) -> int:
+    """`solve_range` for one problem, from any vertex of its matrix. Returns the number of rows that `basis` then holds."""
+    held, marginal, tableau, start_x, activity = start
+    _start_cold(basis)
+    for slot in range(len(held)):
+        basis.held[slot] = held[slot]
+        basis.is_held[held[slot]] = True
+    for position in range(len(marginal)):
+        basis.marginal[position] = marginal[position]
+        basis.is_held[marginal[position]] = False
+        _copy(tableau[position], basis.tableau[position])
+    _copy(start_x, basis.x)
+    _copy(activity, basis.activity)
+    first, warm = np.int64(0), np.bool_(True)  # numba would compile it anew for constants
+    return _solve_each(exact, perturbed, first, len(status), warm, basis, len(marginal), status, x, dual)
+
+
+def cold_vertex(n: int, n_rows: int) -> Vertex:
+    """Every variable is held."""
+    return np.arange(n), np.arange(0), np.empty((0, n)), np.zeros(n), np.zeros(n_rows)
+
+
+@compiled
+def new_basis(n: int, n_rows: int) -> Basis:
+    return Basis(
         held=np.empty(n, dtype=np.int64),
         at_upper=np.empty(n, dtype=np.bool_),
         level=np.empty(n),
@@ -69,33 +102,38 @@ def solve_range(
         heap_ratio=np.empty(n),
         heap_slot=np.empty(n, dtype=np.int64),
     )
-    _solve_each(LinearProgram(*exact), LinearProgram(*perturbed), start, stop, warm, basis, status, x, dual)
+
+
+@inlined
+def _copy(source: Floats, target: Floats) -> None:
+    for index in range(len(source)):
+        target[index] = source[index]
 
 
 @in_place
 def _solve_each(
-    exact: LinearProgram,
-    perturbed: LinearProgram,
+    exact: Arrays,
+    perturbed: Arrays,
     start: int,
     stop: int,
     warm: bool,
     basis: Basis,
+    n_held_rows: int,
     status: Ints,
     x: Floats,
     dual: Floats,
-) -> None:
-    n_held_rows = -1
+) -> int:
+    """Takes and returns the number of rows that `basis` holds, or -1 if it is of no use."""
     for index in range(start, stop):
-        problem = one_problem(perturbed, index)
-        if not warm or index % _WARM_PROBLEMS == 0:
-            n_held_rows = -1
+        problem = one_problem(LinearProgram(*perturbed), index)
         while n_held_rows < 0 or not _price(problem, basis, n_held_rows):
             n_held_rows = _start_cold(basis)
         status[index], n_held_rows = _iterate(problem, basis, n_held_rows, index, dual[index])
         if status[index] == OPTIMAL:
-            _read_answer(one_problem(exact, index), basis, n_held_rows, x[index], dual[index])
-        else:
+            _read_answer(one_problem(LinearProgram(*exact), index), basis, n_held_rows, x[index], dual[index])
+        if status[index] != OPTIMAL or not warm or (index + 1) % _WARM_PROBLEMS == 0:
             n_held_rows = -1
+    return n_held_rows
 
 
 @inlined

@@ -76,6 +76,14 @@ class SparseProgram(NamedTuple):
     row_lower: Floats
     row_upper: Floats
 
+    def part(self, rows: Ints, variables: Ints, x: Floats) -> "SparseProgram":
+        """Some rows and variables, with every other variable held at its value in `x`."""
+        matrix = self.matrix[rows]
+        own = matrix[:, variables]
+        held = matrix @ x - own @ x[variables]
+        by_variable = (each[variables] for each in (self.cost, self.curvature, self.lower, self.upper, self.is_whole))
+        return SparseProgram(*by_variable, own, self.row_lower[rows] - held, self.row_upper[rows] - held)
+
 
 @compiled
 def _nudged_variables(

@@ -13,6 +13,8 @@ from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.errors import SolverError
 from gridzoo.solvers.engine.program import SparseProgram
 
+Statuses = np.ndarray  # of `highspy.HighsBasisStatus`
+BASIC = highspy.HighsBasisStatus.kBasic  # the status of a variable or a row that no bound holds
 _Status = highspy.HighsModelStatus
 _INFEASIBLE = _Status.kInfeasible, _Status.kUnboundedOrInfeasible  # every cost here is bounded below
 _SQUARE_TOLERANCE = 2e-7  # $ by which the tangents may fall short of one square: twice what HiGHS lets a row be off
@@ -113,6 +115,21 @@ class WarmProgram:
         own = np.zeros(len(self._program.row_lower))
         own[self._kept] = held[: len(self._kept)]
         return own, held
+
+    def basis(self) -> tuple[Statuses, Statuses, Statuses]:
+        """After `solve`, with no squares: of the variables, of the program's own rows, and of every row held."""
+        basis = self._highs.getBasis()
+        held = np.array(basis.row_status, dtype=object)
+        own = np.full(len(self._program.row_lower), BASIC, dtype=object)
+        own[self._kept] = held[: len(self._kept)]
+        return np.array(basis.col_status, dtype=object), own, held
+
+    def start_from(self, of_variables: Statuses, of_own_rows: Statuses, of_added_rows: Statuses) -> None:
+        """The next `solve` starts from this basis. HiGHS mends one that is singular."""
+        basis = highspy.HighsBasis()
+        basis.col_status = list(of_variables)
+        basis.row_status = [*of_own_rows[self._kept], *of_added_rows]
+        self._highs.setBasis(basis)
 
     def _answer(self, cost_bound: float) -> Answer | None:
         status = self._highs.getModelStatus()

@@ -17,6 +17,7 @@ from gridzoo.grid.one_period import left_out_of_a_period, warn_of
 from gridzoo.grid.reach import within_reach
 from gridzoo.solvers.lp import Solver
 from gridzoo.solvers.problems.dispatch import dispatch_in_angles, dispatch_surviving_units, optimal_dispatch
+from gridzoo.solvers.problems.kept_dispatch import kept_optimum
 from gridzoo.solvers.problems.results import frames_of
 
 if TYPE_CHECKING:
@@ -111,6 +112,11 @@ def solve_dcopf(
     loads_mw = network.checked_loads(load_mw)
     if available_mw is None and offer is None:
         is_batch = loads_mw.ndim == 2
+        is_one_of_many = load_mw is not None and not is_batch  # most likely, so that keeping its program pays
+        if is_one_of_many and solver == "auto" and emergency_factor is None:
+            optimum = kept_optimum(network, loads_mw)
+            if optimum is not None:
+                return DcopfResult(True, *optimum, network)
         loads_mw = loads_mw.reshape(-1, network.n_buses)
         fleet = _as_batch(_within_reach(network, loads_mw))
     else:
@@ -134,7 +140,7 @@ def solve_dcopf(
         flow_mw=best.flow_mw[problems],
         lmp=best.lmp(network)[problems],
         mu=best.mu[problems],
-        island=network.island,
+        island=network.island.copy(),
         island_price=best.energy_price[problems],
         link_mw=best.mu[problems, :0] if best.link_mw is None else best.link_mw[problems],
         network=network,

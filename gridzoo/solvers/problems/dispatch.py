@@ -11,7 +11,7 @@ from gridzoo.grid.fleet import Fleet
 from gridzoo.grid.interface import Grid, total_overload_mw
 from gridzoo.grid.limits import LineLimits, OutageLimits, Rows
 from gridzoo.grid.network import Network
-from gridzoo.solvers.constraints.injections import dc_links, running_units
+from gridzoo.solvers.constraints.injections import RunningUnits, dc_links, running_units
 from gridzoo.solvers.constraints.network import balance, line_limits
 from gridzoo.solvers.constraints.unit_loss import UnitLossLimits, unit_loss
 from gridzoo.solvers.engine.program import FEASIBILITY_TOLERANCE
@@ -120,6 +120,18 @@ def _secure_small_grids(limits: OutageLimits, fleet: Fleet, load_mw: Floats, sol
     return result.with_rows(insecure, again)
 
 
+def dispatch_model(
+    limits: LineLimits, fleet: Fleet, load_mw: Floats, watched: Rows
+) -> tuple[Model, RunningUnits, Ints | None, Ints, Ints]:
+    """The model and its blocks, in their order: the units, any links, the islands' balances and the `watched` rows."""
+    movable = used_columns(fleet.segment_mw.reshape(len(fleet.bus), -1))
+    model = Model(load_mw[:, None], limits.grid)
+    units = running_units(model, fleet, movable if len(movable) else np.zeros(1, dtype=np.int64))
+    links = limits.grid.links
+    sent = dc_links(model, links) if len(links.ids) else None
+    return model, units, sent, balance(model), line_limits(model, limits, watched)
+
+
 def _solve_watching(
     limits: LineLimits,
     fleet: Fleet,
@@ -129,13 +141,7 @@ def _solve_watching(
     losses: UnitLossLimits | None = None,
 ) -> Dispatch:
     """The optimum under the `watched` rows of the limits alone."""
-    movable = used_columns(fleet.segment_mw.reshape(len(fleet.bus), -1))
-    model = Model(load_mw[:, None], limits.grid)
-    units = running_units(model, fleet, movable if len(movable) else np.zeros(1, dtype=np.int64))
-    links = limits.grid.links
-    sent = dc_links(model, links) if len(links.ids) else None
-    islands = balance(model)
-    lines = line_limits(model, limits, watched)
+    model, units, sent, islands, lines = dispatch_model(limits, fleet, load_mw, watched)
     after_loss = None if losses is None else unit_loss(model, units, losses)
     solution = model.solve(solver)
 
@@ -152,7 +158,7 @@ def _solve_watching(
     else:
         injection_mw = total_by_group(dispatch_mw, fleet.bus, load_mw.shape[1]) - load_mw
         if link_mw is not None:
-            injection_mw += links.injection_mw(link_mw, load_mw.shape[1])
+            injection_mw += limits.grid.links.injection_mw(link_mw, load_mw.shape[1])
         flow_mw = limits.grid.flow_mw(injection_mw)
     if np.count_nonzero(solution.feasible) < len(dispatch_mw):
         infeasible = np.flatnonzero(~solution.feasible)

@@ -1,0 +1,98 @@
+"""One network's dispatch at one load after another. Its program is assembled once, with a row for every line.
+
+With F the slopes of the rows in the buses' injections, a load lowers the offsets by `F @ load`, and `lmp = F.T @ dual`.
+"""
+
+import weakref
+from functools import lru_cache
+from typing import Any, cast
+
+import numpy as np
+
+from gridzoo.core.batch import Floats, Ints
+from gridzoo.grid.limits import LineLimits, Rows
+from gridzoo.grid.network import Network
+from gridzoo.solvers.kept import KeptProgram
+from gridzoo.solvers.problems.dispatch import dispatch_model
+
+_MAX_ENTRIES = 1_000_000  # variables x rows: 8 MB
+_MAX_DENSE_ENTRIES = 200_000  # rows x buses up to which a product with F beats a sparse power flow
+_KEPT_NETWORKS = 16
+
+# The fields of a `DcopfResult`, from `cost` to `link_mw`.
+Optimum = tuple[float, Floats, Floats, Floats, Floats, Ints, Floats, Floats]
+
+
+def kept_optimum(network: Network, load_mw: Floats) -> Optimum | None:
+    """For a (buses,) load. None unless the network's program is linear and small enough, and its optimum is proved."""
+    kept = _kept(weakref.ref(network))
+    return None if kept is None else kept.optimum(load_mw)
+
+
+@lru_cache(maxsize=_KEPT_NETWORKS)
+def _kept(reference: Any) -> "_KeptDispatch | None":
+    """By a weak reference, since a network may carry a year of series, or its outage factors."""
+    network = reference()
+    n_variables = np.count_nonzero(network.fleet.segment_mw) + len(network.links.ids)
+    if network.fleet.is_curved or n_variables * max(network.n_lines, network.n_buses) > _MAX_ENTRIES:
+        return None
+    return _KeptDispatch(network)
+
+
+class _KeptDispatch:
+    def __init__(self, network: Network) -> None:
+        fleet = network.fleet
+        is_dense = network.n_lines * network.n_buses <= _MAX_DENSE_ENTRIES
+        limits = LineLimits(network) if is_dense else _LimitsByBus(network)
+        no_load_mw = np.zeros((1, network.n_buses))
+        model, units, _, islands, _ = dispatch_model(limits, fleet[None], no_load_mw, limits.all_rows())
+        program = model.program()
+        self._factors = model.price_factors() if is_dense else _sparse_factors(network)
+        self._price_factors = self._factors.T
+        self._program = KeptProgram(program, self._factors.dot(network.load_mw))
+        self._cost_at_pmin = float(fleet.cost_at_pmin.sum())
+        self._pmin_mw = fleet.pmin_mw
+        self._owner = units.segments // fleet.segment_mw.shape[1]
+        self._island = network.island
+        self._n_islands = islands.size
+
+    def optimum(self, load_mw: Floats) -> Optimum | None:
+        answer = self._program.optimum(self._factors.dot(load_mw))
+        if answer is None:
+            return None
+        cost, x, row_value, dual = answer
+        n_segments = len(self._owner)
+        n_islands = self._n_islands
+        return (
+            self._cost_at_pmin + cost,
+            self._pmin_mw + np.bincount(self._owner, x[:n_segments], len(self._pmin_mw)),
+            row_value[n_islands:],
+            self._price_factors.dot(dual),
+            0.0 - dual[n_islands:],
+            self._island.copy(),
+            dual[:n_islands],
+            x[n_segments:],
+        )
+
+
+class _LimitsByBus(LineLimits):
+    """Shift factors by a power flow for each bus, since units are far fewer than lines."""
+
+    def shift_factors(self, rows: Rows, buses: Ints) -> Floats:
+        network = cast(Network, self.grid)
+        one_mw = 1.0 * (buses.T == np.arange(network.n_buses))
+        return network.power_flow.flow_mw(one_mw)[None, :, rows]
+
+
+def _sparse_factors(network: Network) -> Any:
+    """`Model.price_factors`, with no PTDF built."""
+    from scipy.sparse.linalg import LinearOperator  # slow to import
+
+    power_flow = network.power_flow
+    n_islands = len(power_flow.reference_buses)
+    return LinearOperator(
+        (n_islands + network.n_lines, network.n_buses),
+        matvec=lambda mw: np.append(np.bincount(power_flow.island, mw), power_flow.flow_mw(mw)),
+        rmatvec=lambda dual: dual[power_flow.island] + power_flow.weighted_ptdf(dual[None, n_islands:])[0],
+        dtype=float,
+    )
