@@ -9,7 +9,7 @@ import numpy as np
 from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.compiled import compiled, in_place
 from gridzoo.solvers import lp
-from gridzoo.solvers.engine.active_set import Basis, Vertex, cold_vertex, new_basis, solve_from
+from gridzoo.solvers.engine.active_set import FIRST, Basis, Vertex, cold_vertex, new_basis, solve_from
 from gridzoo.solvers.engine.certificates import check_range
 from gridzoo.solvers.engine.program import OPTIMAL, Arrays, LinearProgram
 
@@ -22,7 +22,8 @@ class KeptProgram:
         self._n_variables, self._n_rows = exact.columns.shape[1:]
         # A batch of the exact problem and the perturbed one, since each array that enters compiled code takes time.
         pairs = zip(exact, exact.with_ties_broken(), strict=True)
-        self._both = tuple(own if own is nudged else np.concatenate([own, nudged]) for own, nudged in pairs)
+        both = LinearProgram(*(own if own is nudged else np.concatenate([own, nudged]) for own, nudged in pairs))
+        self._both = both.arrays()
 
         self._start = cold_vertex(self._n_variables, self._n_rows)
         basis = new_basis(self._n_variables, self._n_rows)
@@ -61,5 +62,5 @@ def _solve(
     exact = cost[:1], lower, upper[:1], columns, offset, row_lower[:1], row_upper[:1]
     perturbed = cost[1:], lower, upper[1:], columns, offset, row_lower[1:], row_upper[1:]
     n_held_rows = solve_from(start, exact, perturbed, basis, status, x, dual)
-    check_range(exact, np.int64(0), len(status), status, x, dual, row_value, basis.slope)
+    check_range(exact, FIRST, len(status), status, x, dual, row_value, scratch=basis.slope)
     return n_held_rows

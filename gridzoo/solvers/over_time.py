@@ -65,7 +65,8 @@ class _Problem:
         if answer is None:
             return False
         values_mw, _ = self._limits.tightest(self._flow_mw(answer))
-        return np.count_nonzero(overload_mw(self._limits.grid, values_mw) > FEASIBILITY_TOLERANCE) > len(values_mw)
+        is_overloaded = overload_mw(self._limits.grid, values_mw) > FEASIBILITY_TOLERANCE
+        return int(is_overloaded.sum()) > len(values_mw)
 
     def start_from_windows(self, model: Model, program: SparseProgram, length: int) -> None:
         """Solve each window from where the one before ended, and start from their bases and their binding limits.
@@ -87,7 +88,7 @@ class _Problem:
                 return
             x[variables] = answer.x
             of_variables[variables], of_rows[rows], held = window._program.basis()
-            binding = {}
+            binding: dict[int, Ints] = {}
             for period, watched in enumerate(window._watched, first):
                 statuses = {limit: held[place] for limit, place in watched.items() if held[place] != BASIC}
                 binding[period] = np.array(list(statuses), dtype=np.int64)

@@ -11,7 +11,7 @@ earlier basis of the same matrix is a valid start, and a batch passes its basis 
 Nothing here is trusted: `certificates` checks every answer.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,11 @@ from gridzoo.solvers.engine.program import FEASIBILITY_TOLERANCE, INFEASIBLE, OP
 _VIOLATION_TOLERANCE = 1e-9  # well under the perturbation that breaks ties
 _PIVOT_TOLERANCE = 1e-9
 _WARM_PROBLEMS = 256  # a cold start this often clears the rounding that updates gather
+
+# Arguments as NumPy scalars, since numba compiles a function anew for each of Python's own constants.
+FIRST: Any = np.int64(0)
+_NO_BASIS: Any = np.int64(-1)
+_WARM: Any = np.True_
 
 # Enough of a `Basis` to start from: `held`, the used parts of `marginal` and `tableau`, `x` and `activity`.
 Vertex = tuple[Ints, Ints, Floats, Floats, Floats]
@@ -56,14 +61,14 @@ def solve_range(
     For an infeasible problem it receives the ray that proves it.
     """
     basis = new_basis(x.shape[1], dual.shape[1])
-    _solve_each(exact, perturbed, start, stop, warm, basis, np.int64(-1), status, x, dual)
+    _solve_each(exact, perturbed, start, stop, warm, basis, _NO_BASIS, status, x, dual)
 
 
 @inlined
 def solve_from(
     start: Vertex, exact: Arrays, perturbed: Arrays, basis: Basis, status: Ints, x: Floats, dual: Floats
 ) -> int:
-    """`solve_range` for one problem, from any vertex of its matrix. Returns the number of rows that `basis` then holds."""
+    """`solve_range` for one problem, from any vertex of its matrix. Returns how many rows `basis` then holds."""
     held, marginal, tableau, start_x, activity = start
     _start_cold(basis)
     for slot in range(len(held)):
@@ -75,8 +80,7 @@ def solve_from(
         _copy(tableau[position], basis.tableau[position])
     _copy(start_x, basis.x)
     _copy(activity, basis.activity)
-    first, warm = np.int64(0), np.bool_(True)  # numba would compile it anew for constants
-    return _solve_each(exact, perturbed, first, len(status), warm, basis, len(marginal), status, x, dual)
+    return _solve_each(exact, perturbed, FIRST, len(status), _WARM, basis, len(marginal), status, x, dual)
 
 
 def cold_vertex(n: int, n_rows: int) -> Vertex:
@@ -123,7 +127,7 @@ def _solve_each(
     x: Floats,
     dual: Floats,
 ) -> int:
-    """Takes and returns the number of rows that `basis` holds, or -1 if it is of no use."""
+    """Takes and returns the number of rows that `basis` holds, or `_NO_BASIS`."""
     for index in range(start, stop):
         problem = one_problem(LinearProgram(*perturbed), index)
         while n_held_rows < 0 or not _price(problem, basis, n_held_rows):
@@ -132,7 +136,7 @@ def _solve_each(
         if status[index] == OPTIMAL:
             _read_answer(one_problem(LinearProgram(*exact), index), basis, n_held_rows, x[index], dual[index])
         if status[index] != OPTIMAL or not warm or (index + 1) % _WARM_PROBLEMS == 0:
-            n_held_rows = -1
+            n_held_rows = _NO_BASIS
     return n_held_rows
 
 

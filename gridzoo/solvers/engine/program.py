@@ -81,8 +81,10 @@ class SparseProgram(NamedTuple):
         matrix = self.matrix[rows]
         own = matrix[:, variables]
         held = matrix @ x - own @ x[variables]
-        by_variable = (each[variables] for each in (self.cost, self.curvature, self.lower, self.upper, self.is_whole))
-        return SparseProgram(*by_variable, own, self.row_lower[rows] - held, self.row_upper[rows] - held)
+        kept = {name: getattr(self, name)[variables] for name in ("cost", "curvature", "lower", "upper", "is_whole")}
+        return SparseProgram(
+            **kept, matrix=own, row_lower=self.row_lower[rows] - held, row_upper=self.row_upper[rows] - held
+        )
 
 
 @compiled

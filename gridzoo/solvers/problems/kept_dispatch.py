@@ -15,11 +15,11 @@ from gridzoo.grid.network import Network
 from gridzoo.solvers.kept import KeptProgram
 from gridzoo.solvers.problems.dispatch import dispatch_model
 
-_MAX_ENTRIES = 1_000_000  # variables x rows: 8 MB
+_MAX_ENTRIES = 1_000_000  # variables x rows, or x buses if they are more: 8 MB
 _MAX_DENSE_ENTRIES = 200_000  # rows x buses up to which a product with F beats a sparse power flow
 _KEPT_NETWORKS = 16
 
-# The fields of a `DcopfResult`, from `cost` to `link_mw`.
+# As in a `DcopfResult`: cost, dispatch_mw, flow_mw, lmp, mu, island, island_price, link_mw.
 Optimum = tuple[float, Floats, Floats, Floats, Floats, Ints, Floats, Floats]
 
 
@@ -34,7 +34,7 @@ def _kept(reference: Any) -> "_KeptDispatch | None":
     """By a weak reference, since a network may carry a year of series, or its outage factors."""
     network = reference()
     n_variables = np.count_nonzero(network.fleet.segment_mw) + len(network.links.ids)
-    if network.fleet.is_curved or n_variables * max(network.n_lines, network.n_buses) > _MAX_ENTRIES:
+    if network.fleet.is_curved or n_variables * max(_n_rows(network), network.n_buses) > _MAX_ENTRIES:
         return None
     return _KeptDispatch(network)
 
@@ -42,7 +42,7 @@ def _kept(reference: Any) -> "_KeptDispatch | None":
 class _KeptDispatch:
     def __init__(self, network: Network) -> None:
         fleet = network.fleet
-        is_dense = network.n_lines * network.n_buses <= _MAX_DENSE_ENTRIES
+        is_dense = _n_rows(network) * network.n_buses <= _MAX_DENSE_ENTRIES
         limits = LineLimits(network) if is_dense else _LimitsByBus(network)
         no_load_mw = np.zeros((1, network.n_buses))
         model, units, _, islands, _ = dispatch_model(limits, fleet[None], no_load_mw, limits.all_rows())
@@ -80,8 +80,13 @@ class _LimitsByBus(LineLimits):
 
     def shift_factors(self, rows: Rows, buses: Ints) -> Floats:
         network = cast(Network, self.grid)
-        one_mw = 1.0 * (buses.T == np.arange(network.n_buses))
+        one_mw = 1.0 * (np.arange(network.n_buses) == buses.T)
         return network.power_flow.flow_mw(one_mw)[None, :, rows]
+
+
+def _n_rows(network: Network) -> int:
+    """A balance for each island, and then the lines."""
+    return len(network.power_flow.reference_buses) + network.n_lines
 
 
 def _sparse_factors(network: Network) -> Any:
@@ -91,7 +96,7 @@ def _sparse_factors(network: Network) -> Any:
     power_flow = network.power_flow
     n_islands = len(power_flow.reference_buses)
     return LinearOperator(
-        (n_islands + network.n_lines, network.n_buses),
+        (_n_rows(network), network.n_buses),
         matvec=lambda mw: np.append(np.bincount(power_flow.island, mw), power_flow.flow_mw(mw)),
         rmatvec=lambda dual: dual[power_flow.island] + power_flow.weighted_ptdf(dual[None, n_islands:])[0],
         dtype=float,
