@@ -4,8 +4,9 @@ With F the slopes of the rows in the buses' injections, a load lowers the offset
 """
 
 import weakref
+from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -15,10 +16,14 @@ from gridzoo.grid.network import Network
 from gridzoo.solvers.kept import KeptProgram
 from gridzoo.solvers.problems.dispatch import dispatch_model
 
+if TYPE_CHECKING:
+    from gridzoo.grid.power_flow import PowerFlow
+
 _MAX_ENTRIES = 1_000_000  # variables x rows, or x buses if they are more: 8 MB
 _MAX_DENSE_ENTRIES = 200_000  # rows x buses up to which a product with F beats a sparse power flow
 _KEPT_NETWORKS = 16
 
+Product = Callable[[Floats], Floats]
 # As in a `DcopfResult`: cost, dispatch_mw, flow_mw, lmp, mu, island, island_price, link_mw.
 Optimum = tuple[float, Floats, Floats, Floats, Floats, Ints, Floats, Floats]
 
@@ -46,10 +51,8 @@ class _KeptDispatch:
         limits = LineLimits(network) if is_dense else _LimitsByBus(network)
         no_load_mw = np.zeros((1, network.n_buses))
         model, units, _, islands, _ = dispatch_model(limits, fleet[None], no_load_mw, limits.all_rows())
-        program = model.program()
-        self._factors = model.price_factors() if is_dense else _sparse_factors(network)
-        self._price_factors = self._factors.T
-        self._program = KeptProgram(program, self._factors.dot(network.load_mw))
+        self._fall_mw, self._lmp = _by_matrix(model.price_factors()) if is_dense else _by_power_flow(network.power_flow)
+        self._program = KeptProgram(model.program(), self._fall_mw(network.load_mw))
         self._cost_at_pmin = float(fleet.cost_at_pmin.sum())
         self._pmin_mw = fleet.pmin_mw
         self._owner = units.segments // fleet.segment_mw.shape[1]
@@ -57,7 +60,7 @@ class _KeptDispatch:
         self._n_islands = islands.size
 
     def optimum(self, load_mw: Floats) -> Optimum | None:
-        answer = self._program.optimum(self._factors.dot(load_mw))
+        answer = self._program.optimum(self._fall_mw(load_mw))
         if answer is None:
             return None
         cost, x, row_value, dual = answer
@@ -67,7 +70,7 @@ class _KeptDispatch:
             self._cost_at_pmin + cost,
             self._pmin_mw + np.bincount(self._owner, x[:n_segments], len(self._pmin_mw)),
             row_value[n_islands:],
-            self._price_factors.dot(dual),
+            self._lmp(dual),
             0.0 - dual[n_islands:],
             self._island.copy(),
             dual[:n_islands],
@@ -89,15 +92,14 @@ def _n_rows(network: Network) -> int:
     return len(network.power_flow.reference_buses) + network.n_lines
 
 
-def _sparse_factors(network: Network) -> Any:
-    """`Model.price_factors`, with no PTDF built."""
-    from scipy.sparse.linalg import LinearOperator  # slow to import
+def _by_matrix(factors: Floats) -> tuple[Product, Product]:
+    return factors.dot, factors.T.dot
 
-    power_flow = network.power_flow
+
+def _by_power_flow(power_flow: "PowerFlow") -> tuple[Product, Product]:
+    """The products with F and with its transpose, with no PTDF built."""
     n_islands = len(power_flow.reference_buses)
-    return LinearOperator(
-        (_n_rows(network), network.n_buses),
-        matvec=lambda mw: np.append(np.bincount(power_flow.island, mw), power_flow.flow_mw(mw)),
-        rmatvec=lambda dual: dual[power_flow.island] + power_flow.weighted_ptdf(dual[None, n_islands:])[0],
-        dtype=float,
+    return (
+        lambda mw: np.concatenate([np.bincount(power_flow.island, mw), power_flow.flow_mw(mw)]),
+        lambda dual: dual[power_flow.island] + power_flow.weighted_ptdf(dual[None, n_islands:])[0],
     )
