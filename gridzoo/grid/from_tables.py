@@ -19,6 +19,7 @@ from gridzoo.grid.table import Table
 
 _COSTS = "quadratic_cost", "price", "no_load_cost"
 _RAMPS = "ramp_up_mw", "ramp_down_mw", "start_ramp_mw", "stop_ramp_mw"
+_FLOORS = "start_floor_mw", "stop_floor_mw"
 _SWITCHING = "startup_cost", "shutdown_cost", "min_up_hours", "min_down_hours"
 _STORAGE_DEFAULTS = {
     "min_energy_mwh": 0,
@@ -35,7 +36,7 @@ COLUMNS = {
     "lines": ("from_bus", "to_bus", "reactance_pu", "rating_mw", "min_mw", "max_mw", "shift_mw", "in_service"),
     "units": (
         *("bus", "pmin_mw", "pmax_mw", "fuel", "in_service", "cost_curve", *_COSTS),
-        *(*_RAMPS, "initial_mw", "committable", *_SWITCHING, "initial_hours"),
+        *(*_RAMPS, *_FLOORS, "initial_mw", "committable", *_SWITCHING, "initial_hours"),
     ),
     "links": ("from_bus", "to_bus", "min_mw", "max_mw", "efficiency", "loss_mw", "price", "in_service"),
     "storage": ("bus", "discharge_mw", "charge_mw", "energy_mwh", "cyclic", "in_service", *_STORAGE_DEFAULTS),
@@ -103,10 +104,11 @@ def _fleet(units: Table, buses: Table, live: Bools) -> Fleet:
 
 
 def _ramps(units: Table) -> Ramps | None:
-    if not units.has_any(*_RAMPS, "initial_mw"):
+    if not units.has_any(*_RAMPS, *_FLOORS, "initial_mw"):
         return None
     limits_mw = (units.numbers(column, np.inf) for column in _RAMPS)
-    return Ramps(*limits_mw, units.numbers("initial_mw", np.nan))  # type: ignore[call-arg]
+    floors_mw = {column: units.numbers(column, -np.inf) for column in _FLOORS}
+    return Ramps(*limits_mw, units.numbers("initial_mw", np.nan), **floors_mw)  # type: ignore[call-arg]
 
 
 def _commitment(units: Table) -> Commitment | None:

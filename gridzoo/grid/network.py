@@ -84,7 +84,8 @@ class Network:
             The cost in $/h is `no_load_cost` (0) + `price` (0) x MW + `quadratic_cost` (0) x MW^2, plus any
             `cost_curve`: a list of (MW, $/h) points, convex, whose end segments go on to the limits.
             `ramp_up_mw`, `ramp_down_mw` (no limit), per hour; `initial_mw` (unknown), before the first period;
-            `start_ramp_mw`, `stop_ramp_mw` (no limit), the most in the first and the last period of a run.
+            `start_ramp_mw`, `stop_ramp_mw` (no limit), the most in the first and the last period of a run;
+            `start_floor_mw`, `stop_floor_mw` (no limit), the least in those periods.
             `startup_cost`, `shutdown_cost` (0), in $; `min_up_hours`, `min_down_hours` (0); `committable` (if it
             has any of those four); `initial_hours` (on for ever), how long it has been on or, if negative, off.
         links: `from_bus`; `to_bus`; `max_mw`; `min_mw` (-`max_mw`, or 0 if `efficiency` is not 1); `efficiency` (1);

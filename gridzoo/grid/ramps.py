@@ -17,6 +17,8 @@ class Ramps(Batch):
     start_mw: Floats  # the most in the first period of a run
     stop_mw: Floats  # the most in its last
     initial_mw: Floats  # before the first period. NaN if unknown, and the unit then begins where it likes
+    start_floor_mw: Floats | float = -np.inf  # the least in the first period of a run
+    stop_floor_mw: Floats | float = -np.inf  # the least in its last
 
     @classmethod
     def unlimited(cls, n_units: int) -> "Ramps":
@@ -27,3 +29,5 @@ class Ramps(Batch):
         is_usable = np.min(limits_mw, axis=0) >= 0
         refuse_any(~is_usable, "unit", "has a ramp limit that is not a number from 0 up", ids)
         refuse_any(np.isinf(self.initial_mw), "unit", "has an infinite initial output", ids)
+        floor_mw = np.maximum(self.start_floor_mw, self.stop_floor_mw)
+        refuse_any(~(floor_mw < np.inf), "unit", "has a floor on switching that is not a finite number", ids)

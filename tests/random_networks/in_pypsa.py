@@ -61,7 +61,7 @@ DRAWS = {
     "marginal_cost": between(0, 5),
     "Generator.marginal_cost": between(-5, 80),
     **dict.fromkeys(["ramp_limit_up", "ramp_limit_down"], between(0.15, 0.6)),
-    **dict.fromkeys(["ramp_limit_start_up", "ramp_limit_shut_down"], between(0.25, 0.45)),
+    **dict.fromkeys(["ramp_limit_start_up", "ramp_limit_shut_down"], between(0.2, 0.9)),
     **dict.fromkeys(["start_up_cost", "shut_down_cost", "stand_by_cost"], between(0, 400)),
     **dict.fromkeys(["min_up_time", "min_down_time", "up_time_before"], one_of(0, 1, 2, 3)),
     "down_time_before": one_of(0, 1, 3),
@@ -110,8 +110,8 @@ def random_network(seed):
             always += " p_min_pu"
         for attribute in (*always.split(), *drawn):
             given.setdefault(attribute, draw(kind, attribute, attribute in series.split() and rng.random() < 0.5))
-        if given.get("committable"):
-            _keep_to_what_is_modelled(given)
+        if given.get("down_time_before"):  # both at once are refused, which `FOCUSES` still meets
+            given["up_time_before"] = 0
         network.add(kind, str(len(network.components[kind].static)), **given)
 
     def ends(first=None, second=None):
@@ -165,15 +165,6 @@ def _set_unless_refused(network, kind, attribute, value):
         assert re.match(r"[A-Za-z ]+ '\d+' ", str(error)), error
         components.static = static
         components.dynamic.update(series)
-
-
-def _keep_to_what_is_modelled(unit):
-    """Avoids the two things that are refused of a committable unit. `FOCUSES` still meets them."""
-    for running, switching in (("ramp_limit_up", "ramp_limit_start_up"), ("ramp_limit_down", "ramp_limit_shut_down")):
-        if running in unit:
-            unit[switching] = min(unit.get(switching, 1), unit[running] + unit["p_min_pu"] / 2)
-    if unit.get("down_time_before"):
-        unit["up_time_before"] = 0
 
 
 def verdict(seed, folder):

@@ -25,8 +25,12 @@ def read_units(generators: Components, hours: Floats) -> tuple[pd.DataFrame, dic
     high_mw = np.maximum(*ends_mw)
     price = generators["marginal_cost"] / sign
     generators.refuse(np.isnan(price), "has no number for marginal_cost")
-    up_mw, start_mw = _ramp_limits_mw(generators, "ramp_limit_up", "ramp_limit_start_up", is_committable, low_mw)
-    down_mw, stop_mw = _ramp_limits_mw(generators, "ramp_limit_down", "ramp_limit_shut_down", is_committable, low_mw)
+    up_mw, start_mw, stop_floor_mw = _ramp_limits_mw(
+        generators, "ramp_limit_up", "ramp_limit_start_up", is_committable, low_mw
+    )
+    down_mw, stop_mw, start_floor_mw = _ramp_limits_mw(
+        generators, "ramp_limit_down", "ramp_limit_shut_down", is_committable, low_mw
+    )
     up_mw_per_hour = up_mw / hours[:, None]
     down_mw_per_hour = down_mw / hours[:, None]
 
@@ -47,6 +51,8 @@ def read_units(generators: Components, hours: Floats) -> tuple[pd.DataFrame, dic
             "ramp_down_mw": down_mw_per_hour[0],
             "start_ramp_mw": start_mw,
             "stop_ramp_mw": stop_mw,
+            "start_floor_mw": start_floor_mw,
+            "stop_floor_mw": stop_floor_mw,
             "initial_mw": np.where(has_ramps & was_on, generators["p_init"][0], np.nan),
         }
     series = {
@@ -62,22 +68,23 @@ def read_units(generators: Components, hours: Floats) -> tuple[pd.DataFrame, dic
 
 def _ramp_limits_mw(
     generators: Components, running: str, switching: str, is_committable: Bools, low_mw: Floats
-) -> tuple[Floats, Floats]:
-    """In one direction: the limit in each period, and that on switching. If one is given, the other is p_nom."""
+) -> tuple[Floats, Floats, Floats]:
+    """In one direction: the limit in each period, that on switching, and a floor on switching the other way.
+
+    If one limit is given, the other is p_nom. PyPSA's row for a rise also acts at a stop, where it holds the output
+    before it to at least (start-up limit - ramp limit). Its row for a fall does the like at a start.
+    """
     shares = np.broadcast_arrays(generators[running], generators[switching])
     is_free = np.isnan(shares).all(axis=0)
     running_mw, switching_mw = np.where(is_free, np.inf, np.nan_to_num(shares, nan=1) * generators["p_nom"])
-    # PyPSA's row for a start also acts at a stop, as a floor of (start - up) on the output before it; and the reverse.
-    floor_mw = np.where(is_free, -np.inf, switching_mw - running_mw).max(axis=0)
-    lowest_mw = low_mw.min(axis=0)
-    if running == "ramp_limit_up":
-        lowest_mw = np.fmin(lowest_mw, generators["p_init"][0])
-    generators.refuse(
-        is_committable & (floor_mw > lowest_mw + 1e-9),
-        f"has a {switching} (1 if not given) more than {running} above its least output. PyPSA then also sets a floor "
-        f"on its output when it switches, which is not modelled: lower {switching}",
+    floor_mw = np.where(is_free, -np.inf, switching_mw - running_mw)
+    lowest_mw = np.fmin(low_mw.min(axis=0), generators["p_init"][0])
+    has_floor = is_committable & (floor_mw > lowest_mw).any(axis=0)
+    return (
+        running_mw,
+        generators.constant(np.where(is_committable, switching_mw, np.inf), running),
+        generators.constant(np.where(has_floor, floor_mw, -np.inf), running),
     )
-    return running_mw, generators.constant(np.where(is_committable, switching_mw, np.inf), running)
 
 
 def _commitment(generators: Components, is_committable: Bools, hours: Floats) -> dict[str, np.ndarray]:

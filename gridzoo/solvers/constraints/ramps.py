@@ -30,6 +30,17 @@ def ramps(
     model.require(*now, *before, low=-down_mw, high=ramp_mw)
 
 
+def switching_floors(model: Model, units: CommittedUnits, start_floor_mw: Floats, stop_floor_mw: Floats) -> None:
+    """A unit gives at least so much in the first period of a run, and in the last."""
+    pmin_mw = units.plants.fleet.pmin_mw
+    after_start_mw = (start_floor_mw - pmin_mw).clip(min=0)
+    before_stop_mw = (stop_floor_mw - pmin_mw).clip(min=0)
+    if after_start_mw.any():
+        model.require((1, units.above), (-after_start_mw, units.start), low=0)
+    if before_stop_mw.any():
+        model.require((1, units.above), earlier(-before_stop_mw, units.stop, -1), low=0)
+
+
 def _ramps_with_starts_and_stops(
     model: Model, units: CommittedUnits, up_mw: Floats, down_mw: Floats, free_fall: Bools | None
 ) -> None:

@@ -10,7 +10,7 @@ from gridzoo.grid.plants import Plants
 from gridzoo.solvers.constraints.availability import availability, offers
 from gridzoo.solvers.constraints.commitment import CommittedUnits, UnitStatus, committed_units, minimum_times
 from gridzoo.solvers.constraints.injections import RunningUnits, running_units
-from gridzoo.solvers.constraints.ramps import ramps
+from gridzoo.solvers.constraints.ramps import ramps, switching_floors
 from gridzoo.solvers.model import Model
 
 _ROUNDING_MW = 1e-9
@@ -97,7 +97,10 @@ class DayUnits:
         was_on = self._was_on[own]
         always = np.ones((model.n_periods, len(own)), dtype=bool)
         least_mw = plants.fleet.pmin_mw - _ROUNDING_MW
+        start_floor_mw = np.broadcast_to(horizon.ramps.start_floor_mw, self._is_switched.shape)[own]
+        stop_floor_mw = np.broadcast_to(horizon.ramps.stop_floor_mw, self._is_switched.shape)[own]
         may_stop = always & (plants.stop_cap_mw >= least_mw)
+        may_stop[0] &= self._initial_mw[own] >= stop_floor_mw - _ROUNDING_MW
         may_stop[0] |= np.isnan(self._initial_mw[own])
         minimum_hours = np.where(was_on, commitment.min_up_hours, commitment.min_down_hours)
         status = UnitStatus(
@@ -116,6 +119,7 @@ class DayUnits:
         could_mw = plants.fleet.range_mw, plants.fleet.range_mw, plants.fleet.pmax_mw, plants.fleet.pmax_mw
         if any((limit < could).any() for limit, could in zip(limits_mw, could_mw, strict=True)):
             ramps(model, units, self._up_mw[:, own], self._down_mw[:, own])
+        switching_floors(model, units, start_floor_mw, stop_floor_mw)
         return units
 
     def _check_limits(self) -> None:
