@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gridzoo.core.batch import Bools, Floats
-from gridzoo.core.errors import InputError, unknown_name
+from gridzoo.core.batch import Bools
+from gridzoo.core.errors import InputError
 from gridzoo.grid.commitment import Commitment
 from gridzoo.grid.costs import fleet_from_costs
-from gridzoo.grid.fleet import UNLIMITED_UNIT_MW, Fleet
+from gridzoo.grid.fleet import Fleet
 from gridzoo.grid.links import Links
 from gridzoo.grid.ramps import Ramps
-from gridzoo.grid.series import QUANTITIES, Series, Varying
+from gridzoo.grid.series import Series
+from gridzoo.grid.series_tables import series_of
 from gridzoo.grid.storage import Storage
-from gridzoo.grid.table import Table
+from gridzoo.grid.table import Table, finite_limit
 
 _COSTS = "quadratic_cost", "price", "no_load_cost"
 _RAMPS = "ramp_up_mw", "ramp_down_mw", "start_ramp_mw", "stop_ramp_mw"
@@ -23,7 +24,6 @@ _FLOORS = "start_floor_mw", "stop_floor_mw"
 _SWITCHING = "startup_cost", "shutdown_cost", "min_up_hours", "min_down_hours"
 _STORAGE_DEFAULTS = {
     "min_energy_mwh": 0,
-    "initial_mwh": 0,
     "charge_efficiency": 1,
     "discharge_efficiency": 1,
     "standing_loss": 0,
@@ -39,13 +39,22 @@ COLUMNS = {
         *(*_RAMPS, *_FLOORS, "initial_mw", "committable", *_SWITCHING, "initial_hours"),
     ),
     "links": ("from_bus", "to_bus", "min_mw", "max_mw", "efficiency", "loss_mw", "price", "in_service"),
-    "storage": ("bus", "discharge_mw", "charge_mw", "energy_mwh", "cyclic", "in_service", *_STORAGE_DEFAULTS),
+    "storage": (
+        "bus",
+        "discharge_mw",
+        "charge_mw",
+        "energy_mwh",
+        "initial_mwh",
+        "cyclic",
+        "in_service",
+        *_STORAGE_DEFAULTS,
+    ),
     "periods": ("time", "hours", "weight"),
 }
 
 
 def network_fields(
-    given: Mapping[str, Any], series: Mapping[str, Any], forecasts: Mapping[str, Any]
+    given: Mapping[str, Any], series: Mapping[str, Any] | None, forecasts: Mapping[str, Any] | None
 ) -> tuple[dict[str, Any], Series | None]:
     tables = {title: Table(title, given[title], columns) for title, columns in COLUMNS.items()}
     buses, lines, units = tables["buses"], tables["lines"], tables["units"]
@@ -79,8 +88,7 @@ def network_fields(
         ramps=_ramps(units),
         commitment=_commitment(units),
     )
-    has_series = series or forecasts or len(tables["periods"])
-    return fields, _series(tables, series, forecasts) if has_series else None
+    return fields, series_of(tables, series, forecasts)
 
 
 def _fleet(units: Table, buses: Table, live: Bools) -> Fleet:
@@ -95,8 +103,8 @@ def _fleet(units: Table, buses: Table, live: Bools) -> Fleet:
     return fleet_from_costs(
         bus,
         units.flags("in_service", True) & live[bus],
-        _finite(units.numbers("pmin_mw", 0)),
-        _finite(units.numbers("pmax_mw")),
+        finite_limit(units.numbers("pmin_mw", 0)),
+        finite_limit(units.numbers("pmax_mw")),
         np.stack([units.numbers(column, 0) for column in _COSTS]),
         curves,
         units.ids,
@@ -123,9 +131,9 @@ def _links(links: Table, buses: Table, live: Bools) -> Links:
     from_bus = links.references("from_bus", buses)
     to_bus = links.references("to_bus", buses)
     works = links.flags("in_service", True) & live[from_bus] & live[to_bus]
-    max_mw = _finite(links.numbers("max_mw"))
+    max_mw = finite_limit(links.numbers("max_mw"))
     efficiency = links.numbers("efficiency", 1)
-    min_mw = _finite(links.numbers("min_mw", np.where(efficiency == 1, -max_mw, 0)))
+    min_mw = finite_limit(links.numbers("min_mw", np.where(efficiency == 1, -max_mw, 0)))
     loss_mw = links.numbers("loss_mw", 0)
     price = links.numbers("price", 0)
     return Links(links.ids, from_bus, to_bus, min_mw * works, max_mw * works, efficiency, loss_mw * works, price)
@@ -138,66 +146,8 @@ def _storage(stores: Table, buses: Table, live: Bools) -> Storage:
     columns["discharge_mw"] = stores.numbers("discharge_mw")
     columns["charge_mw"] = stores.numbers("charge_mw", columns["discharge_mw"])
     columns["energy_mwh"] = stores.numbers("energy_mwh")
-    sizes = {name: _finite(values, 1e9) * works for name, values in columns.items() if name.endswith(("_mw", "_mwh"))}
+    columns["initial_mwh"] = stores.numbers("initial_mwh", columns["min_energy_mwh"].clip(min=0))
+    sizes = {
+        name: finite_limit(values, 1e9) * works for name, values in columns.items() if name.endswith(("_mw", "_mwh"))
+    }
     return Storage(stores.ids, bus, stores.flags("cyclic", False), **columns | sizes)
-
-
-def _series(tables: Mapping[str, Table], series: Mapping[str, Any], forecasts: Mapping[str, Any]) -> Series:
-    frames = [{name: _frame(name, values) for name, values in given.items()} for given in (series, forecasts)]
-    indexes = [frame.index for each in frames for frame in each.values()]
-    if not all(index.equals(indexes[0]) for index in indexes):
-        raise InputError("all series and forecasts must have the same periods, in the same order")
-    periods = tables["periods"]
-    if periods.has_any("time"):
-        time = pd.Index(periods.cells("time"))
-    else:
-        time = indexes[0] if indexes else periods.frame.index
-    if len(time) == 0 or len(periods) not in (0, len(time)):
-        raise InputError(f"the series have {len(time)} periods, and the table of periods has {len(periods)}")
-    if isinstance(time, pd.DatetimeIndex) and time.tz is not None:
-        time = time.tz_convert(None)
-    hours = periods.numbers("hours") if periods.has_any("hours") else _hours_between(time)
-    weight = periods.numbers("weight", hours) if len(periods) else hours
-    actual, forecast = (
-        {name: _varying(name, frame, tables) for name, frame in each.items() if frame.size} for each in frames
-    )
-    return Series(time.to_numpy(), hours, weight, actual, forecast)
-
-
-def _frame(name: str, values: Any) -> pd.DataFrame:
-    if name not in QUANTITIES:
-        raise unknown_name("series", name, QUANTITIES)
-    try:
-        return pd.DataFrame(values).astype(float)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"the series {name} must be a data frame of numbers, or a dict of lists: {error}") from None
-
-
-def _hours_between(time: pd.Index) -> Floats:
-    if not isinstance(time, pd.DatetimeIndex) or len(time) == 1:
-        return np.ones(len(time))
-    steps = np.unique(np.diff(time.to_numpy()) / np.timedelta64(1, "h"))
-    if len(steps) > 1 or not steps[0] > 0:
-        raise InputError("the series' times do not rise in equal steps: give each period's hours in `periods`")
-    return steps.repeat(len(time))
-
-
-def _varying(name: str, frame: pd.DataFrame, tables: Mapping[str, Table]) -> Varying:
-    table = tables[QUANTITIES[name]]
-    elements = table.positions(frame.columns, f"the series {name}")
-    table.refuse_any(np.bincount(elements, minlength=len(table)) > 1, f"has two columns in the series {name}")
-    values = frame.to_numpy()
-    if name in ("pmin_mw", "pmax_mw", "link_min_mw", "link_max_mw"):
-        values = _finite(values)
-    is_bad = np.isnan(values) if name.startswith("ramp") else ~np.isfinite(values)
-    if is_bad.any():
-        period, column = np.argwhere(is_bad)[0]
-        raise InputError(f"the series {name} has no number for {frame.columns[column]} at {frame.index[period]}")
-    works = table.flags("in_service", True)
-    for column in {"bus", "from_bus", "to_bus"}.intersection(table.frame.columns):
-        works &= tables["buses"].flags("in_service", True)[table.references(column, tables["buses"])]
-    return Varying.of_columns(values[:, works[elements]], elements[works[elements]])
-
-
-def _finite(limit: Floats, most: float = UNLIMITED_UNIT_MW) -> Floats:
-    return np.where(np.isinf(limit), np.sign(limit) * most, limit)

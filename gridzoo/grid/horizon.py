@@ -32,6 +32,10 @@ class Horizon:
     links: Links
     storage: Storage
 
+    @property
+    def times(self) -> list[str]:
+        return [str(each) for each in (self.time.astype("datetime64[m]") if self.time.dtype.kind == "M" else self.time)]
+
     @classmethod
     def of(cls, network: Network, periods: Ints, forecast: bool = False) -> "Horizon":
         """As they are, or as they were forecast. With no series, each is an hour of the network as it stands."""

@@ -93,7 +93,7 @@ class Network:
             `efficiency` x flow - `loss_mw` at `to_bus`.
         storage: `bus`; `discharge_mw`; `charge_mw` (`discharge_mw`); `energy_mwh`; `min_energy_mwh` (0);
             `charge_efficiency`, `discharge_efficiency` (1); `standing_loss` (0), a share per hour; `inflow_mw` (0),
-            which may be spilled; `initial_mwh` (0); `cyclic` (False), to start with what it ends with;
+            which may be spilled; `initial_mwh` (its minimum); `cyclic` (False), to start with what it ends with;
             `price`, `charge_price` (0), in $/MWh discharged and charged.
         periods: `time` (the series' index, in UTC if it has a zone); `hours` (the step between times, or 1);
             `weight` (`hours`), for how many hours the period's cost counts.
@@ -104,7 +104,7 @@ class Network:
         from gridzoo.grid.from_tables import network_fields  # pandas is slow to import
 
         tables = dict(buses=buses, lines=lines, units=units, links=links, storage=storage, periods=periods)  # noqa: C408
-        given, over_time = network_fields(tables, series or {}, forecasts or {})
+        given, over_time = network_fields(tables, series, forecasts)
         network = Network(name=name, **given)
         return network if over_time is None else network.with_series(over_time)
 
@@ -156,13 +156,16 @@ class Network:
 
     def ids(self, table: str) -> np.ndarray:
         """The names of the "buses", "lines", "units", "links" or "storage"."""
-        return {
+        names = {
             "buses": self.bus_ids,
             "lines": 1 + np.arange(self.n_lines) if self.line_ids is None else self.line_ids,
             "units": 1 + np.arange(self.n_units) if self.unit_ids is None else self.unit_ids,
             "links": self.links.ids,
             "storage": self.storage.ids,
-        }[table]
+        }
+        if table not in names:
+            raise unknown_name("table", table, names)
+        return names[table]
 
     def over(self, quantity: str, periods: ArrayLike, forecast: bool = False) -> Floats:
         """(..., elements): a quantity that may vary, in periods of any shape, as it is or as it was forecast."""

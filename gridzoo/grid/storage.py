@@ -34,12 +34,14 @@ class Storage(Batch):
 
     def check(self) -> None:
         numbers = np.stack([values for values in vars(self).values() if values is not self.ids])
+        best_efficiency = np.maximum(self.charge_efficiency, self.discharge_efficiency)
         faults = {
             "has a value that is not a finite number": ~np.isfinite(numbers).all(axis=0),
             "has a negative power": np.minimum(self.charge_mw, self.discharge_mw) < 0,
             "has a minimum energy above its maximum": self.min_energy_mwh > self.energy_mwh,
             "has a negative charge efficiency": self.charge_efficiency < 0,
             "has a discharge efficiency that is not above 0": self.discharge_efficiency <= 0,
+            "has an efficiency above 1: give a share, such as 0.9": best_efficiency > 1,
             "has a standing loss outside 0 to 1": (self.standing_loss < 0) | (self.standing_loss > 1),
         }
         for fault, is_faulty in faults.items():

@@ -8,6 +8,7 @@ import pandas as pd
 
 from gridzoo.core.batch import Bools, Floats, Ints
 from gridzoo.core.errors import InputError, unknown_name
+from gridzoo.grid.fleet import UNLIMITED_UNIT_MW
 
 
 class Table:
@@ -69,6 +70,10 @@ class Table:
     def _required(self, column: str) -> pd.Series:
         self.refuse_any(self.cells(column).isna().to_numpy(), f"has no {column}")
         return self.cells(column)
+
+
+def finite_limit(limit: Floats, most: float = UNLIMITED_UNIT_MW) -> Floats:
+    return np.where(np.isinf(limit), np.sign(limit) * most, limit)
 
 
 def _labels(names: Any) -> np.ndarray:

@@ -67,13 +67,31 @@ def test_a_network_means_what_it_means_to_pypsa(grid, table, column, values, cos
     assert gridzoo.solve_dcopf(grid).cost == pytest.approx(cost)
 
 
+@pytest.mark.parametrize(
+    ("attributes", "load_mw", "coal_mw"),
+    [
+        ({"ramp_limit_up": 0.3}, [80, 0], [80, 0]),
+        ({"ramp_limit_up": 0.3}, [60, 0], [0, 0]),  # it could not stop from under 70 MW
+        ({"ramp_limit_up": 0.3, "p_init": 60}, [0, 0], [np.nan, np.nan]),
+        ({"ramp_limit_down": 0.3, "up_time_before": 0}, [60, 80], [0, 80]),  # nor start under that
+    ],
+)
+def test_a_ramp_limit_with_the_default_one_on_switching_sets_pypsas_floor(grid, attributes, load_mw, coal_mw):
+    grid.set_snapshots(range(2))
+    grid.loads_t.p_set["town"] = load_mw
+    unit = {"bus": "north", "p_nom": 100, "p_min_pu": 0.2, "marginal_cost": 10, "committable": True}
+    grid.add("Generator", "coal", **unit, **attributes, overwrite=True)
+    dispatch_mw = gridzoo.solve_schedule(grid, commit=True).to_frames()["dispatch_mw"]
+    assert dispatch_mw["coal"].tolist() == pytest.approx(coal_mw, nan_ok=True)
+
+
 def test_what_is_not_modelled_is_refused_by_name_unless_it_is_inactive(grid):
     grid.set_snapshots(range(2))
     ends = {"bus0": "north", "bus1": "south"}
     for kind, attributes, cause in [
         ("Generator", {"bus": "east", "p_nom_extendable": True}, "p_nom_extendable"),
         ("Generator", {"bus": "east", "e_sum_max": 5}, "e_sum_max"),
-        ("Generator", {"bus": "east", "p_nom": 9, "committable": True, "ramp_limit_up": 0.1}, "ramp_limit_start_up"),
+        ("Generator", {"bus": "east", "p_nom": 9, "committable": True, "ramp_limit_up": [0.1, 0.2]}, "ramp_limit_up"),
         ("Line", ends | {"x": 1, "s_nom": 9, "s_max_pu": [1, 0.5]}, "s_max_pu that varies"),
         ("Link", ends | {"bus2": "east"}, "bus2"),
         ("StorageUnit", {"bus": "east", "sign": -1}, "sign"),

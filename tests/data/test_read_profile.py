@@ -208,7 +208,8 @@ def test_stamps_that_end_a_period(middle, clock):
     ends = {"old": days.old_clock_end, "new": days.end.tz_localize(None), "offset": days.end.astype(str)}[clock]
     frame = pd.DataFrame({"time": ends, "demand_mw": days.mw})
     days.check(read_profile(frame, timezone="America/Chicago", stamps="end"))
-    days.check(read_profile(frame.rename(columns={"time": "Ending"}), None, "America/Chicago", time="Ending"))
+    for title in ("Ending", "EndTime", "IntervalEnd"):
+        days.check(read_profile(frame.rename(columns={"time": title}), None, "America/Chicago", time=title))
     with pytest.warns(DataWarning, match="read as the ends of periods"):
         days.check(read_profile(frame, timezone="America/Chicago"))
     with pytest.warns(DataWarning, match="with gaps"):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gridzoo import Network, load_case, solve_dcopf
+from gridzoo import Network, load_case, solve_dcopf, solve_schedule
 from gridzoo.core.batch import arrays_in
 from gridzoo.grid.from_tables import COLUMNS
 from gridzoo.grid.series import QUANTITIES
@@ -44,6 +44,27 @@ def test_series_override_the_tables_and_survive_a_pickle():
     assert solve_dcopf(network, period=2).cost == pytest.approx(400)
 
 
+@pytest.mark.parametrize(
+    "times",
+    [HALF_HOURS.astype(str), HALF_HOURS.astype(object), HALF_HOURS.tz_convert(None).to_period("min")],
+    ids=["text", "objects", "periods"],
+)
+def test_times_give_the_periods_their_length_however_they_are_held(times):
+    load_mw = pd.DataFrame({"south": [10, 10, 10]})
+    for given in (
+        {"series": {"load_mw": load_mw.set_axis(times)}},
+        {"series": {"load_mw": load_mw}, "periods": {"time": times}},
+        {"series": {"load_mw": load_mw}, "periods": pd.DataFrame(index=times)},
+    ):
+        result = solve_schedule(Network.from_tables(**TABLES, **given))
+        assert (result.times[0], result.cost) == ("2023-12-31T23:00", pytest.approx(1.5 * 10 * 10))
+
+
+def test_storage_begins_at_its_minimum():
+    store = {"bus": "south", "discharge_mw": 10, "energy_mwh": 100, "min_energy_mwh": 20}
+    assert_close(solve_schedule(Network.from_tables(**TABLES, storage=[store])).stored_mwh, [[20]])
+
+
 def test_a_pickle_with_only_the_first_thirteen_fields_opens():
     build, fields = load_case("case5_pjm").__reduce__()
     assert solve_dcopf(build(*fields[:13])).cost == solve_dcopf("case5_pjm").cost
@@ -71,6 +92,14 @@ def test_the_docstring_lists_every_column():
         ({"series": {"load_mw": {"south": [1, None]}}}, "no number for south at 1"),
         ({"series": {"load_mw": {"south": [1, 2]}, "price": {"gas": [1]}}}, "the same periods"),
         ({"series": {"load_mw": pd.DataFrame({"south": 1}, HALF_HOURS[[0, 2, 1]])}}, "equal steps"),
+        ({"series": {"load_mw": pd.DataFrame({"south": 1}, ["1/2/24 0:00", "1/2/24 0:15"])}}, "write 2024-01-31"),
+        (
+            {"series": {"load_mw": pd.DataFrame({"south": 1}, HALF_HOURS)}, "periods": {"time": HALF_HOURS[::-1]}},
+            "the same times",
+        ),
+        ({"series": pd.DataFrame({"south": [1]})}, "must be a dict"),
+        ({"storage": [{"bus": "north", "discharge_mw": 1, "energy_mwh": 1, "charge_efficiency": 90}]}, "above 1"),
+        ({"units": [{"bus": "north", "pmax_mw": 1, "stop_floor_mw": np.inf}]}, "floor"),
     ],
 )
 def test_bad_tables_are_refused_by_name(change, message):

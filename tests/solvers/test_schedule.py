@@ -2,8 +2,10 @@
 
 import json
 from dataclasses import replace
+from datetime import date, datetime
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from gridzoo import Network, load_case, solve_dcopf, solve_schedule
@@ -117,9 +119,27 @@ def test_a_day_of_rts_gmlc_balances_and_keeps_its_limits():
     assert result.unit_cost.sum() == pytest.approx(result.cost)
 
 
-@pytest.mark.parametrize("periods", [[1, 2], range(1, 3), slice(1, 3), np.array([False, True, True, False])])
+@pytest.mark.parametrize("periods", [[1, 2], (1, 2), range(1, 3), slice(1, 3), np.array([False, True, True, False])])
 def test_periods_picks_some(periods):
     assert solve_schedule(one_bus([1, 2, 4, 8], [{"pmax_mw": 9, "price": 1}]), periods=periods).cost == 6
+
+
+@pytest.mark.parametrize(
+    ("periods", "count"),
+    [
+        ("2030-01-02", 24),
+        (date(2030, 1, 2), 24),
+        (np.datetime64("2030-01-02"), 24),
+        (["2030-01-02", "2030-01-03"], 48),
+        (slice(date(2030, 1, 2), date(2030, 1, 3)), 48),
+        (datetime(2030, 1, 2), 1),
+        (pd.date_range("2030-01-02", periods=5, freq="h"), 5),
+    ],
+)
+def test_a_date_is_all_of_its_periods_and_a_time_is_one(periods, count):
+    load_mw = pd.Series(1, pd.date_range("2030-01-01", periods=96, freq="h"))
+    result = solve_schedule(one_bus(load_mw, [{"pmax_mw": 9}]), periods=periods)
+    assert (result.times[0], len(result.times)) == ("2030-01-02T00:00", count)
 
 
 @pytest.mark.parametrize(

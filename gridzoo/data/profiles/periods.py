@@ -20,7 +20,7 @@ _PERIODS_PER_DAY = np.array([24, 48, 96, 144, 288])
 _HOUR_24 = r"(?<![\d:+-])24(?=:00)"
 _HOUR_0 = r"(?<![\d:+-])0?0:00"
 _RANGE = r"(?<=\d:\d\d)(?: \(\w+\))?(\s*[-\u2013]\s*(?:\S+ )?\d\d?:\d\d.*)$"  # 00:00 - 01:00, less its start
-_ENDING_TITLE = r"(^|_)(end|he)(_|$)|ending"
+_ENDING_TITLE = r"(^|_)(he|(hour|hr|interval|period|time)?end(time|date|datetime)?)(_|$)|ending"
 
 
 def period_starts(columns: list[pd.Series], layout: Layout, clock: tzinfo, subject: str) -> pd.Series:

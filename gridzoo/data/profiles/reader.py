@@ -180,8 +180,8 @@ def _starts(table: Table, request: _Request, noted_zone: str | tzinfo | None, su
 def _zone(zone: str | tzinfo) -> tzinfo:
     if isinstance(zone, tzinfo):
         return zone
-    if zone not in _zone_names():
-        raise unknown_name("timezone", zone, sorted(_zone_names()))
+    if str(zone) not in _zone_names():
+        raise unknown_name("timezone", str(zone), sorted(_zone_names()))
     return ZoneInfo(zone)
 
 

@@ -128,4 +128,5 @@ class DayUnits:
         if is_empty.any():
             period, unit = np.argwhere(is_empty)[0]
             name = element("unit", unit, len(self._is_switched), horizon.network.unit_ids)
-            raise InputError(f"{name} must run at {horizon.time[period]}, when its minimum output is above its maximum")
+            time = horizon.times[period]
+            raise InputError(f"{name} must run at {time}, when its minimum output is above its maximum")

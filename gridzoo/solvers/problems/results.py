@@ -52,8 +52,7 @@ class ScheduleResult:
 
     @property
     def times(self) -> list[str]:
-        time = self.horizon.time
-        return [str(each) for each in (time.astype("datetime64[m]") if time.dtype.kind == "M" else time)]
+        return self.horizon.times
 
     @property
     def revenue(self) -> Floats:

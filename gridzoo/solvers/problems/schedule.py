@@ -1,6 +1,7 @@
 """`solve_schedule`: the kernel's public face over time."""
 
-from typing import Any
+from datetime import date
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from gridzoo.grid.limits import checked_factor
 from gridzoo.grid.network import Network
 from gridzoo.solvers.problems.day import DEFAULT_GAP, Rules, optimal_day
 from gridzoo.solvers.problems.results import ScheduleResult
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MAX_VARIABLES = 5_000_000  # periods x (cost segments, links and stores)
 MAX_SWITCHES = 100_000  # periods x committable units
@@ -31,7 +35,7 @@ def solve_schedule(
     Every unit is on, unless `commit` lets the committable ones start and stop. Their plan is then proved within `gap`
     of the best, as a share, and the prices are those with that plan fixed.
 
-    `periods` picks some: positions, a slice of positions or of times, or a date such as "2020-07-15". The network's
+    `periods` picks some: positions, a slice of positions or of times, or dates such as "2020-07-15". The network's
     initial state holds before the first of them. With `forecast`, the series are those of the day before. With an
     `emergency_factor`, flows stay within that many times their limits after the loss of any one line.
     """
@@ -56,20 +60,37 @@ def picked_periods(network: Network, periods: Any) -> Ints:
     import pandas as pd  # slow to import
 
     positions = pd.Series(every, every if network.series is None else network.series.time)
-    sample = [periods.start, periods.stop] if isinstance(periods, slice) else np.ravel(periods).tolist()
-    is_by_position = all(isinstance(each, int | np.integer | None) for each in sample)
-    is_by_position &= isinstance(periods, slice) or np.asarray(periods).dtype.kind != "M"
     try:
-        picked = np.atleast_1d((positions.iloc if is_by_position else positions.loc)[periods])
-    except (KeyError, IndexError, TypeError, ValueError):
+        picked = _picked(positions, periods)
+    except (LookupError, TypeError, ValueError):
         picked = every[:0]
-    is_cut_short = is_by_position and isinstance(periods, slice) and (periods.stop or 0) > len(every)
-    if len(picked) == 0 or is_cut_short:
+    if len(picked) == 0:
         first, last = positions.index[[0, -1]]
         raise InputError(f"{network.name} has {len(every):,} periods, from {first} to {last}, and not {periods!r:.80}")
     if (np.diff(picked) <= 0).any():
         raise InputError("periods must be in order, with none twice")
     return picked
+
+
+def _picked(positions: "pd.Series", periods: Any) -> Ints:
+    """Whole numbers and masks go by position, and all else by label. A date stands for all of its periods."""
+    if isinstance(periods, slice):
+        ends = periods.start, periods.stop
+        if not all(isinstance(end, int | np.integer | None) for end in ends):
+            return positions.loc[slice(*map(_as_label, ends), periods.step)].to_numpy()
+        if (periods.stop or 0) > len(positions):
+            raise IndexError(periods.stop)
+        return positions.iloc[periods].to_numpy()
+    wanted = np.atleast_1d(periods)
+    if wanted.dtype.kind in "iub":
+        return positions.iloc[wanted].to_numpy()
+    return np.hstack([positions.loc[_as_label(each)] for each in wanted])
+
+
+def _as_label(period: Any) -> Any:
+    """pandas takes a date for its midnight alone, unless it is text."""
+    is_date = type(period) is date or (isinstance(period, np.datetime64) and period.dtype == "datetime64[D]")
+    return str(period) if is_date or isinstance(period, str) else period
 
 
 def _check_size(network: Network, n_periods: int, commit: bool) -> None:
