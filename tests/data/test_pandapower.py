@@ -98,6 +98,22 @@ def test_a_cost_that_pandapower_would_misplace_is_refused(net):
         gridzoo.load_case(net)
 
 
+@pytest.mark.parametrize(
+    ("table", "column", "cause"),
+    [
+        ("load", "p_mw", "bus 5 has a load"),
+        ("trafo", "shift_degree", "trafo 0 has a phase shift"),
+        ("dcline", "loss_percent", "dcline 0 has a loss"),
+    ],
+)
+def test_a_missing_number_is_not_taken_for_zero(net, table, column, cause):
+    pp.create_transformer_from_parameters(net, 7, 2, 100, 230, 230, 0, 10, 0, 0)
+    pp.create_dcline(net, 7, 5, 1, 0, 0, 1, 1, max_p_mw=10)
+    net[table][column] = np.nan
+    with refused(cause):
+        gridzoo.load_case(net)
+
+
 def test_trade_without_limit_is_refused(net):
     net.ext_grid["max_p_mw"] = net.gen["min_p_mw"] = np.nan
     assert gridzoo.solve_dcopf(net).cost == pytest.approx(2700)  # the lines' ratings bound it

@@ -13,6 +13,7 @@ from gridzoo.core.errors import InputError
 from gridzoo.data.cases import matpower as mp
 from gridzoo.data.cases.limits import check_bus_count
 from gridzoo.data.cases.tools import report_cut_off_load, tool_reading
+from gridzoo.grid.checks import refuse_any
 from gridzoo.grid.fleet import UNLIMITED_UNIT_MW
 from gridzoo.grid.network import Network
 
@@ -96,11 +97,10 @@ def _buses(net: Any, ppc: dict[str, Any]) -> pd.DataFrame:
     buses["hub"] = buses.groupby("row")["hub"].transform("first")
     is_hub = buses["hub"] == buses.index
     bus = ppc["bus"][buses["row"]]
-    return buses.assign(
-        load_mw=np.where(is_hub, bus[:, mp.PD] + bus[:, mp.GS], 0),
-        is_reference=is_hub & (bus[:, mp.BUS_TYPE] == mp.REF),
-        in_service=bus[:, mp.BUS_TYPE] != mp.ISOLATED,
-    )
+    load_mw = np.where(is_hub, bus[:, mp.PD] + bus[:, mp.GS], 0)
+    in_service = bus[:, mp.BUS_TYPE] != mp.ISOLATED
+    refuse_any(in_service & np.isnan(load_mw), "bus", "has a load, a shunt or an sgen whose power is no number", ids)
+    return buses.assign(load_mw=load_mw, is_reference=is_hub & (bus[:, mp.BUS_TYPE] == mp.REF), in_service=in_service)
 
 
 def _hubs(buses: pd.DataFrame, bus_ids: pd.Series) -> np.ndarray:
@@ -132,7 +132,10 @@ def _branches(net: Any, ppc: dict[str, Any], is_closed: np.ndarray, buses: pd.Da
         "shift_mw": -np.deg2rad(branch[:, mp.SHIFT]) * ppc["baseMVA"] / reactance_pu,
         "rating_mw": np.where(is_closed[rows] & (rating_mw != 0) & (rating_mw < _NO_RATING_MW), rating_mw, np.inf),
     }
-    return pd.DataFrame(columns, [name for kind in spans for name in names[kind]])
+    table = pd.DataFrame(columns, [name for kind in spans for name in names[kind]])
+    for name in table.index[is_closed[rows] & np.isnan(branch[:, mp.SHIFT])]:
+        raise InputError(f"{name} has a phase shift that is no number to pandapower: see its shift and its tap's steps")
+    return table
 
 
 def _couplers(buses: pd.DataFrame) -> pd.DataFrame:
@@ -199,6 +202,8 @@ def _links(net: Any, buses: pd.DataFrame, dispatched: pd.DataFrame) -> list[dict
         is_curved = np.ndim(to_end["cost_curve"]) or np.ndim(from_end["cost_curve"])
         if is_curved or not np.allclose(other_costs, 0, atol=1e-6):
             raise InputError(f"{name} has a cost that is not one price for each MW")
+        if np.isnan(line.loss_percent + line.loss_mw):
+            raise InputError(f"{name} has a loss that is no number")
         sent_per_mw = 1 + line.loss_percent / 100
         loss_mw = line.loss_mw * net.sn_mva
         link["min_mw"] = max(-from_end["pmax_mw"], to_end["pmin_mw"] * sent_per_mw + loss_mw)
