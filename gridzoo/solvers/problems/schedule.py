@@ -77,7 +77,7 @@ def _picked(positions: "pd.Series", periods: Any) -> Ints:
     if isinstance(periods, slice):
         ends = periods.start, periods.stop
         if not all(isinstance(end, int | np.integer | None) for end in ends):
-            return positions.loc[slice(*map(_as_label, ends), periods.step)].to_numpy()
+            return positions.loc[_as_label(periods.start) : _as_label(periods.stop) : periods.step].to_numpy()
         if (periods.stop or 0) > len(positions):
             raise IndexError(periods.stop)
         return positions.iloc[periods].to_numpy()
