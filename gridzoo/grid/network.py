@@ -292,7 +292,11 @@ class Network:
         if load_mw is None:
             return self.load_mw
         loads_mw = checked_vectors("load_mw", load_mw, self.n_buses)
-        return loads_mw if self.bus_in_service.all() else loads_mw * self.bus_in_service
+        return loads_mw * self.bus_in_service if self._has_isolated_buses else loads_mw
+
+    @cached_property
+    def _has_isolated_buses(self) -> bool:
+        return not self.bus_in_service.all()
 
     def flow_mw(self, injection_mw: Floats) -> Floats:
         """The DC power flow for (buses,) or (batch, buses) net injections."""
