@@ -84,7 +84,8 @@ class Network:
             The cost in $/h is `no_load_cost` (0) + `price` (0) x MW + `quadratic_cost` (0) x MW^2, plus any
             `cost_curve`: a list of (MW, $/h) points, convex, whose end segments go on to the limits.
             `ramp_up_mw`, `ramp_down_mw` (no limit), per hour; `initial_mw` (unknown), before the first period;
-            `start_ramp_mw`, `stop_ramp_mw` (no limit), the most in the first and the last period of a run.
+            `start_ramp_mw`, `stop_ramp_mw` (no limit), the most in the first and the last period of a run;
+            `start_floor_mw`, `stop_floor_mw` (no limit), the least in those periods.
             `startup_cost`, `shutdown_cost` (0), in $; `min_up_hours`, `min_down_hours` (0); `committable` (if it
             has any of those four); `initial_hours` (on for ever), how long it has been on or, if negative, off.
         links: `from_bus`; `to_bus`; `max_mw`; `min_mw` (-`max_mw`, or 0 if `efficiency` is not 1); `efficiency` (1);
@@ -92,7 +93,7 @@ class Network:
             `efficiency` x flow - `loss_mw` at `to_bus`.
         storage: `bus`; `discharge_mw`; `charge_mw` (`discharge_mw`); `energy_mwh`; `min_energy_mwh` (0);
             `charge_efficiency`, `discharge_efficiency` (1); `standing_loss` (0), a share per hour; `inflow_mw` (0),
-            which may be spilled; `initial_mwh` (0); `cyclic` (False), to start with what it ends with;
+            which may be spilled; `initial_mwh` (its minimum); `cyclic` (False), to start with what it ends with;
             `price`, `charge_price` (0), in $/MWh discharged and charged.
         periods: `time` (the series' index, in UTC if it has a zone); `hours` (the step between times, or 1);
             `weight` (`hours`), for how many hours the period's cost counts.
@@ -103,7 +104,7 @@ class Network:
         from gridzoo.grid.from_tables import network_fields  # pandas is slow to import
 
         tables = dict(buses=buses, lines=lines, units=units, links=links, storage=storage, periods=periods)  # noqa: C408
-        given, over_time = network_fields(tables, series or {}, forecasts or {})
+        given, over_time = network_fields(tables, series, forecasts)
         network = Network(name=name, **given)
         return network if over_time is None else network.with_series(over_time)
 
@@ -155,13 +156,16 @@ class Network:
 
     def ids(self, table: str) -> np.ndarray:
         """The names of the "buses", "lines", "units", "links" or "storage"."""
-        return {
+        names = {
             "buses": self.bus_ids,
             "lines": 1 + np.arange(self.n_lines) if self.line_ids is None else self.line_ids,
             "units": 1 + np.arange(self.n_units) if self.unit_ids is None else self.unit_ids,
             "links": self.links.ids,
             "storage": self.storage.ids,
-        }[table]
+        }
+        if table not in names:
+            raise unknown_name("table", table, names)
+        return names[table]
 
     def over(self, quantity: str, periods: ArrayLike, forecast: bool = False) -> Floats:
         """(..., elements): a quantity that may vary, in periods of any shape, as it is or as it was forecast."""
@@ -288,7 +292,11 @@ class Network:
         if load_mw is None:
             return self.load_mw
         loads_mw = checked_vectors("load_mw", load_mw, self.n_buses)
-        return loads_mw if self.bus_in_service.all() else loads_mw * self.bus_in_service
+        return loads_mw * self.bus_in_service if self._has_isolated_buses else loads_mw
+
+    @cached_property
+    def _has_isolated_buses(self) -> bool:
+        return not self.bus_in_service.all()
 
     def flow_mw(self, injection_mw: Floats) -> Floats:
         """The DC power flow for (buses,) or (batch, buses) net injections."""

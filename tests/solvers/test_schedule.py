@@ -2,13 +2,16 @@
 
 import json
 from dataclasses import replace
+from datetime import date, datetime
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from gridzoo import Network, load_case, solve_dcopf, solve_schedule
 from gridzoo.grid.horizon import Horizon
 from gridzoo.grid.series import Series, Varying
+from gridzoo.solvers import over_time
 from gridzoo.solvers.problems.day import Rules, optimal_day
 from tests.helpers import CHECKS, assert_close, refused
 from tests.random_days import random_tables, refereed_cost
@@ -45,6 +48,51 @@ def test_random_days_cost_what_a_separate_program_finds(commit):
             assert discharge_cost <= weight.sum() * 25
             assert (abs(result.flow_mw) <= network.flow_max_mw + 1e-6).all()
     assert np.isfinite(costs).sum() >= 15
+
+
+@pytest.fixture
+def short_windows(monkeypatch):
+    """Windows of two periods, however little congestion there is. The list grows with each start that they give."""
+    starts = []
+    start_from = over_time.WarmProgram.start_from
+    monkeypatch.setattr(over_time, "_WINDOW_PERIODS", 2)
+    monkeypatch.setattr(over_time, "_WINDOW_VARIABLES", 0)
+    monkeypatch.setattr(over_time._Problem, "is_congested", lambda _: True)
+    monkeypatch.setattr(over_time.WarmProgram, "start_from", lambda *basis: starts.append(start_from(*basis)))
+    return starts
+
+
+def test_a_start_from_windows_changes_no_cost(short_windows):
+    for seed in range(25):
+        tables = random_tables(seed)
+        result = solve_schedule(Network.from_tables(**tables))
+        assert result.cost == pytest.approx(refereed_cost(tables, False), rel=1e-9, nan_ok=True), seed
+    assert len(short_windows) >= 10
+
+
+@pytest.mark.parametrize("cyclic", [False, True])
+def test_a_window_may_need_what_an_earlier_one_saw_no_reason_to_store(short_windows, cyclic):
+    store = {"bus": 0, "discharge_mw": 10, "energy_mwh": 10, "cyclic": cyclic}
+    result = solve_schedule(one_bus([5, 5, 5, 10, 20], [{"pmax_mw": 10, "price": 1}], storage=[store]))
+    assert result.cost == pytest.approx(45)
+    assert not short_windows
+
+
+def test_windows_that_nothing_ties_leave_the_whole_no_step_to_take(monkeypatch):
+    monkeypatch.setattr(over_time, "_WINDOW_VARIABLES", 0)
+    steps = []
+    optimum = over_time._Problem.optimum
+
+    def counting_steps(problem, answer):
+        steps.append(problem._program._highs.getInfo().simplex_iteration_count)
+        return optimum(problem, answer)
+
+    monkeypatch.setattr(over_time._Problem, "optimum", counting_steps)
+    network = load_case("case118_ieee")
+    loads_mw = np.linspace(0.95, 1.05, 60)[:, None] * network.load_mw
+    result = optimal_day(replace(Horizon.of(network, np.zeros(60, dtype=int)), load_mw=loads_mw), Rules())
+    assert steps == [0]
+    assert_close(result.lmp, solve_dcopf(network, loads_mw).lmp, 1e-4)
 
 
 def test_prices_are_the_cost_of_one_more_mwh():
@@ -117,9 +165,27 @@ def test_a_day_of_rts_gmlc_balances_and_keeps_its_limits():
     assert result.unit_cost.sum() == pytest.approx(result.cost)
 
 
-@pytest.mark.parametrize("periods", [[1, 2], range(1, 3), slice(1, 3), np.array([False, True, True, False])])
+@pytest.mark.parametrize("periods", [[1, 2], (1, 2), range(1, 3), slice(1, 3), np.array([False, True, True, False])])
 def test_periods_picks_some(periods):
     assert solve_schedule(one_bus([1, 2, 4, 8], [{"pmax_mw": 9, "price": 1}]), periods=periods).cost == 6
+
+
+@pytest.mark.parametrize(
+    ("periods", "count"),
+    [
+        ("2030-01-02", 24),
+        (date(2030, 1, 2), 24),
+        (np.datetime64("2030-01-02"), 24),
+        (["2030-01-02", "2030-01-03"], 48),
+        (slice(date(2030, 1, 2), date(2030, 1, 3)), 48),
+        (datetime(2030, 1, 2), 1),
+        (pd.date_range("2030-01-02", periods=5, freq="h"), 5),
+    ],
+)
+def test_a_date_is_all_of_its_periods_and_a_time_is_one(periods, count):
+    load_mw = pd.Series(1, pd.date_range("2030-01-01", periods=96, freq="h"))
+    result = solve_schedule(one_bus(load_mw, [{"pmax_mw": 9}]), periods=periods)
+    assert (result.times[0], len(result.times)) == ("2030-01-02T00:00", count)
 
 
 @pytest.mark.parametrize(
