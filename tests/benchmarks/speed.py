@@ -166,7 +166,7 @@ def market_timings(options, size):
 
     def sb3_day():
         for actions in bids:
-            sb3.step(actions.reshape(-1, 3))
+            sb3.step(actions.reshape(-1, *game.action_space.shape))
 
     return timed(batched_day, 48 * size), timed(parallel_day, 48), timed(sb3_day, 48 * size)
 
