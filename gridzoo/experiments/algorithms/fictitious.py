@@ -8,7 +8,7 @@ sometimes plays its present best response, which shows the others where its aver
 """
 
 from collections.abc import Callable
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, cast
 
 import numpy as np
 from gymnasium import spaces
@@ -54,7 +54,7 @@ class FictitiousPlay(Learner):
         tuned = config.hyperparameters
         torch.set_num_threads(config.threads)
         torch.manual_seed(config.seed)
-        self._game: Any = make_task(config.env, **config.options)
+        self._game = cast(Game[Any], make_task(config.env, **config.options))
         menus = [self._game.menu(agent, tuned.fineness) for agent in range(len(self._game.agents))]
         rng = np.random.default_rng(config.seed)
 
@@ -68,7 +68,7 @@ class FictitiousPlay(Learner):
             MixedPolicy(menu, seen[:, agent], tuned.n_bins, tuned.net_arch) for agent, menu in enumerate(menus)
         ]
         self._values = [dense_network(policy.sizes) for policy in self._policies]
-        self._networks = torch.nn.ModuleList(map(torch.nn.ModuleList, (self._policies, self._values)))
+        self._networks = torch.nn.ModuleList([torch.nn.ModuleList(self._policies), torch.nn.ModuleList(self._values)])
         self._optimiser = torch.optim.Adam([{"params": each.parameters()} for each in self._networks], fused=True)
         self._returns: list[float] = []
 
@@ -98,7 +98,7 @@ class FictitiousPlay(Learner):
             if self.steps:
                 between_updates()
             rng = np.random.default_rng(hash_to_seed((self.config.seed, self.steps)))
-            returns = 0
+            returns: Any = 0
             for move in play(self._game, self._playing(rng), self._new_episodes(rng, self.config.n_envs)):
                 self._update(move, rng)
                 self.steps += self.config.n_envs
@@ -139,7 +139,7 @@ class FictitiousPlay(Learner):
         self._optimiser.zero_grad()
         for agent, policy in enumerate(self._policies):
             tried = policy.actions(slice(None), rng.random((len(seen), 1, 1)))
-            payoffs = self._game.payoffs(move.before, move.action, agent, tried) / self._usual_reward
+            payoffs = self._game.payoffs(move.before, np.asarray(move.action), agent, tried) / self._usual_reward
             self._loss(agent, seen[:, agent], payoffs).backward()
         self._optimiser.step()
 

@@ -62,7 +62,7 @@ class _Judge:
         firms = np.arange(len(exchange.firms))
         searched, expected = self._searching(start, firms)
         planned = searched.copy()
-        planners = firms[[needs_look_ahead(exchange, firm) for firm in firms]]
+        planners = firms[[needs_look_ahead(exchange, firm) for firm in firms.tolist()]]
         if len(planners):
             plans = [best_plan(start, [bids[firm] for bids in expected], firm) for firm in planners]
             planned[planners] = self._following(start, planners, plans)

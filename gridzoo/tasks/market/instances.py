@@ -117,7 +117,7 @@ class ProfileDays(Days):
         self._starts = self._without_gaps(profile.run_starts(options.split, self._period_rows.max() + 1))
         self.load_shapes_mw = network.load_mw[None]
         self.renewable_mw = dict(zip(shares, np.nanmax(self._available_mw, axis=0).tolist(), strict=True))
-        self.varies = np.repeat([False, True], [np.count_nonzero(network.fleet.pmax_mw > 0), len(shares)])
+        self.varies = np.repeat([False, True], [int((network.fleet.pmax_mw > 0).sum()), len(shares)])
 
     def _without_gaps(self, starts: Ints) -> Ints:
         gaps_before = np.append(0, np.isnan(self._available_mw).any(axis=1).cumsum())

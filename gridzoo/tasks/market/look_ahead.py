@@ -55,7 +55,7 @@ def _beam(beam: MarketState, expected: list[Floats], firm: int) -> Floats:
     own = exchange.firms.units_of(firm)
     day = np.arange(len(beam))  # of each path
     earned = np.zeros(len(beam))
-    steps = []
+    steps: list[tuple[Ints, Floats]] = []  # where each kept path came from, and its bids
     for bids in expected:
         period = beam.trading_period()
         first_paths = np.unique(day, return_index=True)[1]

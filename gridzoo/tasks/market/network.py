@@ -28,7 +28,7 @@ def market_network(options: MarketOptions) -> Network:
     network = _playable(_case(options), options)
     fleet = network.fleet
     stress = STRESS[options.difficulty]
-    held_mw = -np.bincount(fleet.bus, np.minimum(fleet.pmax_mw, 0), network.n_buses)
+    held_mw = -np.bincount(fleet.bus, np.minimum(fleet.pmax_mw, 0), network.n_buses).astype(float)
     if not (fleet.pmax_mw > 0).any() or (network.load_mw + held_mw).sum() <= 0:
         raise InputError(f"{network.name} needs a unit that gives power, and a load, to be a market")
     network = _with_load(network, held_mw, stress.peak, options.demand_scale)

@@ -78,7 +78,7 @@ class Units(Fleet):
     def offered_segments(self, count: int) -> tuple[Floats, Floats]:
         """(units, segments) widths, and each one's mean true marginal cost. Any that is only padding has no width."""
         stores = self.is_store
-        width_mw = np.zeros((len(self), max(count, STORE_PRICES * stores.any())))
+        width_mw = np.zeros((len(self), max(count, STORE_PRICES if stores.any() else 0)))
         width_mw[~stores, :count] = self.range_mw[~stores, None] / count
         if stores.any():
             width_mw[stores, :STORE_PRICES] = self.segment_mw[stores, :STORE_PRICES]

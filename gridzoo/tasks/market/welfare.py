@@ -46,7 +46,7 @@ def planned_cost(exchange: Exchange, days: MarketDay) -> Floats:
             low_mw[:, exchange.stores] = units.pmin_mw[exchange.stores]
             high_mw[:, exchange.stores] = units.pmax_mw[exchange.stores]
             program = auction.program(level, low_mw, high_mw, offers)
-            x = _with_stores(exchange, program, width_mw, likely_rows=cleared.row_price.any(axis=0))
+            x = _with_stores(exchange, program, width_mw, likely_rows=np.asarray(cleared.row_price.any(axis=0)))
             cleared = auction.outcome(x, np.zeros(cleared.row_price.shape))
         costs.append(social_cost(exchange, auction, cleared).sum())
     return np.array(costs)
