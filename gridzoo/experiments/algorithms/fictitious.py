@@ -119,7 +119,7 @@ class FictitiousPlay(Learner):
 
     def _playing(self, rng: np.random.Generator) -> Memoryless:
         def act(state: Any) -> Floats:
-            seen = self._game.observe(state)
+            seen = np.asarray(self._game.observe(state))
             actions = []
             for agent, policy in enumerate(self._policies):
                 encoded = policy.encoded(seen[:, agent])
@@ -135,7 +135,7 @@ class FictitiousPlay(Learner):
         of_policies, of_values = self._optimiser.param_groups
         of_policies["lr"] = tuned.learning_rate * tuned.last_rate_share**self._progress
         of_values["lr"] = tuned.learning_rate * (1 - (1 - _LAST_VALUE_RATE) * self._progress)
-        seen = self._game.observe(move.before)
+        seen = np.asarray(self._game.observe(move.before))
         self._optimiser.zero_grad()
         for agent, policy in enumerate(self._policies):
             tried = policy.actions(slice(None), rng.random((len(seen), 1, 1)))
