@@ -2,6 +2,7 @@
 
 import json
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -70,9 +71,7 @@ class AnswerableTask(Task[AnyState]):
         return {}
 
     def scored(self, *parts: np.ndarray, **measures: np.ndarray) -> Info:
-        """A `Grade.result` from the rubric's parts in order, less "format", which a well-formed answer has."""
-        table, score = _weigh(np.array(parts, dtype=np.float64), tuple(self.rubric.values()))
-        return {"score": score, **dict(zip(self.rubric, table, strict=True)), **measures}
+        return scored(self.rubric, *parts, **measures)
 
     def explain(self, grade: Grade) -> str:
         """Why the first answer of a batch scored as it did."""
@@ -83,6 +82,12 @@ class AnswerableTask(Task[AnyState]):
     def final_step(self, state: AnyState, reward: Floats, grade: Grade) -> Transition[AnyState]:
         """The one step of a task that ends with its first action."""
         return Transition(state, reward, np.ones(len(reward), dtype=bool), {"cost": grade.violation}, grade.result)
+
+
+def scored(rubric: Mapping[str, float], /, *parts: np.ndarray, **measures: np.ndarray) -> Info:
+    """A `Grade.result` from the rubric's parts in order, less "format", which a well-formed answer has."""
+    table, score = _weigh(np.array(parts, dtype=np.float64), tuple(rubric.values()))
+    return {"score": score, **dict(zip(rubric, table, strict=True)), **measures}
 
 
 @compiled

@@ -79,9 +79,13 @@ class Options(Schema):
         return paths
 
     @classmethod
+    def has_slow_score(cls, options: dict[str, Any]) -> bool:
+        """Whether, under these options, a score takes a search or a long solve, and comes only with `score=True`."""
+        return "score" in cls.model_fields
+
+    @classmethod
     def with_score(cls, options: dict[str, Any], is_scored: bool = True) -> dict[str, Any]:
-        """A task whose score takes a search has the option `score`."""
-        return options | {"score": is_scored} if "score" in cls.model_fields else options
+        return options | {"score": is_scored} if cls.has_slow_score(options) else options
 
     @classmethod
     def for_training(cls, options: dict[str, Any]) -> dict[str, Any]:

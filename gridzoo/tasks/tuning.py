@@ -88,7 +88,7 @@ def _best_constant(task: Task[Any]) -> np.ndarray:
     objective = _objective(task, partial(_as_action, space.shape or ()), start)
     if not isinstance(space, spaces.Box):
         return _search_choices(objective, task.choice_counts)
-    is_quick = "reference" in task.baselines and "score" not in vars(task.options)
+    is_quick = "reference" in task.baselines and not task.options.has_slow_score(vars(task.options))
     guess = task.baselines["reference"](start).mean(axis=0) if is_quick else np.zeros(space.shape)
     return _search_box(objective, guess.ravel(), space.low.ravel(), space.high.ravel())
 

@@ -11,8 +11,9 @@ from gridzoo.core.errors import InputError, Schema, validated
 from gridzoo.core.rows import total
 from gridzoo.grid.fleet import Fleet
 from gridzoo.solvers.problems.ramping import optimal_schedule
-from gridzoo.tasks.base import Instance, Options
+from gridzoo.tasks.base import Instance
 from gridzoo.tasks.multiperiod_dispatch.dynamics import RampingDay, RampingState
+from gridzoo.tasks.multiperiod_dispatch.options import RampOptions
 from gridzoo.tasks.sampling import tiered_prices
 from gridzoo.tasks.set_points import cheapest_first, dearest_price
 from gridzoo.tasks.unit_format import Number, Offer, Unit, describe_fleet, read_fleet
@@ -23,11 +24,6 @@ _USUAL_COST_SHARE = 0.45  # an average period's cost, over that of the whole fle
 # By tier (base, mid, peak), the least and most pmin and ramp, as shares of pmax.
 _PMIN_SHARE = np.array([[0.35, 0.25, 0.00], [0.50, 0.40, 0.15]])
 _RAMP_SHARE = np.array([[0.05, 0.15, 0.50], [0.15, 0.35, 1.00]])
-
-
-class RampOptions(Options):
-    # If above 0, the agent sees future loads through forecasts with this relative standard deviation.
-    forecast_noise: float = Field(default=0.0, ge=0, le=0.5)
 
 
 class RampingUnit(Schema):

@@ -22,15 +22,15 @@ from gridzoo.tasks.base import Info, Instance, Transition, action_box
 from gridzoo.tasks.multiperiod_dispatch import instances
 from gridzoo.tasks.multiperiod_dispatch.baselines import RULE, merit_schedule, myopic, reference
 from gridzoo.tasks.multiperiod_dispatch.dynamics import RampingDay, RampingState
-from gridzoo.tasks.multiperiod_dispatch.instances import LOAD_SHAPES, MAX_UNITS, RampOptions
+from gridzoo.tasks.multiperiod_dispatch.instances import LOAD_SHAPES, MAX_UNITS
 from gridzoo.tasks.multiperiod_dispatch.observation import day_features, observe
+from gridzoo.tasks.multiperiod_dispatch.options import RampOptions
+from gridzoo.tasks.multiperiod_dispatch.rubric import COST_WEIGHT, FIRST_FAULT_PENALTY, RUBRIC
 from gridzoo.tasks.multiperiod_dispatch.visible import VISIBLE
 from gridzoo.tasks.set_points import balanced_output
 from gridzoo.tasks.visible import Part
 
 _NAMES = tuple(f"G{number + 1}" for number in range(MAX_UNITS))
-_COST_WEIGHT = 2.75  # what the score loses per unit of gap, near the optimum
-_FIRST_FAULT_PENALTY = 0.9  # what it loses by being infeasible
 
 
 class MultiperiodDispatch(AnswerableTask[RampingState]):
@@ -41,11 +41,19 @@ class MultiperiodDispatch(AnswerableTask[RampingState]):
     reward_penalty = "optional"
     visible = VISIBLE
     fault_sentences: ClassVar = AnswerableTask.fault_sentences | {"ramp": "Ramp limits are broken by {:.2f} MW in all."}
-    rubric: ClassVar = {"format": 0.10, "feasibility": 0.35, "optimality": 0.55}
+    rubric: ClassVar = RUBRIC
     baselines: ClassVar = {"myopic": myopic, "rule": RULE, "reference": reference}
     reply_baselines: ClassVar = {
         "merit-order": lambda task, state: task.grade(state, merit_schedule(state.day, keep_ramps=False)).result
     }
+
+    def __new__(cls, /, **options: Any) -> Any:
+        """With a case, it is another class, which has the same options, rubric and baselines' names."""
+        if options.get("case") is None:
+            return super().__new__(cls)
+        from gridzoo.tasks.multiperiod_dispatch.on_case.task import MultiperiodOnCase  # scipy is slow to import
+
+        return MultiperiodOnCase(**options)
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
@@ -84,10 +92,10 @@ class MultiperiodDispatch(AnswerableTask[RampingState]):
 
         extra_cost = total(day.price * (output_mw - day.merit_order(day.fleet.pmin_mw, day.fleet.pmax_mw, load_mw)))
         if self.options.penalty:
-            reward = -_COST_WEIGHT * (extra_cost + day.penalty_price * imbalance_mw) / day.usual_cost
-            reward -= _FIRST_FAULT_PENALTY * (fails > state.has_failed)
+            reward = -COST_WEIGHT * (extra_cost + day.penalty_price * imbalance_mw) / day.usual_cost
+            reward -= FIRST_FAULT_PENALTY * (fails > state.has_failed)
         else:
-            reward = -_COST_WEIGHT * extra_cost / day.usual_cost
+            reward = -COST_WEIGHT * extra_cost / day.usual_cost
 
         window = day.window(output_mw)
         has_failed = state.has_failed | fails

@@ -10,10 +10,14 @@ MINIMUM_MARGIN = 1.05  # the lightest load is at least this times the units' min
 
 def minimum_scale(pmin_mw: np.ndarray, peak_mw: float, profile: Profile) -> float:
     """The largest share of their positive minimums, in hundredths, that units can keep in the lightest `train` hour."""
-    room_mw = peak_mw * profile.demand[profile.in_split("train")].min() / MINIMUM_MARGIN
-    if pmin_mw.sum() <= room_mw:
-        return 1.0
+    return scale_for_load(pmin_mw, peak_mw * profile.demand[profile.in_split("train")].min())
+
+
+def scale_for_load(pmin_mw: np.ndarray, lightest_mw: float) -> float:
+    room_mw = lightest_mw / MINIMUM_MARGIN
     is_positive = pmin_mw > 0
+    if pmin_mw.sum() <= room_mw or not is_positive.any():
+        return 1.0
     share = (room_mw - pmin_mw[~is_positive].sum()) / pmin_mw[is_positive].sum()
     return float(np.floor(100 * share) / 100)
 

@@ -1,5 +1,6 @@
 """The idea of the grid tasks' `rule`: start at merit order, and relieve the overloads by the cheapest swaps."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -53,8 +54,7 @@ def relieve_shown_lines(seen: np.ndarray) -> Relieved:
 
 
 def relieve_network(snapshot: Snapshot, limits: LineLimits) -> Relieved:
-    """On one network, with units and lines in its order. Each look at the flows adds the tightest lines to a list."""
-    grid = snapshot.grid
+    """On one network, with units and lines in its order."""
     fleet = snapshot.fleet
     offers = fleet.in_chords(_CHORDS) if fleet.is_curved else fleet
     count, _, n_offers = offers.segment_mw.shape
@@ -62,13 +62,27 @@ def relieve_network(snapshot: Snapshot, limits: LineLimits) -> Relieved:
     taken_mw = (snapshot.merit_order_mw()[..., None] - start_mw).clip(0, offers.segment_mw).reshape(count, -1)
     spare_mw = offers.segment_mw.reshape(count, -1) - taken_mw
     price = offers.segment_price.reshape(count, -1).copy()
-    island = snapshot.unit_island[0].repeat(n_offers)
+    excess_mw = relieve_offers(
+        limits, fleet.bus[0], price, taken_mw, spare_mw, lambda: snapshot.flow_mw(offers.output_mw(taken_mw))
+    )
+    output_mw = offers.output_mw(taken_mw)
+    return Relieved(fleet.pmax_mw - output_mw, output_mw - fleet.pmin_mw, excess_mw)
 
-    watched = np.zeros((count, 0), dtype=np.int64)  # rows of `limits`
-    direction = watched_mw = np.zeros((count, 0))
+
+def relieve_offers(
+    limits: LineLimits, bus: Ints, price: Floats, taken_mw: Floats, spare_mw: Floats, flows: Callable[[], Floats]
+) -> Floats:
+    """Move power between `taken_mw` and `spare_mw`, which are (batch, units x offers). Returns the overloads left.
+
+    Each look at the present `flows` adds the tightest lines to a list.
+    """
+    grid = limits.grid
+    n_offers = price.shape[1] // len(bus)
+    island = grid.island[bus].repeat(n_offers)
+    watched = np.zeros((len(price), 0), dtype=np.int64)  # rows of `limits`
+    direction = watched_mw = np.zeros((len(price), 0))
     for look in range(_MOST_LOOKS + 1):
-        output_mw = offers.output_mw(taken_mw)
-        flow_mw, rows = limits.tightest(snapshot.flow_mw(output_mw))
+        flow_mw, rows = limits.tightest(flows())
         excess_mw = overload_mw(grid, flow_mw)
         overloaded = np.flatnonzero((excess_mw > _SLIGHT_MW).any(axis=1))
         if look == _MOST_LOOKS or not len(overloaded):
@@ -79,11 +93,11 @@ def relieve_network(snapshot: Snapshot, limits: LineLimits) -> Relieved:
         watched = np.hstack([watched, pick(rows, lines)])
         watched_mw = np.hstack([watched_mw, pick(excess_mw, lines)])
         distinct = np.unique(watched[overloaded])
-        table = limits.shift_factors(distinct, fleet.bus[:1])[0].T  # shared, as one for each episode would be too large
+        table = limits.shift_factors(distinct, bus[None])[0].T  # shared, as one for each episode would be too large
         for row in overloaded:
             factors = (direction[row, :, None] * table[distinct.searchsorted(watched[row])]).repeat(n_offers, axis=1)
             _swap(price[row], island, spare_mw[row], taken_mw[row], watched_mw[row], factors, _SLIGHT_MW)
-    return Relieved(fleet.pmax_mw - output_mw, output_mw - fleet.pmin_mw, excess_mw)
+    return excess_mw
 
 
 @compiled

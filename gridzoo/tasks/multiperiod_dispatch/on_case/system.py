@@ -1,0 +1,135 @@
+"""What all episodes on one case share: its days, and its units, stores and links as one list of controls."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gridzoo.core.batch import Floats, Ints
+from gridzoo.core.errors import InputError
+from gridzoo.core.rows import total_by_group
+from gridzoo.data.cases.loading import load_case
+from gridzoo.grid.network import Network
+from gridzoo.grid.ramps import Ramps
+from gridzoo.grid.reach import within_reach
+from gridzoo.grid.series import QUANTITIES
+from gridzoo.tasks.multiperiod_dispatch.options import RampOptions
+from gridzoo.tasks.network_days import HOURS, NetworkDays, is_renewable, with_default_ramps
+from gridzoo.tasks.set_points import fill_in_order
+from gridzoo.tasks.single_period.case_instances import STRESS
+from gridzoo.tasks.single_period.minimums import scale_for_load, with_minimums_scaled
+
+_CHORDS = 4  # flat offers that stand for each segment of a curve
+_SAMPLE_HOURS = 256
+
+
+class System:
+    """Controls are the working units, then the stores, then the links. A store's power is positive as it discharges."""
+
+    def __init__(self, options: RampOptions) -> None:
+        assert options.case is not None
+        case = load_case(options.case)
+        self.stress = STRESS[options.difficulty]
+        self.days = NetworkDays(case, options.split, options.profile, options.area, options.timezone, self.stress.peak)
+        self.knows_the_day = options.difficulty == "easy"
+        train_hours = self.days.periods(self.days.in_split("train")).ravel()
+        total_mw = _total_load_mw(self.days.network)[train_hours]
+        if total_mw.max() <= 0:
+            raise InputError(f"{case.name} has no load to serve")
+        self.minimum_scale = scale_for_load(case.fleet.pmin_mw, total_mw.min())
+        network = within_reach(with_minimums_scaled(self.days.network, self.minimum_scale))
+        self.network = network = _ready_for_any_day(network.with_limits_scaled(self.stress.line_rating))
+
+        fleet = network.fleet
+        self.unit_rows = np.union1d(fleet.working_units(), np.flatnonzero(is_renewable(network) & fleet.present))
+        self.is_renewable = is_renewable(network)[self.unit_rows]
+        self.fleet = fleet[self.unit_rows]
+        if not (self.fleet.range_mw.any() or self.is_renewable.any()):
+            raise InputError(f"{case.name} has no unit whose output can vary, so there is nothing to dispatch")
+        self.idle_cost = fleet.cost_at_pmin.sum() - self.fleet.cost_at_pmin.sum()  # $/h of the units that give nothing
+        self.bus = np.concatenate([self.fleet.bus, network.storage.bus, network.links.to_bus])
+        self.units = slice(len(self.unit_rows))
+        self.stores = slice(self.units.stop, self.units.stop + len(network.storage))
+        self.links = slice(self.stores.stop, len(self.bus))
+        self.island = network.island[self.bus]
+        self.n_islands = int(network.island.max()) + 1
+
+        offers = self.fleet.in_chords(_CHORDS) if self.fleet.is_curved else self.fleet
+        self.offer_price = offers.segment_price  # (units, offers)
+        self.offer_ends_mw = offers.pmin_mw[:, None] + offers.segment_mw.cumsum(axis=1)[:, :-1]  # the last has none
+        self._varying = {name for source in ("actual", "forecast") for name in getattr(network.series, source)}
+        self._steady = {name: self._read(name, np.array(0), False) for name in QUANTITIES}
+        sample = train_hours[np.linspace(0, len(train_hours) - 1, _SAMPLE_HOURS).astype(int)]
+        self.usual_price, self.dearest_price = self._typical_prices(sample)
+        self.optima: dict[bytes, Any] = {}  # of the latest days that were solved
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"optima": {}}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "System":
+        return self
+
+    def periods(self, day: Ints, hour: Ints) -> Ints:
+        """Past the day's end, its last hour stands in."""
+        return self.days.periods(day, np.minimum(hour, HOURS - 1))
+
+    def over(self, quantity: str, periods: Ints, forecast: bool = False) -> Floats:
+        """`Network.over` for the working units. What never varies is a read-only view of one row."""
+        if quantity in self._varying:
+            return self._read(quantity, periods, forecast and not self.knows_the_day)
+        steady = self._steady[quantity]
+        return np.broadcast_to(steady, (*periods.shape, len(steady)))
+
+    def _read(self, quantity: str, periods: Ints, forecast: bool) -> Floats:
+        values = self.network.over(quantity, periods, forecast)
+        return values.take(self.unit_rows, axis=-1) if QUANTITIES[quantity] == "units" else values
+
+    def price_rise(self, periods: Ints, forecast: bool = False) -> Floats:
+        """(..., units): by how much each unit's marginal cost is above its `fleet`'s."""
+        return self.over("price", periods, forecast) - self.fleet.linear_price
+
+    def by_island(self, by_bus: Floats) -> Floats:
+        return total_by_group(by_bus, self.network.island[None], self.n_islands)
+
+    def merit_order(self, low_mw: Floats, high_mw: Floats, rise: Floats, demand_mw: Floats) -> Floats:
+        """(batch, units): the cheapest output in a window for each island's demand, or the nearest that it allows."""
+        low = low_mw[..., None]
+        high = high_mw[..., None]
+        widths_mw = np.diff(np.concatenate([low, self.offer_ends_mw.clip(low, high), high], axis=2))
+        price = self.offer_price + (rise if "price" in self._varying else rise[:1])[..., None]
+        order = price.reshape(len(price), -1).argsort(axis=1, kind="stable").repeat(len(low) // len(price), axis=0)
+        island = np.tile(self.island[self.units], (len(low), 1))
+        return fill_in_order(order, np.array(low_mw, order="C"), widths_mw, island, demand_mw)[0]
+
+    def unit_cost(self, output_mw: Floats, rise: Floats) -> Floats:
+        """(batch,): $ for an hour of all units."""
+        return (self.fleet.unit_cost(output_mw) + rise * output_mw).sum(axis=1) + self.idle_cost
+
+    def _typical_prices(self, periods: Ints) -> tuple[float, float]:
+        """The mean cost of a MWh in merit order, and the dearest offer. Each is at least 1 $/MWh."""
+        demand_mw = self.by_island(self.over("load_mw", periods) * self.network.bus_in_service)
+        rise = self.price_rise(periods)
+        output_mw = self.merit_order(self.over("pmin_mw", periods), self.over("pmax_mw", periods), rise, demand_mw)
+        usual = abs(self.unit_cost(output_mw, rise).sum() / demand_mw.sum())
+        return max(usual, 1.0), max(abs(self.offer_price + rise[..., None]).max(), 1.0)
+
+
+def _total_load_mw(network: Network) -> Floats:
+    """(periods,), with no array by period and bus."""
+    assert network.series is not None
+    steady_mw = network.load_mw * network.bus_in_service
+    load = network.series.actual.get("load_mw")
+    if load is None:
+        return np.full(network.n_periods, steady_mw.sum())
+    weights = np.bincount(load.curve, load.scale * network.bus_in_service[load.elements], load.curves.shape[1])
+    return load.curves @ weights + np.delete(steady_mw, load.elements).sum()
+
+
+def _ready_for_any_day(network: Network) -> Network:
+    """Units begin where they like, and a cyclic store half full."""
+    network = with_default_ramps(network)
+    ramps = replace(network.ramps or Ramps.unlimited(network.n_units), initial_mw=np.full(network.n_units, np.nan))
+    stores = network.storage
+    initial_mwh = np.where(stores.is_cyclic, (stores.min_energy_mwh + stores.energy_mwh) / 2, stores.initial_mwh)
+    stores = replace(stores, initial_mwh=initial_mwh, is_cyclic=np.zeros_like(stores.is_cyclic))
+    return replace(network, ramps=ramps, storage=stores, commitment=None)
