@@ -18,3 +18,19 @@ when:
     validations: 10
   lstm:
     steps: 1_000_000
+  case:
+    steps: 3_000_000
+    n_envs: 256
+    validations: 10
+    val_episodes: 100
+    hyperparameters:
+      n_steps: 48
+      batch_size: 1024
+      n_epochs: 3
+      learning_rate: 1e-3
+      net_arch: [128, 128]
+      value_net_arch: [64, 64]
+      reward_knee: 0.1
+      reward_scale: 5
+      log_std_init: -1
+      final_log_std: -3

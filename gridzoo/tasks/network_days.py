@@ -105,10 +105,10 @@ def is_renewable(network: Network) -> Bools:
     return np.isin(np.arange(network.n_units), [] if varying is None else varying.elements)
 
 
-def with_default_ramps(network: Network) -> Network:
+def with_default_ramps(network: Network, fleet_ramp_mw: float | None = None) -> Network:
     """If no unit has a ramp limit, cheap units become slow: from 5% of their maximum an hour, to 100% for the dearest.
 
-    Renewables get no limit.
+    With `fleet_ramp_mw`, all are scaled to add up to that. Renewables get no limit.
     """
     ramps = network.ramps or Ramps.unlimited(network.n_units)
     series = network.series.actual if network.series else {}
@@ -125,6 +125,8 @@ def with_default_ramps(network: Network) -> Network:
     cheaper_share = (at_price_mw.cumsum() - at_price_mw / 2)[rank] / size_mw.sum()
     ramp_mw = np.full(network.n_units, np.inf)
     ramp_mw[is_limited] = size_mw * np.interp(cheaper_share, _CHEAPER_SHARES, _RAMP_SHARES)
+    if fleet_ramp_mw:
+        ramp_mw *= fleet_ramp_mw / ramp_mw[is_limited].sum()
     return replace(network, ramps=replace(ramps, up_mw=ramp_mw, down_mw=ramp_mw))
 
 

@@ -1,6 +1,7 @@
 """What all episodes on one case share: its days, and its units, stores and links as one list of controls."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,12 @@ from gridzoo.tasks.single_period.minimums import scale_for_load, with_minimums_s
 
 _CHORDS = 4  # flat offers that stand for each segment of a curve
 _SAMPLE_HOURS = 256
+_LINE_MARGIN_MW = 0.05
+_RARE = 0.01  # the share of days on which a forecast is further off than a rule allows for
+_NOISE_MARGIN = 1.5
+_HOUR_NOISE = {"easy": 0.0, "medium": 0.01, "hard": 0.02}  # of the true load, which no forecast holds
+# The steepest hour of the train days' net load, as a share of the default ramps of all units together.
+_STEEPEST_SHARE = {"easy": 0.25, "medium": 0.5, "hard": 0.6}
 
 
 class System:
@@ -31,13 +38,17 @@ class System:
         case = load_case(options.case)
         self.stress = STRESS[options.difficulty]
         self.days = NetworkDays(case, options.split, options.profile, options.area, options.timezone, self.stress.peak)
+        self.hour_noise = _HOUR_NOISE[options.difficulty]
         self.knows_the_day = options.difficulty == "easy"
-        train_hours = self.days.periods(self.days.in_split("train")).ravel()
-        total_mw = _total_load_mw(self.days.network)[train_hours]
-        if total_mw.max() <= 0:
+        train_hours = self.days.periods(self.days.in_split("train"))
+        network = self.days.network
+        load_mw = self._train_load_mw(forecast=False)
+        if load_mw.max() <= 0:
             raise InputError(f"{case.name} has no load to serve")
-        self.minimum_scale = scale_for_load(case.fleet.pmin_mw, total_mw.min())
-        network = within_reach(with_minimums_scaled(self.days.network, self.minimum_scale))
+        net_load_mw = (load_mw - _renewables_mw(network)[train_hours]).clip(min=0)
+        self.minimum_scale = scale_for_load(case.fleet.pmin_mw, load_mw.min())
+        network = within_reach(with_minimums_scaled(network, self.minimum_scale))
+        network = with_default_ramps(network, abs(np.diff(net_load_mw)).max() / _STEEPEST_SHARE[options.difficulty])
         self.network = network = _ready_for_any_day(network.with_limits_scaled(self.stress.line_rating))
 
         fleet = network.fleet
@@ -59,7 +70,7 @@ class System:
         self.offer_ends_mw = offers.pmin_mw[:, None] + offers.segment_mw.cumsum(axis=1)[:, :-1]  # the last has none
         self._varying = {name for source in ("actual", "forecast") for name in getattr(network.series, source)}
         self._steady = {name: self._read(name, np.array(0), False) for name in QUANTITIES}
-        sample = train_hours[np.linspace(0, len(train_hours) - 1, _SAMPLE_HOURS).astype(int)]
+        sample = train_hours.flat[np.linspace(0, train_hours.size - 1, _SAMPLE_HOURS).astype(int)]
         self.usual_price, self.dearest_price = self._typical_prices(sample)
         self.optima: dict[bytes, Any] = {}  # of the latest days that were solved
 
@@ -68,6 +79,30 @@ class System:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "System":
         return self
+
+    @cached_property
+    def cautious_network(self) -> Network:
+        """With limits that a rule can aim at, and miss by a little."""
+        network = self.network
+        margin_mw = np.minimum(_LINE_MARGIN_MW, (network.flow_max_mw - network.flow_min_mw) / 2)
+        return replace(network, flow_min_mw=network.flow_min_mw + margin_mw, flow_max_mw=network.flow_max_mw - margin_mw)
+
+    @cached_property
+    def load_surprises(self) -> Floats:
+        """(2, hour, hours ahead): how low and how high the load then has come out on train days, with its noise.
+
+        It is a share of what was expected in that hour, from the forecast and its error so far.
+        """
+        true_mw = self._train_load_mw(forecast=False)
+        forecast_mw = self._train_load_mw(forecast=not self.knows_the_day)
+        then = np.minimum(np.arange(HOURS)[:, None] + np.arange(HOURS), HOURS - 1)
+        expected_mw = forecast_mw[:, then] + (true_mw - forecast_mw)[..., None]
+        shares = np.quantile(true_mw[:, then] / np.maximum(expected_mw, 1e-9), [_RARE, 1 - _RARE], axis=0)
+        return shares + _NOISE_MARGIN * self.hour_noise * np.array([-1, 1])[:, None, None]
+
+    def _train_load_mw(self, forecast: bool) -> Floats:
+        """(days, hours), in all."""
+        return np.array([self.days.load_mw(day, forecast=forecast).sum(axis=1) for day in self.days.in_split("train")])
 
     def periods(self, day: Ints, hour: Ints) -> Ints:
         """Past the day's end, its last hour stands in."""
@@ -114,20 +149,16 @@ class System:
         return max(usual, 1.0), max(abs(self.offer_price + rise[..., None]).max(), 1.0)
 
 
-def _total_load_mw(network: Network) -> Floats:
-    """(periods,), with no array by period and bus."""
-    assert network.series is not None
-    steady_mw = network.load_mw * network.bus_in_service
-    load = network.series.actual.get("load_mw")
-    if load is None:
-        return np.full(network.n_periods, steady_mw.sum())
-    weights = np.bincount(load.curve, load.scale * network.bus_in_service[load.elements], load.curves.shape[1])
-    return load.curves @ weights + np.delete(steady_mw, load.elements).sum()
+def _renewables_mw(network: Network) -> Floats:
+    """(periods,): what they can all give."""
+    most = network.series.actual.get("pmax_mw") if network.series else None
+    if most is None:
+        return np.zeros(network.n_periods)
+    return most.curves @ np.bincount(most.curve, most.scale, most.curves.shape[1])
 
 
 def _ready_for_any_day(network: Network) -> Network:
     """Units begin where they like, and a cyclic store half full."""
-    network = with_default_ramps(network)
     ramps = replace(network.ramps or Ramps.unlimited(network.n_units), initial_mw=np.full(network.n_units, np.nan))
     stores = network.storage
     initial_mwh = np.where(stores.is_cyclic, (stores.min_energy_mwh + stores.energy_mwh) / 2, stores.initial_mwh)

@@ -23,7 +23,6 @@ from gridzoo.tasks.multiperiod_dispatch.rubric import COST_WEIGHT, FIRST_FAULT_P
 from gridzoo.tasks.network_days import HOURS
 from gridzoo.tasks.single_period.minimums import minimum_notes
 
-_HOUR_NOISE = {"easy": 0.0, "medium": 0.01, "hard": 0.02}  # of the true load, which no forecast holds
 _DECIMALS = 4
 
 
@@ -56,7 +55,7 @@ class MultiperiodOnCase(Task[CaseState]):
         system = self.system
         number = system.days.draw(draws)
         bus_scale = near_one(system.stress.bus_noise, system.network.n_buses)
-        day = CaseDay.of(system, number, bus_scale, near_one(_HOUR_NOISE[self.options.difficulty], HOURS))
+        day = CaseDay.of(system, number, bus_scale, near_one(system.hour_noise, HOURS))
         return day, {"a feasible schedule exists": ~np.isnan(optimal_cost(day))} if self.options.score else {}
 
     def features(self, state: CaseState) -> Floats:
