@@ -43,7 +43,13 @@ class TrialDispatch:
 
     def __init__(self, graph: Graph, columns: Columns, factors: Tensor) -> None:
         self._factors = factors
-        self._range = column(graph, columns, "unit_pmax_mw") - column(graph, columns, "unit_pmin_mw")
+        ends = (
+            ("low", "high") if "unit_low_mw" in columns else ("pmin", "pmax")
+        )  # under ramps, an action spans a window
+        low, high = (column(graph, columns, f"unit_{end}_mw") for end in ends)
+        self._range = high - low
+        if "unit_link_efficiency" in columns:  # a link takes no part in the balance
+            self._range = self._range * (column(graph, columns, "unit_link_efficiency") == 0)
         self._merit_share = column(graph, columns, "unit_merit_share")
         self._merit_flow = column(graph, columns, "line_merit_flow_mw")
         self._limits = [column(graph, columns, f"line_flow_{end}_mw") for end in ("min", "max")]

@@ -7,6 +7,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from gridzoo.plots import commitment, dispatch, emergency, market
+from gridzoo.plots.multiperiod_on_case import multiperiod_on_case
 from gridzoo.tasks.base import Task
 from gridzoo.tasks.economic_dispatch import EconomicDispatch
 from gridzoo.tasks.emergency_ops import EmergencyOps
@@ -14,6 +15,7 @@ from gridzoo.tasks.episode import Episode
 from gridzoo.tasks.market.bidding import GenCoBidding
 from gridzoo.tasks.market.task import GenCoMarket
 from gridzoo.tasks.multiperiod_dispatch import MultiperiodDispatch
+from gridzoo.tasks.multiperiod_dispatch.on_case.task import MultiperiodOnCase
 from gridzoo.tasks.nodal_pricing import NodalPricing
 from gridzoo.tasks.single_period.task import GridDispatch
 from gridzoo.tasks.unit_commitment import UnitCommitment
@@ -24,6 +26,7 @@ _PICTURES: dict[type, Picture] = {
     EconomicDispatch: dispatch.economic_dispatch,
     GridDispatch: dispatch.grid_dispatch,
     MultiperiodDispatch: dispatch.multiperiod_dispatch,
+    MultiperiodOnCase: multiperiod_on_case,
     NodalPricing: dispatch.nodal_pricing,
     UnitCommitment: commitment.unit_commitment,
     EmergencyOps: emergency.emergency_ops,

@@ -18,7 +18,7 @@ _LINEAR_UP_TO = 2.0  # past it, a value bends smoothly towards the limit, so tha
 _BASE_HOURS = 12.0
 _BASE_COUNT = 4.0
 _BASES = {"grid_base_mw": 100.0, "grid_base_price": 30.0}  # each is shown as the logarithm of its ratio to this
-_ENDS = {"line_buses": ("line_from_bus", "line_to_bus"), "unit_bus": ("unit_bus",)}
+_ENDS = {"line_buses": ("line_from_bus", "line_to_bus"), **{name: (name,) for name in ("unit_bus", "unit_from_bus")}}
 
 
 class _Shown(NamedTuple):
@@ -114,6 +114,7 @@ class GraphView(_View):
         for quantity in self._shown:
             self.columns[quantity.name] = slice(n_columns[quantity.part], n_columns[quantity.part] + quantity.width)
             n_columns[quantity.part] += quantity.width
+        self._ends = {key: names for key, names in _ENDS.items() if names[0] in samples[0]}
         self.space = spaces.Dict(dict(self._spaces(n_columns)))
 
     def _spaces(self, n_columns: dict[Part, int]) -> Iterator[tuple[str, spaces.Space[Any]]]:
@@ -124,7 +125,8 @@ class GraphView(_View):
             yield f"{part}_mask", spaces.MultiBinary(self.sizes[part])
         last_bus = max(self.sizes["bus"] - 1, 1)
         yield "line_buses", spaces.Box(0, last_bus, (2, self.sizes["line"]), np.int32)
-        yield "unit_bus", spaces.Box(0, last_bus, (self.sizes["unit"],), np.int32)
+        for key in sorted(self._ends.keys() - {"line_buses"}):
+            yield key, spaces.Box(0, last_bus, (self.sizes["unit"],), np.int32)
 
     def observe(self, visible: Arrays, n_rows: int) -> Arrays:
         scaled = _Scaled(visible, n_rows, self.sizes)
@@ -135,7 +137,7 @@ class GraphView(_View):
             scaled.write(quantity, table, self.columns[quantity.name].start)
         for part in ("bus", "line", "unit"):
             graph[f"{part}_mask"][:, : scaled.present[part].shape[1]] = scaled.present[part]
-        for key, names in _ENDS.items():
+        for key, names in self._ends.items():
             for end, name in enumerate(names):
                 buses = scaled.arrays[name]
                 graph[key].reshape(n_rows, len(names), -1)[:, end, : buses.shape[1]] = buses

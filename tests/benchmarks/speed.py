@@ -32,6 +32,8 @@ ENVIRONMENTS = [
     ("N1Security", {}, 50),
     ("NodalPricing", {}, 50),
     ("MultiperiodDispatch", {}, 100),
+    ("MultiperiodDispatch", {"case": "case118_ieee"}, 30),
+    ("MultiperiodDispatch", {"case": "rts_gmlc"}, 30),
     ("UnitCommitment", {}, 100),
     ("EmergencyOps", {}, 100),
     ("EmergencyOps", {"case": "case118_ieee"}, 15),

@@ -1,6 +1,5 @@
 """Stated limits."""
 
-
 import gymnasium
 import numpy as np
 import pytest

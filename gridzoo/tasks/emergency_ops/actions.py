@@ -4,7 +4,6 @@ Each kind of order has a few places, which go to the units, zones or lines that 
 every grid. Ranks and MW levels come from next hour's demand and the shift factors of the most loaded lines.
 """
 
-
 import numpy as np
 
 from gridzoo.core.compiled import compiled, in_place, inlined

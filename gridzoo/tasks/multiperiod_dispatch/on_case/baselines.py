@@ -16,5 +16,7 @@ def myopic(state: CaseState) -> Floats:
 def reference(state: CaseState) -> Floats:
     """On a day that no schedule can serve, it plays as the rule does."""
     hours = np.minimum(state.hour, HOURS - 1)
-    action = state.action_for(np.stack([day.power_mw[hour] for day, hour in zip(optima(state.day), hours, strict=True)]))
+    action = state.action_for(
+        np.stack([day.power_mw[hour] for day, hour in zip(optima(state.day), hours, strict=True)])
+    )
     return np.where(np.isnan(action), rule(state), action) if np.isnan(action).any() else action

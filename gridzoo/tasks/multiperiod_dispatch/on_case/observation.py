@@ -10,7 +10,7 @@ from gridzoo.tasks.multiperiod_dispatch.on_case.system import System
 from gridzoo.tasks.network_days import HOURS
 from gridzoo.tasks.observation import Features
 
-HOURS_AHEAD = (1, 3, 6)
+HOURS_AHEAD = (1, 3, 6, 11)
 _QUIET_LOADING = 0.8  # a line below it shows 0, so that hundreds of idle ones add no noise
 _LOADING_GAIN = 5.0
 _SWING_GAIN = 5.0

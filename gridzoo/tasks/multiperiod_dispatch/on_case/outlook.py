@@ -9,7 +9,7 @@ from gridzoo.core.rows import pick
 from gridzoo.tasks.multiperiod_dispatch.on_case.dynamics import CaseState
 from gridzoo.tasks.network_days import HOURS
 
-AHEAD = np.arange(1, 7)  # the coming hours whose forecasts are shown by bus and by unit
+AHEAD = np.array([1, 2, 3, 4, 6, 8, 11])  # the coming hours whose forecasts are shown by bus and by unit
 
 
 class Outlook:
@@ -18,7 +18,8 @@ class Outlook:
     def __init__(self, state: CaseState) -> None:
         self.state = state
         self.system = state.system
-        self.is_today = state.hour[:, None] + AHEAD < HOURS  # (batch, ahead)
+        self.lead_hours = np.minimum(AHEAD, (HOURS - 1 - state.hour).clip(min=0)[:, None])  # none passes the last hour
+        self.is_new = np.diff(self.lead_hours, prepend=0) > 0  # (batch, ahead): and so some repeat it
         self._periods = self.system.periods(state.day.number[:, None], state.hour[:, None] + np.append(0, AHEAD))
 
     def now(self, quantity: str) -> Floats:
@@ -72,10 +73,10 @@ class Outlook:
         system = self.system
         least_mw, most_mw = self.coming_limits_mw
         ramps = []
-        for hour in np.subtract(hours_ahead, 1):
+        for hour in AHEAD.searchsorted(hours_ahead):
             demand_mw = self.coming_demand_mw[:, hour].copy()
             merit_mw = system.merit_order(least_mw[:, hour], most_mw[:, hour], self.coming_rise[:, hour], demand_mw)
-            change_mw = (merit_mw - self.myopic_mw[:, system.units]) * self.is_today[:, hour, None]
+            change_mw = (merit_mw - self.myopic_mw[:, system.units]) * (self.lead_hours[:, hour, None] > 0)
             ramp_mw = np.where(change_mw > 0, self.now("ramp_up_mw"), self.now("ramp_down_mw"))
             ramps.append(change_mw / np.maximum(ramp_mw, 1e-3))
         return np.stack(ramps, axis=2)

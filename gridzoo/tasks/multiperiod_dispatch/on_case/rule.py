@@ -1,4 +1,4 @@
-"""The rule: clear each hour's offers at prices that count the coming hours. Its numbers were chosen on `val`."""
+"""The rule: clear each hour's offers at prices that count the coming hours."""
 
 import numpy as np
 
@@ -7,13 +7,14 @@ from gridzoo.core.rows import pick
 from gridzoo.tasks.answerable import VIOLATION_PRICE
 from gridzoo.tasks.multiperiod_dispatch.on_case.dynamics import CaseState
 from gridzoo.tasks.multiperiod_dispatch.on_case.offers import Cleared, Offers, marginal_cost, middles
-from gridzoo.tasks.multiperiod_dispatch.on_case.outlook import AHEAD, Outlook
+from gridzoo.tasks.multiperiod_dispatch.on_case.outlook import Outlook
 from gridzoo.tasks.network_days import HOURS
 
 _SLICES = 8  # of a unit's window, each with a price of its own
 _TRUST = 0.5  # the share of a guessed profit that counts
 _ATTEMPTS = 2  # each checks the coming hours from where the last one would leave the units
 _LINK_STEPS = (1 / 2, 1 / 4, 1 / 8)  # of its range
+
 
 def rule(state: CaseState) -> Floats:
     seen = Outlook(state)
@@ -25,10 +26,10 @@ def rule(state: CaseState) -> Floats:
     offers = Offers.within(system, *window, system.price_rise(state.periods), stored_value, _SLICES)
     best = offers.cleared(load_mw)
     for attempt in range(_ATTEMPTS):
-        for column in np.flatnonzero(seen.is_today.any(axis=0)):
+        for column in np.flatnonzero(seen.is_new.any(axis=0)):
             later = _ComingHour(seen, column, best, load_mw - state.load_mw)
             extra = later.danger() - (later.profit() if attempt == 0 else 0.0)
-            offers.price[:, system.units] += extra * seen.is_today[:, column, None, None]
+            offers.price[:, system.units] += extra * seen.is_new[:, column, None, None]
         best = offers.cleared(load_mw)
     return state.action_for(np.hstack([best.power_mw, link_mw]))
 
@@ -42,9 +43,10 @@ class _ComingHour:
         self._least_mw, self._most_mw = (limit_mw[:, column] for limit_mw in seen.coming_limits_mw)
         self._rise = seen.coming_rise[:, column]
         self._load_mw = seen.coming_load_mw[:, column] + taken_by_links_mw
-        self._up_mw = AHEAD[column] * seen.now("ramp_up_mw")
-        self._down_mw = AHEAD[column] * seen.now("ramp_down_mw")
-        self._load_scales = system.load_surprises[:, np.minimum(seen.state.hour, HOURS - 1), AHEAD[column], None]
+        lead_hours = np.maximum(seen.lead_hours[:, column], 1)
+        self._up_mw = lead_hours[:, None] * seen.now("ramp_up_mw")
+        self._down_mw = lead_hours[:, None] * seen.now("ramp_down_mw")
+        self._load_scales = system.load_surprises[:, np.minimum(seen.state.hour, HOURS - 1), lead_hours, None]
         self._output_mw = now.power_mw[:, system.units]
         self._edges_mw = now.offers.edges_mw[:, system.units]
 

@@ -85,7 +85,9 @@ class System:
         """With limits that a rule can aim at, and miss by a little."""
         network = self.network
         margin_mw = np.minimum(_LINE_MARGIN_MW, (network.flow_max_mw - network.flow_min_mw) / 2)
-        return replace(network, flow_min_mw=network.flow_min_mw + margin_mw, flow_max_mw=network.flow_max_mw - margin_mw)
+        return replace(
+            network, flow_min_mw=network.flow_min_mw + margin_mw, flow_max_mw=network.flow_max_mw - margin_mw
+        )
 
     @cached_property
     def load_surprises(self) -> Floats:

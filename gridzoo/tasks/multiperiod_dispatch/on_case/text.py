@@ -10,7 +10,7 @@ from gridzoo.core.errors import InputError, Schema, validated
 from gridzoo.grid.interface import loading
 from gridzoo.tasks.base import Instance
 from gridzoo.tasks.multiperiod_dispatch.on_case.dynamics import CaseDay, CaseState
-from gridzoo.tasks.multiperiod_dispatch.on_case.outlook import AHEAD, Outlook
+from gridzoo.tasks.multiperiod_dispatch.on_case.outlook import Outlook
 from gridzoo.tasks.multiperiod_dispatch.on_case.system import System
 from gridzoo.tasks.network_days import HOURS
 from gridzoo.tasks.unit_format import Number, describe_fleet, offer_rule, one_per_line
@@ -86,8 +86,8 @@ def situation(state: CaseState) -> str:
         "Most": state.high_mw[0],
         "Rise in each unit's cost_per_mwh": system.price_rise(state.periods)[0],
         "In each store, MWh": state.stored_mwh[0],
-        f"Load in the next {len(AHEAD)} hours, if the forecast's error lasts, MW": (
-            seen.coming_load_mw[0, seen.is_today[0]].sum(axis=1)
+        f"Load {seen.lead_hours[0, seen.is_new[0]].tolist()} hours ahead, if the forecast's error lasts, MW": (
+            seen.coming_load_mw[0, seen.is_new[0]].sum(axis=1)
         ),
         "Merit order inside the windows, which ignores the lines, MW": seen.myopic_mw[0],
     }
