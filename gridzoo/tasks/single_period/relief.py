@@ -57,7 +57,7 @@ def relieve_network(snapshot: Snapshot, limits: LineLimits) -> Relieved:
     """On one network, with units and lines in its order."""
     fleet = snapshot.fleet
     offers = fleet.in_chords(_CHORDS) if fleet.is_curved else fleet
-    count, _, n_offers = offers.segment_mw.shape
+    count = len(offers)
     start_mw = fleet.pmin_mw[..., None] + offers.segment_mw.cumsum(axis=2) - offers.segment_mw
     taken_mw = (snapshot.merit_order_mw()[..., None] - start_mw).clip(0, offers.segment_mw).reshape(count, -1)
     spare_mw = offers.segment_mw.reshape(count, -1) - taken_mw

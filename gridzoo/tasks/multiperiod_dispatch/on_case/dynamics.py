@@ -164,7 +164,7 @@ class CaseState(Batch):
         return Hour(after, flow_mw, total(short_mw * (short_mw > TOLERANCE_MW)), cost, penalty, violation_mw)
 
     def merit_order_mw(self, low_mw: Floats, high_mw: Floats, link_mw: Floats | None = None) -> Floats:
-        """(batch, controls): the units' cheapest output in a window. Stores, and links unless given, rest if they can."""
+        """(batch, controls): the units' cheapest output in a window. Stores rest, as do links unless given."""
         system = self.system
         power_mw = np.clip(0, self.low_mw, self.high_mw)
         power_mw[:, system.units] = 0

@@ -22,6 +22,7 @@ def features_of(system: System) -> Features:
     return Features(
         day_left=(),
         is_first=(),
+        has_failed=(),
         load=(),
         load_error=(),
         net_load_changes=HOURS - 1,
@@ -46,6 +47,7 @@ def observe(state: CaseState) -> Floats:
     return features_of(system).joined(
         day_left=1 - state.hour / HOURS,
         is_first=state.hour == 0,
+        has_failed=state.has_failed,
         load=_SWING_GAIN * (load_mw / base_mw - 0.6),
         load_error=_SWING_GAIN**2 * (load_mw - seen.rest_of_day(day.forecast_load_mw)[:, 0]) / base_mw * is_today[:, 0],
         net_load_changes=(_SWING_GAIN * (net_load_mw - net_load_mw[:, :1]) * is_today / base_mw)[:, 1:],

@@ -57,7 +57,7 @@ class _ComingHour:
         return Offers.within(self._system, low_mw, high_mw, self._rise, rest).cleared(load_scale * self._load_mw)
 
     def profit(self) -> Floats:
-        """More output now earns that hour's price too, if its ramp would keep the unit from where it then wants to be."""
+        """More output now earns that hour's price too, if a ramp keeps the unit from where it then wants to be."""
         price = self._reached_from(self._output_mw, self._output_mw).prices()[:, self._system.units, None]
 
         def margin_at(output_mw: Floats) -> Floats:
