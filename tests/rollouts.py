@@ -16,19 +16,18 @@ BIDDING, COMMITMENT = "gridzoo/GenCoBidding-v0", "gridzoo/UnitCommitment-v0"
 EMERGENCY = "gridzoo/EmergencyOps-v0"
 WITH_BOXES = [env_id for env_id in TASKS if isinstance(make_task(env_id).action_space, gymnasium.spaces.Box)]
 WITH_CHOICES = [env_id for env_id in TASKS if env_id not in WITH_BOXES]
-NOT_ANSWERABLE = [env_id for env_id in TASKS if env_id not in ANSWERABLE]
-OTHER_OPTIONS = {"gridzoo/MultiperiodDispatch-v0": [{"forecast_noise": 0.1}]}
+OTHER_OPTIONS = {"gridzoo/MultiperiodDispatch-v0": [{"forecast_noise": 0.1}, {"observation": "graph", "case": "case30_ieee"}]}
 
 
-def is_searched(env_id):
-    """Whether the reference is a search, so that a score is slow and comes only with `score=True`."""
-    return "score" in task_class(env_id).options_schema.model_fields
+def is_searched(env_id, options=None):
+    """Whether the reference is a search or a long solve, so that a score comes only with `score=True`."""
+    return task_class(env_id).options_schema.has_slow_score(options or {})
 
 
 def scored_env(variant):
     env_id, options = variant
-    scored = probe(env_id).scored_options or task_class(env_id).options_schema.with_score({})
-    return gymnasium.make(env_id, **options, **scored).unwrapped
+    scored = probe(env_id).scored_options or task_class(env_id).options_schema.with_score(options)
+    return gymnasium.make(env_id, **options | scored).unwrapped
 
 
 def kinds_of(env_id):
@@ -48,9 +47,16 @@ def variants():
 
 
 def only(env_ids):
-    return pytest.mark.parametrize(
-        "variant", [each for each in variants() if each.values[0][0] in env_ids], indirect=True
-    )
+    return _only_if(lambda env_id, options: env_id in env_ids)
+
+
+def only_answerable(is_wanted):
+    """On a case, `MultiperiodDispatch` hides the future, and so is not."""
+    return _only_if(lambda env_id, options: (env_id in ANSWERABLE and not is_searched(env_id, options)) == is_wanted)
+
+
+def _only_if(holds):
+    return pytest.mark.parametrize("variant", [each for each in variants() if holds(*each.values[0])], indirect=True)
 
 
 def scripted(env):

@@ -36,7 +36,7 @@ _PROBES = {
     "DCOPF": Probe(),
     "N1Security": Probe(),
     "NodalPricing": Probe(has_infeasible_actions=False),
-    "MultiperiodDispatch": Probe(),
+    "MultiperiodDispatch": Probe(_repeated("load_scale_by_hour", 12, steps=11)),  # on a case
     "UnitCommitment": Probe(_repeated("demand", 12, steps=3), scored_options={"split": "test"}),
     "EmergencyOps": Probe(_units_fail),
     "GenCoBidding": Probe(_repeated("load_mw", 24, steps=23), has_infeasible_actions=False, most_random_score=0.9),

@@ -38,7 +38,7 @@ def straying(task, name, chance):
 def test_many_policies_good_and_bad_rank_alike_by_return_and_by_score(env_id, options):
     task = scored_env((env_id, options)).task
     # Unit commitment's return and score can disagree over a few days, as its page says. These are all of its test days.
-    start = task.draw(task.episode_draws(range(30 if is_searched(env_id) else 300)))
+    start = task.draw(task.episode_draws(range(30 if is_searched(env_id, options) else 300)))
     policies = [straying(task, name, 0) for name in ("reference", "constant", *task.baselines)]
     policies += [straying(task, name, chance) for name in ("rule", "constant") for chance in (0.03, 0.1, 0.3, 0.6)]
     policies += [straying(task, "rule", 1)]

@@ -29,7 +29,6 @@ from tests.helpers import assert_close, flat, refused
 from tests.rollouts import (
     ANSWERABLE,
     COMMITMENT,
-    NOT_ANSWERABLE,
     WITH_BOXES,
     WITH_CHOICES,
     assert_same_episode,
@@ -37,6 +36,7 @@ from tests.rollouts import (
     episode,
     is_searched,
     only,
+    only_answerable,
     scored_env,
     scripted,
     variants,
@@ -68,7 +68,7 @@ def test_1_the_score_is_the_weighted_rubric_and_comes_at_the_end(variant):
     env = scored_env(variant)
     weights = list(env.task.rubric.values())
     assert variant[0] == COMMITMENT or sum(weights) == pytest.approx(1)
-    for seed in range(2 if is_searched(variant[0]) else 20):
+    for seed in range(2 if is_searched(*variant) else 20):
         _, _, infos = episode(env, scripted(env), seed=seed)
         assert all(info["cost"] >= 0 for info in infos)
         assert not any("score" in info for info in infos[:-1])
@@ -79,7 +79,7 @@ def test_1_the_score_is_the_weighted_rubric_and_comes_at_the_end(variant):
 
 def test_2_the_reference_scores_1(variant):
     env_id, options = variant
-    assert_close(gridzoo.evaluate(env_id, "reference", 3 if is_searched(env_id) else 500, **options).scores, 1)
+    assert_close(gridzoo.evaluate(env_id, "reference", 3 if is_searched(*variant) else 500, **options).scores, 1)
 
 
 def straying(task, draws, chance):
@@ -94,11 +94,11 @@ def straying(task, draws, chance):
 
 def test_2_play_that_strays_from_the_reference_loses_both_score_and_return(variant):
     task = scored_env(variant).task
-    draws = task.episode_draws(range(4 if is_searched(variant[0]) else 300))
+    draws = task.episode_draws(range(4 if is_searched(*variant) else 300))
     start = task.draw(draws)
     best, *others = (results_of(task, straying(task, draws.branch(1), chance), start) for chance in (0, 0.15, 0.9))
     assert others[-1]["score"].mean() < best["score"].mean() and others[-1]["return"].mean() < best["return"].mean()
-    if not is_searched(variant[0]):  # a search is only a lower bound on the best
+    if not is_searched(*variant):  # a search is only a lower bound on the best
         assert_close(best["score"], 1)
         for results in others:
             assert (results["return"] < best["return"])[results["score"] < 1 - 1e-6].all()
@@ -145,7 +145,7 @@ def test_3_random_play_scores_poorly(env_id, difficulty):
     assert report.mean_score < probe(env_id).most_random_score
 
 
-@only(ANSWERABLE)
+@only_answerable(True)
 def test_3_and_4_a_different_optimum_changes_nothing_that_the_agent_sees(env, monkeypatch):
     def seen(instance):
         observations, _, infos = episode(env, scripted(env), seed=0, options={"instance": instance})
@@ -166,12 +166,12 @@ def test_3_and_4_a_different_optimum_changes_nothing_that_the_agent_sees(env, mo
     assert list(map(seen, instances)) == honest
 
 
-@only(NOT_ANSWERABLE)
+@only_answerable(False)
 def test_3_and_4_neither_the_score_nor_the_future_changes_what_the_agent_sees(variant, env):
     scored = episode(twin := scored_env(variant), scripted(env), seed=0)
     instance = twin.instance
     played = episode(env, scripted(env), seed=0, options={"instance": instance})
-    assert "score" in scored[2][-1] and ("score" not in played[2][-1] or not is_searched(variant[0]))
+    assert "score" in scored[2][-1] and ("score" not in played[2][-1] or not is_searched(*variant))
     assert_close(scored[0], played[0])
     other_instance, steps = probe(variant[0]).other_future(instance)
     other = episode(env, scripted(env), seed=0, options={"instance": other_instance})
@@ -229,7 +229,7 @@ def test_5_the_engine_changes_no_episode(variant, env):
     on_highs = gymnasium.make(variant[0], solver="highs", **variant[1]).unwrapped
     if variant[0] == COMMITMENT:
         env, on_highs = scored_env(variant), scored_env((variant[0], variant[1] | {"solver": "highs"}))
-    for seed in range(1 if is_searched(variant[0]) else 6):
+    for seed in range(1 if is_searched(*variant) else 6):
         played = [
             episode(each, lambda _, e=each: e.baseline_action("reference"), seed=seed) for each in (env, on_highs)
         ]
@@ -369,7 +369,7 @@ def test_7_a_copy_made_mid_episode_goes_on_identically(variant, clone):
                 assert_close(flat(mine) * 1.0, flat(theirs) * 1.0, 1e-9)
 
 
-@only(NOT_ANSWERABLE)
+@only_answerable(False)
 def test_8_a_shortage_is_shed(env):
     env.reset(seed=2)
     observations, rewards, infos = episode(
@@ -380,7 +380,7 @@ def test_8_a_shortage_is_shed(env):
     assert all(info["cost"] + 1e-6 >= np.sum(info["shed_mw"]) > 0 for info in infos)
 
 
-@only(ANSWERABLE)
+@only_answerable(True)
 def test_8_a_load_that_no_dispatch_can_serve_is_named_and_loses_nothing(env):
     """A task that is scored against an optimum has no score for it, so it refuses the instance."""
     env.reset(seed=2)
