@@ -22,6 +22,11 @@ groups:
     grid: {algo: [ppo, lstm]}
     stress:
       noise 0.2: {forecast_noise: 0.2}
+  - env: MultiperiodDispatch
+    options: {case: case118_ieee}
+    grid: {algo: [ppo, lstm]}
+  - env: MultiperiodDispatch
+    options: {case: case118_ieee, observation: graph}
   - env: GenCoBidding
     grid: {algo: [ppo, lstm]}
     other_difficulties: false

@@ -16,7 +16,9 @@ BIDDING, COMMITMENT = "gridzoo/GenCoBidding-v0", "gridzoo/UnitCommitment-v0"
 EMERGENCY = "gridzoo/EmergencyOps-v0"
 WITH_BOXES = [env_id for env_id in TASKS if isinstance(make_task(env_id).action_space, gymnasium.spaces.Box)]
 WITH_CHOICES = [env_id for env_id in TASKS if env_id not in WITH_BOXES]
-OTHER_OPTIONS = {"gridzoo/MultiperiodDispatch-v0": [{"forecast_noise": 0.1}, {"observation": "graph", "case": "case30_ieee"}]}
+OTHER_OPTIONS = {
+    "gridzoo/MultiperiodDispatch-v0": [{"forecast_noise": 0.1}, {"observation": "graph", "case": "case30_ieee"}]
+}
 
 
 def is_searched(env_id, options=None):
