@@ -29,7 +29,7 @@ pictures: .venv/.dev
 	$(RENDER) DCOPF --policy merit-order --set case=case118_ieee --out docs/pictures/dcopf.png
 	$(RENDER) N1Security --policy plain-opf --seed 2 --out docs/pictures/n1-security.png
 	$(RENDER) MultiperiodDispatch --policy myopic --set difficulty=hard --seed 1 --out docs/pictures/multiperiod.png
-	$(RENDER) MultiperiodDispatch --policy rule --set case=rts_gmlc --seed 1 --out docs/pictures/multiperiod-on-case.png
+	$(RENDER) MultiperiodDispatch --policy rule --set case=rts_gmlc --set score=true --seed 1 --out docs/pictures/multiperiod-on-case.png
 	$(RENDER) NodalPricing --policy cheapest-relief --seed 2 --out docs/pictures/nodal-pricing.png
 	$(RENDER) GenCoMarket --policy mid-markup --out docs/pictures/market.png
 	$(RENDER) UnitCommitment --seed 2 --out docs/pictures/unit-commitment.png

@@ -68,8 +68,10 @@ class Episode(NamedTuple):
         result = self.result or {}
         parts = [f"after step {len(self.moves)}" if self.moves else "at the start"]
         parts += [f"score {result['score']:.3f}"] if "score" in result else []
-        if "feasible" in result:
-            parts += [f"{result['gap']:.2%} from the optimal cost" if result["feasible"] else "infeasible"]
+        if not result.get("feasible", True):
+            parts += ["infeasible"]
+        elif "feasible" in result:
+            parts += [f"{result['gap']:.2%} from the optimal cost" if "gap" in result else "feasible"]
         return f"{type(self.task).__name__}: {', '.join(parts)}"
 
     def in_words(self) -> str:

@@ -33,7 +33,7 @@ ENVIRONMENTS = [
     ("NodalPricing", {}, 50),
     ("MultiperiodDispatch", {}, 100),
     ("MultiperiodDispatch", {"case": "case118_ieee"}, 30),
-    ("MultiperiodDispatch", {"case": "rts_gmlc"}, 30),
+    ("MultiperiodDispatch", {"case": "rts_gmlc"}, ""),
     ("UnitCommitment", {}, 100),
     ("EmergencyOps", {}, 100),
     ("EmergencyOps", {"case": "case118_ieee"}, 15),

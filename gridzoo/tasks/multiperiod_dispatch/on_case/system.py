@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gridzoo.core.batch import Floats, Ints
+from gridzoo.core.compiled import in_place
 from gridzoo.core.errors import InputError
 from gridzoo.core.rows import total_by_group
 from gridzoo.data.cases.loading import load_case
@@ -16,7 +17,6 @@ from gridzoo.grid.reach import within_reach
 from gridzoo.grid.series import QUANTITIES
 from gridzoo.tasks.multiperiod_dispatch.options import RampOptions
 from gridzoo.tasks.network_days import HOURS, NetworkDays, is_renewable, with_default_ramps
-from gridzoo.tasks.set_points import fill_in_order
 from gridzoo.tasks.single_period.case_instances import STRESS
 from gridzoo.tasks.single_period.minimums import scale_for_load, with_minimums_scaled
 
@@ -130,13 +130,12 @@ class System:
 
     def merit_order(self, low_mw: Floats, high_mw: Floats, rise: Floats, demand_mw: Floats) -> Floats:
         """(batch, units): the cheapest output in a window for each island's demand, or the nearest that it allows."""
-        low = low_mw[..., None]
-        high = high_mw[..., None]
-        widths_mw = np.diff(np.concatenate([low, self.offer_ends_mw.clip(low, high), high], axis=2))
         price = self.offer_price + (rise if "price" in self._varying else rise[:1])[..., None]
-        order = price.reshape(len(price), -1).argsort(axis=1, kind="stable").repeat(len(low) // len(price), axis=0)
-        island = np.tile(self.island[self.units], (len(low), 1))
-        return fill_in_order(order, np.array(low_mw, order="C"), widths_mw, island, demand_mw)[0]
+        order = price.reshape(len(price), -1).argsort(axis=1, kind="stable")
+        ends_mw = np.pad(self.offer_ends_mw, ((0, 0), (0, 1)), constant_values=np.inf)
+        output_mw, high_mw = (np.array(limit_mw, order="C") for limit_mw in (low_mw, high_mw))
+        _raise_in_order(output_mw, high_mw, *np.divmod(order, ends_mw.shape[1]), ends_mw, self.island, demand_mw.copy())
+        return output_mw
 
     def unit_cost(self, output_mw: Floats, rise: Floats) -> Floats:
         """(batch,): $ for an hour of all units."""
@@ -149,6 +148,23 @@ class System:
         output_mw = self.merit_order(self.over("pmin_mw", periods), self.over("pmax_mw", periods), rise, demand_mw)
         usual = abs(self.unit_cost(output_mw, rise).sum() / demand_mw.sum())
         return max(usual, 1.0), max(abs(self.offer_price + rise[..., None]).max(), 1.0)
+
+
+@in_place
+def _raise_in_order(
+    output_mw: Floats, high_mw: Floats, units: Ints, offers: Ints, ends_mw: Floats, island: Ints, missing_mw: Floats
+) -> None:
+    """`units` and `offers` are (batch or 1, all offers), cheapest first."""
+    for row in range(len(output_mw)):
+        for unit in range(output_mw.shape[1]):
+            missing_mw[row, island[unit]] -= output_mw[row, unit]
+        order = min(row, len(units) - 1)
+        for entry in range(units.shape[1]):
+            unit = units[order, entry]
+            room_mw = min(high_mw[row, unit], ends_mw[unit, offers[order, entry]]) - output_mw[row, unit]
+            added_mw = max(min(room_mw, missing_mw[row, island[unit]]), 0.0)
+            output_mw[row, unit] += added_mw
+            missing_mw[row, island[unit]] -= added_mw
 
 
 def _renewables_mw(network: Network) -> Floats:
