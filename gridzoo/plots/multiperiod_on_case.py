@@ -1,4 +1,4 @@
-"""A day of `MultiperiodDispatch` on a case, so far."""
+"""A day of ramping on a case, so far."""
 
 from typing import NamedTuple
 

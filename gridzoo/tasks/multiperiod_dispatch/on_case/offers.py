@@ -63,7 +63,7 @@ class Offers(NamedTuple):
         rooms_mw = taken_mw.reshape(count, -1), (width_mw - taken_mw).reshape(count, -1)
         relieve_offers(LineLimits(system.cautious_network), bus, price, *rooms_mw, flow_mw)
         excess_mw = overload_mw(system.network, flow_mw())
-        fails = (np.hstack([abs(system.by_island(injection_mw())), excess_mw]) > _SLIGHT_MW).any(axis=1)
+        fails = np.hstack([abs(system.by_island(injection_mw())), excess_mw]).max(axis=1) > _SLIGHT_MW
         return Cleared(self, low_mw + taken_mw.sum(axis=2), excess_mw > -_NEARLY_FULL_MW, fails)
 
 

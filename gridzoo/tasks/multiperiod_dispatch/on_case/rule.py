@@ -26,7 +26,7 @@ def rule(state: CaseState) -> Floats:
     offers = Offers.within(system, *window, system.price_rise(state.periods), stored_value, _SLICES)
     best = offers.cleared(load_mw)
     for attempt in range(_ATTEMPTS):
-        for column in np.flatnonzero(seen.is_new.any(axis=0)):
+        for column in np.flatnonzero(seen.is_new.any(axis=0)).tolist():
             later = _ComingHour(seen, column, best, load_mw - state.load_mw)
             extra = later.danger() - (later.profit() if attempt == 0 else 0.0)
             offers.price[:, system.units] += extra * seen.is_new[:, column, None, None]

@@ -34,7 +34,7 @@ class System:
     """Controls are the working units, then the stores, then the links. A store's power is positive as it discharges."""
 
     def __init__(self, options: RampOptions) -> None:
-        assert options.case is not None
+        assert not isinstance(options.case, list | None)
         case = load_case(options.case)
         self.stress = STRESS[options.difficulty]
         self.days = NetworkDays(case, options.split, options.profile, options.area, options.timezone, self.stress.peak)
