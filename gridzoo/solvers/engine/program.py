@@ -76,6 +76,16 @@ class SparseProgram(NamedTuple):
     row_lower: Floats
     row_upper: Floats
 
+    def part(self, rows: Ints, variables: Ints, x: Floats) -> "SparseProgram":
+        """Some rows and variables, with every other variable held at its value in `x`."""
+        matrix = self.matrix[rows]
+        own = matrix[:, variables]
+        held = matrix @ x - own @ x[variables]
+        kept = {name: getattr(self, name)[variables] for name in ("cost", "curvature", "lower", "upper", "is_whole")}
+        return SparseProgram(
+            **kept, matrix=own, row_lower=self.row_lower[rows] - held, row_upper=self.row_upper[rows] - held
+        )
+
 
 @compiled
 def _nudged_variables(
