@@ -198,6 +198,9 @@ def test_5_a_slot_equals_a_single_env_in_every_autoreset_mode(variant, env, mode
         ours, theirs = envs.step(actions), singles.step(actions)
         for mine, expected in zip(ours[:4], theirs[:4], strict=True):
             assert_close(flat(mine) * 1.0, flat(expected) * 1.0)
+        if "final_info" in theirs[4]:  # Gymnasium's own gives an ended episode's cost only there
+            cost = theirs[4].get("cost", 0) + theirs[4]["final_info"]["cost"]
+            theirs[4].update(cost=cost, _cost=np.ones(count, dtype=bool))
         assert_same_infos(ours[4], theirs[4])
         if mode == AutoresetMode.DISABLED and ours[2].any():
             for mask in (ours[2] & (np.arange(count) < 2), ours[2] & (np.arange(count) >= 2)):
