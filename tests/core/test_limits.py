@@ -27,6 +27,6 @@ def test_too_large_a_batch_is_refused_before_it_is_made(too_much):
 
 
 def test_too_many_buses_are_refused(monkeypatch):
-    monkeypatch.setattr("gridzoo.data.cases.matpower.MAX_BUSES", 2)
+    monkeypatch.setattr("gridzoo.data.cases.limits.MAX_BUSES", 2)
     with refused("3 buses, past the limit of 2"):
         gridzoo.load_case(CHECKS / "cases" / "plain.m")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import scipy.linalg  # noqa: F401  Its BLAS must be loaded before threads are limited.
+from threadpoolctl import threadpool_limits
 
 from gridzoo.core.errors import DataWarning, InputError, needs_extra
 from gridzoo.core.paths import locked
@@ -24,8 +25,6 @@ from gridzoo.experiments.training.learner import Learner
 from gridzoo.registry import learner_class, task_class
 
 with needs_extra("train"):
-    from threadpoolctl import threadpool_limits
-
     from gridzoo.experiments.training.validation import History, Validator
 
 
@@ -63,8 +62,8 @@ def train(
 
 
 def _train_and_test(config: RunConfig, run: RunFolder, progress: bool, seconds: float) -> list[AnyReport]:
-    import torch
-
+    with needs_extra("train"):
+        import torch
     torch.set_num_threads(config.threads)
     learner: Learner = learner_class(config.algo)(config)
     history = History(**learner.load_checkpoint(run.checkpoint_file)) if run.checkpoint_file.exists() else History()
