@@ -122,6 +122,7 @@ register("gridzoo/NodalPricing-v0", "gridzoo.tasks.nodal_pricing:NodalPricing")
 register(
     "gridzoo/UnitCommitment-v0", "gridzoo.tasks.unit_commitment:UnitCommitment", "gridzoo.envs.operators:CommitmentEnv"
 )
+register("gridzoo/NetworkCommitment-v0", "gridzoo.tasks.network_commitment:NetworkCommitment")
 register("gridzoo/EmergencyOps-v0", "gridzoo.tasks.emergency_ops:EmergencyOps", "gridzoo.envs.operators:EmergencyEnv")
 register("gridzoo/GenCoBidding-v0", "gridzoo.tasks.market.bidding:GenCoBidding")
 register_game("gridzoo/GenCoMarket-v0", "gridzoo.tasks.market.task:GenCoMarket")

@@ -145,6 +145,7 @@ class Task(ABC, Generic[AnyState]):
 
     feature_space: spaces.Space[Any]  # a task with no `visible` may set `observation_space` in its place
     action_space: spaces.Space[Any]
+    features_per_entry = 0  # if the features end with a row of so many numbers for each entry of the action
     agent_axis: tuple[int, ...] = ()  # (agents,) in a game, whose observations, actions and rewards have that axis
     test_episodes = 1000  # how many an evaluation plays, unless told
     most_episodes = 2**63  # that differ

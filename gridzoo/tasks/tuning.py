@@ -79,7 +79,7 @@ def _tuned(task: Task[Any], name: str, search: Callable[[Task[Any]], np.ndarray]
 
 def _best_numbers(rule: Tuned, task: Task[Any]) -> np.ndarray:
     objective = _objective(task, rule.act, _training_episodes(task))
-    return _search_box(objective, np.array(rule.default), np.array(rule.low), np.array(rule.high))
+    return search_box(objective, np.array(rule.default), np.array(rule.low), np.array(rule.high))
 
 
 def _best_constant(task: Task[Any]) -> np.ndarray:
@@ -90,7 +90,7 @@ def _best_constant(task: Task[Any]) -> np.ndarray:
         return _search_choices(objective, task.choice_counts)
     is_quick = "reference" in task.baselines and "score" not in vars(task.options)
     guess = task.baselines["reference"](start).mean(axis=0) if is_quick else np.zeros(space.shape)
-    return _search_box(objective, guess.ravel(), space.low.ravel(), space.high.ravel())
+    return search_box(objective, guess.ravel(), space.low.ravel(), space.high.ravel())
 
 
 def _training_episodes(task: Task[Any]) -> Any:
@@ -121,7 +121,7 @@ def _elites(objective: Objective, candidates: np.ndarray) -> np.ndarray:
     return candidates[(-objective(candidates)).argsort(kind="stable")[: round(_ELITE_SHARE * len(candidates))]]
 
 
-def _search_box(objective: Objective, guess: Floats, low: Floats, high: Floats) -> Floats:
+def search_box(objective: Objective, guess: Floats, low: Floats, high: Floats) -> Floats:
     """The cross-entropy method. The spread is taken about the last mean, so that it stays wide while that moves."""
     rng = np.random.default_rng(0)
     best = mean = guess

@@ -32,6 +32,7 @@ class Rules:
     reserve_mw: ArrayLike | None = None  # of headroom on committed units. A shortfall's price is part of the cost
     refill_price: float | None = None  # for what a store lacks at the end. With None that is free
     refill_mwh: ArrayLike | None = None  # what it should hold then: by default, what it began with
+    trip_period: ArrayLike = np.inf  # from which each committed unit is out, whatever its minimum time
     emergency_factor: float | None = None  # to survive the loss of any line
 
 
@@ -40,7 +41,7 @@ def optimal_day(horizon: Horizon, rules: Rules) -> ScheduleResult:
     network = horizon.network
     buses = np.arange(network.n_buses)
     model = Model(horizon.load_mw[None], network, hours=horizon.hours, weight=horizon.weight)
-    units = DayUnits(model, horizon, may_switch=rules.commitment != "all on")
+    units = DayUnits(model, horizon, rules.commitment != "all on", rules.trip_period)
     sent = dc_links(model, horizon.links)
     stores = storage(model, horizon.storage)
     shed = None if rules.shed_price is None else shedding(model, buses, rules.shed_price)

@@ -1,6 +1,7 @@
 """A horizon's units in a model: those that always run, and those that may be switched."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gridzoo.core.batch import Floats
 from gridzoo.core.errors import InputError
@@ -17,11 +18,12 @@ _ROUNDING_MW = 1e-9
 
 
 class DayUnits:
-    def __init__(self, model: Model, horizon: Horizon, may_switch: bool) -> None:
+    def __init__(self, model: Model, horizon: Horizon, may_switch: bool, trip_period: ArrayLike = np.inf) -> None:
         self._horizon = horizon
         fleet = horizon.network.fleet
         self._is_switched = horizon.commitment.is_committable & fleet.present & may_switch
         self.switched = np.flatnonzero(self._is_switched)
+        self._trip_period = np.broadcast_to(trip_period, len(fleet.bus))
         self._was_on = (horizon.commitment.initial_hours > 0) | ~self._is_switched
         self._initial_mw = np.where(self._was_on & fleet.present, horizon.ramps.initial_mw, np.nan)
         self._up_mw = horizon.ramps.up_mw * model.hours
@@ -105,7 +107,7 @@ class DayUnits:
             last_output_mw=self._initial_mw[own],
             held_hours=minimum_hours - abs(commitment.initial_hours) - 1e-9,
             may_start=always & (plants.start_cap_mw >= least_mw),
-            is_available=always,
+            is_available=np.arange(model.n_periods)[:, None] < self._trip_period[own],
             may_stop=may_stop,
         )
         units = committed_units(model, plants, status, commitment.shutdown_cost)
