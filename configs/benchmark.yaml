@@ -31,6 +31,11 @@ groups:
     other_difficulties: false
   - env: UnitCommitment
     grid: {algo: [maskable, lstm]}
+  - env: NetworkCommitment
+  - env: NetworkCommitment
+    hyperparameters: {entry_width: 0}
+  - env: NetworkCommitment
+    algo: lstm
   - env: EmergencyOps
     grid: {algo: [maskable, lstm]}
     stress:

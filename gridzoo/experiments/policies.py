@@ -26,7 +26,7 @@ class BoundedLstmPolicy(BoundedPolicy, RecurrentActorCriticPolicy):
     pass
 
 
-class _OrderedHead(torch.nn.Module):
+class OrderedHead(torch.nn.Module):
     """(batch, choices, entries) logits. The network gives one number per entry, which tilts them up or down."""
 
     position: torch.Tensor
@@ -45,7 +45,7 @@ class _OrderedHead(torch.nn.Module):
         return (_GAIN * self.tilt(latent))[:, None] * self.position + (_GAIN * self.shape + self.padding)
 
 
-class _OrderedChoices(MultiCategoricalDistribution):
+class OrderedChoices(MultiCategoricalDistribution):
     """All entries in one softmax. SB3 builds a distribution for each, which takes most of an update's time."""
 
     def __init__(self, counts: list[int]) -> None:
@@ -55,7 +55,7 @@ class _OrderedChoices(MultiCategoricalDistribution):
         self._mask_columns = count.cumsum(0) - count + torch.minimum(choice, count - 1)
 
     def proba_distribution_net(self, latent_dim: int) -> torch.nn.Module:
-        return _OrderedHead(latent_dim, self.action_dims)
+        return OrderedHead(latent_dim, self.action_dims)
 
     def proba_distribution(self, action_logits: torch.Tensor) -> Self:
         self._logits = action_logits
@@ -85,7 +85,7 @@ class _Ordered:
     action_space: Any
 
     def _build(self, lr_schedule: Any) -> None:
-        self.action_dist: Any = _OrderedChoices(self.action_space.nvec.tolist())
+        self.action_dist: Any = OrderedChoices(self.action_space.nvec.tolist())
         super()._build(lr_schedule)  # type: ignore[misc]
 
 

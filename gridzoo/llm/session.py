@@ -126,6 +126,9 @@ class Session(ABC):
         parts = {name: self.result[name] for name in self._part_names()}
         return Verdict(self.result["score"], parts, self._reason())
 
+    def _tools_in_words(self) -> str:
+        return "\n".join(f"- {tool.name}({', '.join(tool.parameters)}): {tool.description}" for tool in self.tools)
+
     def _part_names(self) -> list[str]:
         return list(self._task.rubric)
 

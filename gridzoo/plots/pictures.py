@@ -6,7 +6,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from gridzoo.plots import commitment, dispatch, emergency, market
+from gridzoo.plots import commitment, dispatch, emergency, market, network_commitment
 from gridzoo.tasks.base import Task
 from gridzoo.tasks.economic_dispatch import EconomicDispatch
 from gridzoo.tasks.emergency_ops import EmergencyOps
@@ -14,6 +14,7 @@ from gridzoo.tasks.episode import Episode
 from gridzoo.tasks.market.bidding import GenCoBidding
 from gridzoo.tasks.market.task import GenCoMarket
 from gridzoo.tasks.multiperiod_dispatch import MultiperiodDispatch
+from gridzoo.tasks.network_commitment import NetworkCommitment
 from gridzoo.tasks.nodal_pricing import NodalPricing
 from gridzoo.tasks.single_period.task import GridDispatch
 from gridzoo.tasks.unit_commitment import UnitCommitment
@@ -26,6 +27,7 @@ _PICTURES: dict[type, Picture] = {
     MultiperiodDispatch: dispatch.multiperiod_dispatch,
     NodalPricing: dispatch.nodal_pricing,
     UnitCommitment: commitment.unit_commitment,
+    NetworkCommitment: network_commitment.network_commitment,
     EmergencyOps: emergency.emergency_ops,
     GenCoBidding: market.bidding,
     GenCoMarket: market.market,

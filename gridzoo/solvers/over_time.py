@@ -16,6 +16,7 @@ from gridzoo.solvers.model import Model
 _NEW_ROWS = 12  # for each period in each round. Those that are less overloaded are often relieved with them
 _NEGLIGIBLE_FACTOR = 1e-12
 _MAX_ROUNDS = 1000
+_WIDE_GAP = 0.01
 _ROUNDING = 1e-9  # of a cost, as a share
 
 
@@ -31,13 +32,17 @@ class Optimum(NamedTuple):
 
 
 def solve_over_time(
-    model: Model, limits: LineLimits, constant: float = 0.0, gap: float | None = None
+    model: Model, limits: LineLimits, constant: float = 0.0, gap: float | None = None, plans: Ints | None = None
 ) -> Optimum | None:
-    """None if it is infeasible. With no `gap`, whole variables may take fractions. `constant` is added to the cost."""
+    """None if it is infeasible. With no `gap`, whole variables may take fractions. `constant` is added to the cost.
+
+    `plans` are (periods, units) whole variables that decide all the others.
+    """
     problem = _Problem(model, limits, constant)
     best = problem.settled()
     if best is not None and gap is not None:
-        best = problem.searched(gap)
+        nearby = problem.near(best, gap, plans) if plans is not None and gap >= _WIDE_GAP else None
+        best = nearby or problem.searched(gap)
     return None if best is None else problem.optimum(best)
 
 
@@ -56,6 +61,18 @@ class _Problem:
             if answer is None or not any([self._watch_overloads(answer), self._program.refine(answer)]):
                 return answer
         raise SolverError("the line limits and quadratic costs of a schedule did not settle")
+
+    def near(self, relaxed: Answer, gap: float, plans: Ints) -> Answer | None:
+        """A search of only the plans that the relaxation leaves in doubt. It is quick, and often meets a wide gap."""
+        values = relaxed.x[plans].round(6)
+        held = np.full(len(relaxed.x), np.nan)
+        held[plans] = np.where((values == values.round()).all(axis=0), values, np.nan)
+        if self._program.search(gap / 5, held) is None:
+            return None
+        answer = self.settled()
+        if answer is None or answer.cost - relaxed.cost > gap * abs(answer.cost):
+            return None
+        return answer._replace(cost_bound=min(relaxed.cost, answer.cost))
 
     def searched(self, gap: float) -> Answer | None:
         """A search sees only the rows so far. So its plan is settled, and it goes again if that lost too much."""

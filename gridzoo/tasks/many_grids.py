@@ -105,7 +105,7 @@ class ManyGrids(Task[MixedState]):
     def _entries_of(self, task: Task[Any]) -> Any:
         """Where its own action lies in the padded one."""
         acts_on = self._declared().acts_on
-        if not acts_on:
+        if not acts_on and task.action_space == self._members[0].task.action_space:
             return ...
         if not isinstance(task.action_space, spaces.Box):
             raise InputError(f"{type(task).__name__} takes one case, as its choices differ by grid")

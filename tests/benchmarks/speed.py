@@ -33,6 +33,7 @@ ENVIRONMENTS = [
     ("NodalPricing", {}, 50),
     ("MultiperiodDispatch", {}, 100),
     ("UnitCommitment", {}, 100),
+    ("NetworkCommitment", {}, 30),
     ("EmergencyOps", {}, 100),
     ("EmergencyOps", {"case": "case118_ieee"}, 15),
     ("GenCoBidding", {}, 600),

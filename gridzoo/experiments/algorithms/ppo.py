@@ -47,6 +47,7 @@ class Hyperparameters(Schema):
     lstm_hidden_size: int = Field(default=64, ge=1)
     graph_rounds: int = Field(default=4, ge=0, le=MAX_LAYERS)  # of the graph policy. With 0, a graph is flattened
     graph_width: int = Field(default=32, ge=2, multiple_of=2)
+    entry_width: int = Field(default=0, ge=0)  # of one network that all entries of the action share, in place of an MLP
     imitation_steps: int = Field(default=0, ge=0)  # of the `teacher`'s play, which it copies before PPO starts
     imitation_epochs: int = Field(default=4, ge=1)  # how often it sees each, on average
     imitation_batch_size: int = Field(default=512, ge=1)
@@ -122,6 +123,8 @@ def _check_model(config: RunConfig, task: Task[Any]) -> None:
     for setting, is_misfit in misfits.items():
         if is_misfit:
             raise InputError(f"{setting} does not suit {config.env}, whose actions are a {type(space).__name__}")
+    if tuned.entry_width and not (task.features_per_entry and task.has_features and config.algo != "lstm"):
+        raise InputError("entry_width needs features with a row for each entry of the action, and no LSTM: set it to 0")
     weights = _n_weights(config, task)
     n_models = prod(task.agent_axis) if config.policies == "separate" else 1
     check_memory(BYTES_PER_WEIGHT * weights * n_models, f"net_arch: a network of {weights:,} weights")
@@ -157,7 +160,8 @@ def _work_per_update(config: RunConfig, task: Task[Any]) -> int:
 
 def _n_activations(config: RunConfig, task: Task[Any]) -> int:
     if not config.hyperparameters.has_graph_policy(config):
-        return sum(map(sum, _layer_widths(config, task)))
+        shared = 2 * config.hyperparameters.entry_width * prod(task.action_space.shape or ())
+        return shared + sum(map(sum, _layer_widths(config, task)))
     tuned = config.hyperparameters
     n_lines, n_units = task.view.sizes["line"], task.view.sizes["unit"]
     return tuned.graph_rounds * (_GRAPH_LAYERS * tuned.graph_width * (n_lines + n_units) + n_lines * n_units)
@@ -167,6 +171,7 @@ def _n_weights(config: RunConfig, task: Task[Any]) -> int:
     if config.hyperparameters.has_graph_policy(config):
         return config.hyperparameters.graph_rounds * 3 * _GRAPH_LAYERS * config.hyperparameters.graph_width**2
     dense = sum(before * after for widths in _layer_widths(config, task) for before, after in pairwise(widths))
+    dense += 3 * config.hyperparameters.entry_width**2
     return dense + 8 * _memory_size(config) ** 2  # four gates, in the actor and in the critic
 
 

@@ -30,6 +30,7 @@ with needs_extra("train"):
     from gridzoo.envs.sb3 import TaskVecEnv
     from gridzoo.experiments import policies
     from gridzoo.experiments.algorithms.imitation import imitate
+    from gridzoo.experiments.entry_policy import EntryPolicy, MaskableEntryPolicy
     from gridzoo.experiments.graph_policy import GraphPolicy, MaskableGraphPolicy, graph_settings
 
 # Each algorithm, and its plain, bounded and ordered policies.
@@ -159,6 +160,9 @@ def _new_model(config: RunConfig, task: Task[Any], env: VecEnv, seed: int | None
     if tuned.has_graph_policy(config):
         policy = MaskableGraphPolicy if algorithm is MaskablePPO else GraphPolicy
         policy_kwargs |= graph_settings(task, tuned.graph_width, tuned.graph_rounds)
+    elif tuned.entry_width:
+        policy = MaskableEntryPolicy if algorithm is MaskablePPO else EntryPolicy
+        policy_kwargs |= {"row_size": task.features_per_entry, "width": tuned.entry_width}
     elif isinstance(env.observation_space, spaces.Dict):
         policy_kwargs["features_extractor_class"] = CombinedExtractor
     model = algorithm(

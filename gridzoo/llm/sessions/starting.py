@@ -8,6 +8,7 @@ from gridzoo.llm.sampler import EpisodeSampler, sampler_for
 from gridzoo.llm.session import AnswerSession, Session
 from gridzoo.llm.sessions.bidding import BiddingSession
 from gridzoo.llm.sessions.emergency_ops import EmergencySession
+from gridzoo.llm.sessions.network_commitment import NetworkCommitmentSession
 from gridzoo.llm.sessions.unit_commitment import CommitmentSession
 from gridzoo.registry import task_class
 from gridzoo.tasks.answerable import AnswerableTask
@@ -15,6 +16,7 @@ from gridzoo.tasks.base import Instance, Task
 from gridzoo.tasks.emergency_ops import EmergencyOps
 from gridzoo.tasks.game import Game
 from gridzoo.tasks.market.bidding import GenCoBidding
+from gridzoo.tasks.network_commitment import NetworkCommitment
 from gridzoo.tasks.unit_commitment import UnitCommitment
 
 DEFAULT_ENV = "DCOPF"  # of a `verifiers` run that names none
@@ -22,6 +24,7 @@ DEFAULT_TASK_ID = "task_easy"  # of an OpenEnv reset that names none
 _SESSIONS: dict[type, type[Session]] = {
     AnswerableTask: AnswerSession,
     UnitCommitment: CommitmentSession,
+    NetworkCommitment: NetworkCommitmentSession,
     EmergencyOps: EmergencySession,
     GenCoBidding: BiddingSession,
 }

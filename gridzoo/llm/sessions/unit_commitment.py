@@ -56,7 +56,7 @@ class CommitmentSession(Session):
 
     def _opening(self) -> str:
         self._reference = self._state.reference[0]
-        tools = "\n".join(f"- {tool.name}({', '.join(tool.parameters)}): {tool.description}" for tool in self.tools)
+        tools = self._tools_in_words()
         return (
             f"{self._task.statement(self._task.describe(self._state))}\n\n{self._status()}\n\n{_HOW}\n\n"
             f"You have {self.max_turns} calls of these tools, and the day ends with the sixth advance_clock:\n{tools}\n"

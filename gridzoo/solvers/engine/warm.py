@@ -85,10 +85,16 @@ class WarmProgram:
             self._highs.setOptionValue("solver", "choose")
         return self._answer(self._highs.getObjectiveValue())
 
-    def search(self, gap: float) -> Answer | None:
-        """Whole values that are proved within `gap` of the best, as a share. They stay fixed until the next search."""
+    def search(self, gap: float, held: Floats | None = None) -> Answer | None:
+        """Whole values that are proved within `gap` of the best, as a share. They stay fixed until the next search.
+
+        `held` has a value for each variable that the search may not move, and NaN for the others.
+        """
         whole = self._whole
-        self._highs.changeColsBounds(len(whole), whole, self._program.lower[whole], self._program.upper[whole])
+        lower, upper = self._program.lower[whole], self._program.upper[whole]
+        if held is not None:
+            lower, upper = np.fmax(lower, held[whole]), np.fmin(upper, held[whole])
+        self._highs.changeColsBounds(len(whole), whole, lower, upper)
         self._highs.changeColsIntegrality(len(whole), whole, np.ones(len(whole), dtype=np.uint8))
         self._highs.setOptionValue("mip_rel_gap", gap)
         self._highs.clearSolver()

@@ -55,7 +55,8 @@ def optimal_day(horizon: Horizon, rules: Rules) -> ScheduleResult:
     limits = LineLimits(network) if rules.emergency_factor is None else OutageLimits(network, rules.emergency_factor)
 
     is_search = rules.commitment == "whole" and units.committed is not None
-    best = solve_over_time(model, limits, units.constant_cost, rules.gap if is_search else None)
+    plans = None if units.committed is None else units.committed.on
+    best = solve_over_time(model, limits, units.constant_cost, rules.gap if is_search else None, plans)
     is_feasible = best is not None
     best = best or _no_optimum(model, network.n_lines)
     x = best.x + 0.0  # no negative zeros

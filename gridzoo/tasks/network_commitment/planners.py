@@ -21,9 +21,8 @@ from gridzoo.tasks.network_commitment.system import expected
 from gridzoo.tasks.network_days import HOURS
 
 ROLLING_HOURS = 4
-REFERENCE_GAP = 0.002
-_ROLLING_GAP = 0.01
-_ROLLING_RESERVE = 1.25  # times the rule's, unless one is stored
+_GAP = 0.02  # within which a plan is proved. Most are far closer
+_ROLLING_RESERVE = 1.0  # times the rule's, unless one is stored
 _ROUNDINGS = np.array([0.5, 0.999, 0.75, 0.25])  # added to a store's level, before it is rounded down
 
 
@@ -67,7 +66,7 @@ def _at_this_hour(state: DayState, name: str, work: Callable[[DayState], Ints]) 
 
 def perfect_foresight(start: DayState, commitment: Any) -> ScheduleResult:
     """Of a batch of one. It allows all that the simulator does, and any flow of a store."""
-    rules = _rules(start, start.trip_hour[0], commitment=commitment, gap=REFERENCE_GAP)
+    rules = _rules(start, start.trip_hour[0], commitment=commitment)
     return _solved(start.system.days.horizon(int(start.day[0])), rules)
 
 
@@ -86,7 +85,7 @@ def rolling_play(state: DayState, reserve: float) -> tuple[Ints, float]:
     while state.hour[0] < HOURS:
         headroom_mw = reserve * reserve_mw(state, rule_numbers(state.system))[0, : HOURS - state.hour[0]]
         seen_trips = np.where(state.has_tripped[0], 0, HOURS)
-        rules = _rules(state, seen_trips, commitment="whole", gap=_ROLLING_GAP, reserve_mw=headroom_mw)
+        rules = _rules(state, seen_trips, commitment="whole", reserve_mw=headroom_mw)
         for action in _as_actions(state, _solved(_as_expected(state), rules), _ROUNDINGS[0])[:ROLLING_HOURS]:
             state = run_hour(state, action[None])
             actions.append(action)
@@ -98,6 +97,7 @@ def _rules(state: DayState, thermal_trips: Ints, **others: Any) -> Rules:
     trip_period = np.full(system.network.n_units, HOURS)
     trip_period[system.thermal] = thermal_trips
     return Rules(
+        gap=_GAP,
         shed_price=SHED_PRICE,
         spill_price=DUMP_PRICE,
         refill_price=system.refill_price,
