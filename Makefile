@@ -32,6 +32,7 @@ pictures: .venv/.dev
 	$(RENDER) NodalPricing --policy cheapest-relief --seed 2 --out docs/pictures/nodal-pricing.png
 	$(RENDER) GenCoMarket --policy mid-markup --out docs/pictures/market.png
 	$(RENDER) UnitCommitment --seed 2 --out docs/pictures/unit-commitment.png
+	$(RENDER) NetworkCommitment --policy rule --seed 2 --out docs/pictures/network-commitment.png
 	$(RENDER) EmergencyOps --policy nothing --set difficulty=hard --seed 46 --out docs/pictures/emergency-ops.gif
 
 .venv/.train: pyproject.toml

@@ -2,7 +2,6 @@ env: gridzoo/NetworkCommitment-v0
 algo: maskable
 steps: 1_000_000
 n_envs: 128
-validations: 10
 hyperparameters:
   n_steps: 24
   batch_size: 512
@@ -15,7 +14,7 @@ hyperparameters:
   activation: silu
   ordered_choices: true
   reward_scale: 5
-  reward_knee: 0.5
+  reward_knee: 1
   teacher: rule
   imitation_epochs: 2
   imitation_batch_size: 128
@@ -26,6 +25,6 @@ when:
   maskable features:
     hyperparameters: {entry_width: 32}  # 0 gives an MLP
   entry_width:
-    hyperparameters: {learning_rate: 2e-3, imitation_learning_rate: 1e-2}
+    hyperparameters: {learning_rate: 7e-4, imitation_learning_rate: 1e-2}
   lstm:
     hyperparameters: {learning_rate: 2e-3, net_arch: [64], reward_knee: 0.05}

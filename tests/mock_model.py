@@ -15,6 +15,7 @@ EVERY_TASK = [
         for env in ("EconomicDispatch", "DCOPF", "N1Security", "MultiperiodDispatch", "NodalPricing")
     ),
     ("UnitCommitment", {}, range(2)),
+    ("NetworkCommitment", {}, range(1)),
     ("EmergencyOps", {}, range(2)),
     ("EmergencyOps", {"scenario": "task_hard"}, range(1)),
     ("GenCoBidding", {}, range(1)),

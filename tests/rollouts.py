@@ -43,7 +43,7 @@ def variants():
         settings += [{"observation": "raw"}]
         if "graph" in kinds_of(env_id):
             settings += [{"observation": "graph", "case": "case30_ieee"}]
-        for options in settings + OTHER_OPTIONS.get(env_id, []):
+        for options in probe(env_id).variants or settings + OTHER_OPTIONS.get(env_id, []):
             yield pytest.param((env_id, options), id="-".join([short_name(env_id), *map(str, options.values())]))
 
 

@@ -16,7 +16,8 @@ from gridzoo.solvers.model import Model
 _NEW_ROWS = 12  # for each period in each round. Those that are less overloaded are often relieved with them
 _NEGLIGIBLE_FACTOR = 1e-12
 _MAX_ROUNDS = 1000
-_WIDE_GAP = 0.01
+_WIDE_GAP = 0.01  # from which a search near the relaxation is tried first
+_NEAR_GAP = 0.004
 _ROUNDING = 1e-9  # of a cost, as a share
 
 
@@ -67,7 +68,7 @@ class _Problem:
         values = relaxed.x[plans].round(6)
         held = np.full(len(relaxed.x), np.nan)
         held[plans] = np.where((values == values.round()).all(axis=0), values, np.nan)
-        if self._program.search(gap / 5, held) is None:
+        if self._program.search(_NEAR_GAP, held) is None:
             return None
         answer = self.settled()
         if answer is None or answer.cost - relaxed.cost > gap * abs(answer.cost):

@@ -1,7 +1,7 @@
-"""NetworkCommitment's slow work: `python -m tests.benchmarks.network_commitment store|table|bound [difficulty ...]`.
+"""NetworkCommitment's slow work: `python -m tests.benchmarks.network_commitment NAME [difficulty ...]`.
 
-`store` tunes the baselines on `val`, and rewrites the bundled bounds and plans. `table` prints the baselines' test
-results. `bound` looks for a play that costs less than the bound.
+`bounds`, `rule` and `rolling`, in that order, rewrite the bundled store. `table` prints the baselines' test results.
+`search` looks for a play that costs less than the bound, and `pypsa` solves one day both ways.
 """
 
 import gzip
@@ -15,55 +15,68 @@ import gridzoo
 from gridzoo.registry import make_task
 from gridzoo.tasks.episode import results_of
 from gridzoo.tasks.network_commitment import baselines, planners
-from gridzoo.tasks.network_commitment.instances import NetworkCommitmentOptions, start_of, system_for
+from gridzoo.tasks.network_commitment.instances import start_of
 from gridzoo.tasks.network_commitment.stored import STORE, read_store
 from gridzoo.tasks.policy import Memoryless
 from gridzoo.tasks.tuning import search_box
 from tests.benchmarks.tables import print_header, print_row
 
-ROLLING_RESERVES = {"easy": [1.0], "medium": [0.8, 1.0, 1.2], "hard": [0.8, 1.0, 1.2]}  # times the rule's
+ROLLING_RESERVES = [1.0, 1.3, 1.6]  # times the rule's
 
 
-def tuned_rule(val, bounds):
+def save(difficulty, days=(), **tuned):
+    """`days` has a batch of one, and what to keep of it."""
+    stored = read_store().setdefault(difficulty, {"tuned": {}, "days": {}})
+    stored["tuned"].update(tuned)
+    for day, kept in days:
+        stored["days"].setdefault(str(day.system.days.date[day.day[0]]), {}).update(kept)
+    STORE.write_bytes(gzip.compress(json.dumps(read_store()).encode(), mtime=0))
+
+
+def val_and_test(difficulty):
+    system = make_task("NetworkCommitment", difficulty=difficulty).system
+    return [start_of(system, system.days.in_split(split)) for split in ("val", "test")]
+
+
+def bounds(difficulty):
+    """With the reference's plans. Those of `easy` are made with `medium`, which differs only in its forecasts."""
+    if difficulty == "easy":
+        return
+    val, test = val_and_test(difficulty)
+    days = [(day, {"bound": planners.perfect_foresight(day, "relaxed").cost}) for day in val.split()]
+    for day in test.split():
+        plan = planners.perfect_foresight(day, "whole")
+        days.append((day, {"bound": plan.cost_bound, "reference": planners.actions_for(day, plan).tolist()}))
+    for each in ["easy", "medium"] if difficulty == "medium" else [difficulty]:
+        save(each, days)
+
+
+def rule(difficulty):
+    val, _ = val_and_test(difficulty)
+    val.system.tuned.pop("rule", None)
+
     def scores(candidates):
-        return (bounds / baselines.day_costs(val, baselines.priority_list, candidates)).mean(axis=1)
+        return (planners.bounds(val) / baselines.day_costs(val, baselines.priority_list, candidates)).mean(axis=1)
 
     guess = np.array(baselines.rule_numbers(val.system))
     best = search_box(scores, guess, *np.array(baselines.RULE_RANGES, dtype=float)).round(4)
-    print(f"rule on val: {scores(best[None])[0]:.4f} with {best.tolist()}", flush=True)
-    return best.tolist()
+    print(f"{difficulty}: rule on val {scores(best[None])[0]:.4f}, with {best.tolist()}", flush=True)
+    save(difficulty, rule=best.tolist())
 
 
-def tuned_rolling(val, bounds, reserves):
-    """On every third day, as each takes six MILPs."""
-    if len(reserves) == 1:
-        return reserves[0]
-    costs = [[planners.rolling_play(day, reserve)[1] for day in val[::3].split()] for reserve in reserves]
-    scores = (bounds[::3] / costs).mean(axis=1)
-    print(f"rolling on val: {dict(zip(reserves, scores.round(4).tolist(), strict=True))}", flush=True)
-    return reserves[scores.argmax()]
-
-
-def store(difficulty):
-    system = system_for(NetworkCommitmentOptions(difficulty=difficulty))
-    val, test = (start_of(system, system.days.in_split(split)) for split in ("val", "test"))
-    bounds = planners.bounds(val)
-    days = {str(date): {"bound": bound} for date, bound in zip(system.days.date[val.day], bounds, strict=True)}
-    tuned = {"rule": tuned_rule(val, bounds)}
-    system.tuned.update(tuned)
-    tuned["rolling"] = tuned_rolling(val, bounds, ROLLING_RESERVES[difficulty])
-    seconds = 0.0
-    for day in test.split():
-        plan = planners.perfect_foresight(day, "whole")
-        before = time.process_time()
-        rolling, _ = planners.rolling_play(day, tuned["rolling"])
-        seconds += time.process_time() - before
-        plans = {"reference": planners.actions_for(day, plan).tolist(), "rolling": rolling.tolist()}
-        days[str(system.days.date[day.day[0]])] = {"bound": plan.cost_bound} | plans
-    print(f"rolling: {1e3 * seconds / len(test) / 24:.0f} ms for each hour's decision", flush=True)
-    read_store.cache_clear()
-    whole = read_store() | {difficulty: {"tuned": tuned, "days": days}}
-    STORE.write_bytes(gzip.compress(json.dumps(whole).encode(), mtime=0))
+def rolling(difficulty):
+    """Its reserve is tuned on every third day of `medium`, as each takes six MILPs."""
+    val, test = val_and_test(difficulty)
+    if difficulty == "medium":
+        costs = [[planners.rolling_play(day, reserve)[1] for day in val[::3].split()] for reserve in ROLLING_RESERVES]
+        scores = (planners.bounds(val[::3]) / costs).mean(axis=1)
+        print(f"rolling on val: {scores.round(4)} with {ROLLING_RESERVES}", flush=True)
+        save(difficulty, rolling=ROLLING_RESERVES[scores.argmax()])
+    reserve = read_store()["medium"]["tuned"]["rolling"]
+    before = time.process_time()
+    days = [(day, {"rolling": planners.rolling_play(day, reserve)[0].tolist()}) for day in test.split()]
+    print(f"{difficulty}: rolling takes {1e3 * (time.process_time() - before) / len(test) / 24:.0f} ms an hour")
+    save(difficulty, days, rolling=reserve)
 
 
 def table(difficulty):
@@ -82,7 +95,7 @@ def straying(task, name, chance, draws):
     return Memoryless(act)
 
 
-def bound(difficulty, copies=12):
+def search(difficulty, copies=12):
     task = make_task("NetworkCommitment", difficulty=difficulty, split="test")
     seeds = range(copies * task.test_episodes)
     start = task.draw(task.episode_draws(seeds))
@@ -93,6 +106,19 @@ def bound(difficulty, copies=12):
         assert scores.max() <= 1
 
 
+def pypsa(difficulty):
+    from tests.commitment_referees import day_by_pypsa
+
+    task = make_task("NetworkCommitment", difficulty=difficulty, split="test")
+    start = task.draw(task.episode_draws([task.test_episodes // 2]))
+    start.trip_hour[:] = 24  # PyPSA has no trips
+    ours = planners.perfect_foresight(start, "whole", gap=1e-4)
+    theirs = day_by_pypsa(ours.horizon, task.system.refill_price, gap=1e-4)
+    print(f"{ours.horizon.time[0]}: {ours.cost:,.2f} $, and by PyPSA {theirs:,.2f} $")
+    np.testing.assert_allclose(ours.cost, theirs, rtol=1e-4)
+
+
 if __name__ == "__main__":
-    for each in sys.argv[2:] or ["easy", "medium", "hard"]:
-        {"store": store, "table": table, "bound": bound}[sys.argv[1]](each)
+    command = {each.__name__: each for each in (bounds, rule, rolling, table, search, pypsa)}[sys.argv[1]]
+    for difficulty in sys.argv[2:] or ["medium", "easy", "hard"]:
+        command(difficulty)

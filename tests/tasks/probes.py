@@ -21,6 +21,9 @@ class Probe(NamedTuple):
     has_infeasible_actions: bool = True
     most_random_score: float = 0.75
     scored_options: dict | None = None  # under which it has a score, if not `score=True`
+    is_scored_by_a_bound: bool = False  # which no play need reach
+    has_few_instances: bool = False  # as it plays real days, whole
+    variants: list[dict] | None = None  # in place of the usual ones, where those would be slow
 
 
 def _repeated(key, periods, steps):
@@ -38,6 +41,13 @@ _PROBES = {
     "NodalPricing": Probe(has_infeasible_actions=False),
     "MultiperiodDispatch": Probe(),
     "UnitCommitment": Probe(_repeated("demand", 12, steps=3), scored_options={"split": "test"}),
+    "NetworkCommitment": Probe(
+        _repeated("load_mw", 12, steps=12),
+        scored_options={"split": "test", "score": True},
+        is_scored_by_a_bound=True,
+        has_few_instances=True,
+        variants=[{"difficulty": "hard"}, {"observation": "graph", "case": "case5_pjm"}],
+    ),
     "EmergencyOps": Probe(_units_fail),
     "GenCoBidding": Probe(_repeated("load_mw", 24, steps=23), has_infeasible_actions=False, most_random_score=0.9),
 }

@@ -15,7 +15,7 @@ from gridzoo.tasks.tuning import baseline
 from tests.helpers import assert_close, refused
 from tests.tasks.probes import with_loads_scaled
 
-WITH_PENALTY = ["DCOPF", "N1Security", "MultiperiodDispatch", "UnitCommitment"]
+WITH_PENALTY = ["DCOPF", "N1Security", "MultiperiodDispatch", "UnitCommitment", "NetworkCommitment"]
 
 
 def random_moves(name, count=100, **options):

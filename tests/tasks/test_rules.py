@@ -77,9 +77,13 @@ def test_1_the_score_is_the_weighted_rubric_and_comes_at_the_end(variant):
         assert infos[-1]["score"] == pytest.approx(parts.prod() if variant[0] == COMMITMENT else parts @ weights)
 
 
-def test_2_the_reference_scores_1(variant):
+def test_2_the_reference_scores_1_or_comes_near_a_bound(variant):
     env_id, options = variant
-    assert_close(gridzoo.evaluate(env_id, "reference", 3 if is_searched(env_id) else 500, **options).scores, 1)
+    scores = gridzoo.evaluate(env_id, "reference", 3 if is_searched(env_id) else 500, **options).scores
+    if probe(env_id).is_scored_by_a_bound:
+        assert scores.mean() >= 0.98 and scores.max() <= 1 + 1e-9
+    else:
+        assert_close(scores, 1)
 
 
 def straying(task, draws, chance):
@@ -227,7 +231,7 @@ def test_5_an_sb3_slot_equals_a_monitored_single_env(variant, env):
 
 def test_5_the_engine_changes_no_episode(variant, env):
     on_highs = gymnasium.make(variant[0], solver="highs", **variant[1]).unwrapped
-    if variant[0] == COMMITMENT:
+    if probe(variant[0]).scored_options:
         env, on_highs = scored_env(variant), scored_env((variant[0], variant[1] | {"solver": "highs"}))
     for seed in range(1 if is_searched(variant[0]) else 6):
         played = [
@@ -244,6 +248,10 @@ def test_5_batch_size_changes_no_episode(variant, env):
 
 
 def test_5_splits_and_seeds_share_no_instance(variant):
+    if probe(variant[0]).has_few_instances:
+        dates = [make_task(variant[0], split=each, **variant[1]).instance_names() for each in ("train", "val", "test")]
+        assert all(dates) and len(set().union(*dates)) == sum(map(len, dates))
+        return
     instances = []
     for split in ("train", "val", "test"):
         envs = gymnasium.make_vec(variant[0], 30, split=split, **variant[1])

@@ -54,6 +54,8 @@ class HourlyDispatch:
     def solve(self, load_mw: Floats, low_mw: Floats, high_mw: Floats, ordered_mw: Floats) -> Hour:
         """Each unit gives from `low_mw` to `high_mw`, which are 0 if it is off. `ordered_mw` is the stores' flow."""
         given = load_mw, low_mw, high_mw, ordered_mw
+        if self._network.n_lines == 0:
+            return self._solve(self._watched, *given)
 
         def under(rows: Ints, watched: Ints) -> Hour:
             return self._solve(watched, *(given if len(rows) == len(load_mw) else (each[rows] for each in given)))

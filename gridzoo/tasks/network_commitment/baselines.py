@@ -16,7 +16,7 @@ from gridzoo.tasks.network_days import HOURS
 Act = Callable[[DayState, Floats], Ints]  # with (batch, n) numbers
 
 _TUNING_DAYS = 24
-_RESERVES = [0, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3, 0.45]
+_RESERVES = [0, 0.02, 0.04, 0.06, 0.08, 0.1, 0.15, 0.2, 0.3, 0.45]
 _CAPACITY_SHARES = np.linspace(1, 0.3, 15)
 
 
@@ -25,14 +25,15 @@ class RuleNumbers(NamedTuple):
 
     reserve: float = 0.04
     reserve_for_wind: float = 0.0  # times the root of the wind's share
-    reserve_at_midnight: float = 0.02  # more, while no error has been seen
-    reserve_to_stop: float = 0.0  # more, before a unit may stop
+    reserve_for_rise: float = 0.3  # as a share of the wind's expected rise in the hour
+    reserve_at_midnight: float = 0.09  # more, while no error has been seen
+    reserve_to_stop: float = 0.03  # more, before a unit may stop
     energy_value: float = 0.6  # of a unit's minimum output, as a share of the mean price
-    patience: float = 0.5  # a unit waits for its next need this share of the time in which idling costs a start
-    scarcity: float = 4.0  # a unit runs if its bus's last price was this many times its own
+    patience: float = 0.1  # a unit waits for its next need this share of the time in which idling costs a start
+    scarcity: float = 10.0  # a unit runs if its bus's last price was this many times its own
 
 
-RULE_RANGES = RuleNumbers(-0.05, 0, 0, -0.1, 0, 0, 1), RuleNumbers(0.25, 0.4, 0.2, 0.1, 1, 1.5, 20)
+RULE_RANGES = RuleNumbers(-0.05, 0, 0, 0, -0.1, 0, 0, 1), RuleNumbers(0.25, 0.4, 1, 0.2, 0.1, 1, 1.5, 20)
 
 
 def all_on(state: DayState) -> Ints:
@@ -71,7 +72,9 @@ def reserve_mw(state: DayState, numbers: Any) -> Floats:
     system = state.system
     wind = system.outlook_mw(state.day, state.hour)[:, WIND].clip(min=0) / system.capacity_mw
     at_midnight = numbers.reserve_at_midnight * (state.hour[:, None] + np.arange(HOURS) == 0)
-    return system.capacity_mw * (numbers.reserve + numbers.reserve_for_wind * np.sqrt(wind) + at_midnight)
+    last = np.where(state.hour > 0, system.actual_mw[state.day, WIND, state.hour - 1] / system.capacity_mw, wind[:, 0])
+    for_rise = numbers.reserve_for_rise * np.diff(wind, prepend=last[:, None]).clip(min=0)
+    return system.capacity_mw * (numbers.reserve + numbers.reserve_for_wind * np.sqrt(wind) + for_rise + at_midnight)
 
 
 def priority_list(state: DayState, given: Floats) -> Ints:

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from gridzoo.core.batch import Batch, Bools, Floats, Ints
+from gridzoo.core.compiled import compiled
 from gridzoo.core.rows import total
 from gridzoo.grid.storage import Storage
 from gridzoo.solvers.problems.commitment import DUMP_PRICE, SHED_PRICE
@@ -75,6 +76,8 @@ class DayState(Batch):
     @property
     def output_mw(self) -> Floats:
         """(batch, units) in the last hour, and NaN at midnight where the case does not say."""
+        if self.hour.all():
+            return self.last.output_mw
         return np.where(self.hour[:, None] > 0, self.last.output_mw, self.system.ramps.initial_mw)
 
 
@@ -107,17 +110,20 @@ def run_hour(state: DayState, action: Ints) -> DayState:
     was_on = state.is_on
     is_sound = state.trip_hour > hour[:, None]
     is_on = np.where(state.held_hours > 0, was_on, action[:, : len(thermal)] > 0) & is_sound
-    runs = np.ones(state.unit_cost.shape, dtype=bool)
+    ran, runs = np.ones((2, *state.unit_cost.shape), dtype=bool)
+    ran[:, thermal] = was_on
     runs[:, thermal] = is_on
 
     available_mw = system.available_mw(state.day, hour)
-    low_mw, high_mw = _ranges_mw(state, available_mw)
+    ramps_mw = system.ramps.up_mw, system.ramps.down_mw, system.ramps.start_mw
+    low_mw, high_mw = _ranges_mw(runs, ran, state.output_mw, network.fleet.pmin_mw, available_mw, ramps_mw)
     ordered_mw = _ordered_mw(state, action[:, len(thermal) :])
-    now = system.dispatch.solve(system.load_mw(state.day, hour), low_mw * runs, high_mw * runs, ordered_mw)
+    now = system.dispatch.solve(system.load_mw(state.day, hour), low_mw, high_mw, ordered_mw)
 
     unit_cost = network.fleet.unit_cost(now.output_mw) * runs
-    unit_cost[:, thermal] += (is_on & ~was_on) * system.commitment.startup_cost
-    unit_cost[:, thermal] += (was_on & ~is_on & is_sound) * system.commitment.shutdown_cost
+    switch_cost = np.where(is_on, system.commitment.startup_cost, system.commitment.shutdown_cost)
+    rows, switched = ((is_on != was_on) & is_sound).nonzero()
+    unit_cost[rows, thermal[switched]] += switch_cost[rows, switched]
     stored_mwh, storage_cost = _stored(state, now.storage_mw)
     return DayState(
         day=state.day,
@@ -136,15 +142,20 @@ def run_hour(state: DayState, action: Ints) -> DayState:
     )
 
 
-def _ranges_mw(state: DayState, available_mw: Floats) -> tuple[Floats, Floats]:
-    """(batch, units) each: the least and the most that a unit can give, if it runs."""
-    system = state.system
-    ramps = system.ramps
-    before_mw = state.output_mw
-    was_off = np.zeros(before_mw.shape, dtype=bool)
-    was_off[:, system.thermal] = ~state.is_on
-    low_mw = np.fmax(np.where(was_off, np.nan, before_mw - ramps.down_mw), system.network.fleet.pmin_mw)
-    high_mw = np.fmin(np.where(was_off, ramps.start_mw, before_mw + ramps.up_mw), available_mw)
+@compiled
+def _ranges_mw(
+    runs: Bools, ran: Bools, before_mw: Floats, least_mw: Floats, most_mw: Floats, ramps_mw: tuple[Floats, ...]
+) -> tuple[Floats, Floats]:
+    """(batch, units) each: the least and the most that a unit can give. An unknown output limits nothing."""
+    up_mw, down_mw, start_mw = ramps_mw
+    low_mw = np.zeros(runs.shape)
+    high_mw = np.zeros(runs.shape)
+    for row, unit in np.ndindex(runs.shape):
+        if runs[row, unit]:
+            lowest_mw = before_mw[row, unit] - down_mw[unit] if ran[row, unit] else -np.inf
+            highest_mw = before_mw[row, unit] + up_mw[unit] if ran[row, unit] else start_mw[unit]
+            low_mw[row, unit] = lowest_mw if lowest_mw > least_mw[unit] else least_mw[unit]
+            high_mw[row, unit] = highest_mw if highest_mw < most_mw[row, unit] else most_mw[row, unit]
     return low_mw, high_mw
 
 

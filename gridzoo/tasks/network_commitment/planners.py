@@ -21,7 +21,9 @@ from gridzoo.tasks.network_commitment.system import expected
 from gridzoo.tasks.network_days import HOURS
 
 ROLLING_HOURS = 4
-_GAP = 0.02  # within which a plan is proved. Most are far closer
+# A quick search near the relaxation is kept if it is proved within these shares of the best. Most are far closer.
+_REFERENCE_GAP = 0.02
+_ROLLING_GAP = 0.1
 _ROLLING_RESERVE = 1.0  # times the rule's, unless one is stored
 _ROUNDINGS = np.array([0.5, 0.999, 0.75, 0.25])  # added to a store's level, before it is rounded down
 
@@ -64,9 +66,9 @@ def _at_this_hour(state: DayState, name: str, work: Callable[[DayState], Ints]) 
     return _for_each_day(state, name, work)[np.arange(len(state)), np.minimum(state.hour, HOURS - 1)]
 
 
-def perfect_foresight(start: DayState, commitment: Any) -> ScheduleResult:
+def perfect_foresight(start: DayState, commitment: Any, gap: float = _REFERENCE_GAP) -> ScheduleResult:
     """Of a batch of one. It allows all that the simulator does, and any flow of a store."""
-    rules = _rules(start, start.trip_hour[0], commitment=commitment)
+    rules = _rules(start, start.trip_hour[0], commitment=commitment, gap=gap)
     return _solved(start.system.days.horizon(int(start.day[0])), rules)
 
 
@@ -85,7 +87,7 @@ def rolling_play(state: DayState, reserve: float) -> tuple[Ints, float]:
     while state.hour[0] < HOURS:
         headroom_mw = reserve * reserve_mw(state, rule_numbers(state.system))[0, : HOURS - state.hour[0]]
         seen_trips = np.where(state.has_tripped[0], 0, HOURS)
-        rules = _rules(state, seen_trips, commitment="whole", reserve_mw=headroom_mw)
+        rules = _rules(state, seen_trips, commitment="whole", gap=_ROLLING_GAP, reserve_mw=headroom_mw)
         for action in _as_actions(state, _solved(_as_expected(state), rules), _ROUNDINGS[0])[:ROLLING_HOURS]:
             state = run_hour(state, action[None])
             actions.append(action)
@@ -97,7 +99,6 @@ def _rules(state: DayState, thermal_trips: Ints, **others: Any) -> Rules:
     trip_period = np.full(system.network.n_units, HOURS)
     trip_period[system.thermal] = thermal_trips
     return Rules(
-        gap=_GAP,
         shed_price=SHED_PRICE,
         spill_price=DUMP_PRICE,
         refill_price=system.refill_price,

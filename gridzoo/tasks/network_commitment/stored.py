@@ -1,6 +1,6 @@
 """What is stored for the default case: tuned numbers, bounds for `val` and `test`, and the planners' test days.
 
-`python -m tests.benchmarks.network_commitment store` writes it.
+`tests/benchmarks/network_commitment.py` writes it.
 """
 
 import gzip

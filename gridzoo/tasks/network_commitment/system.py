@@ -40,11 +40,15 @@ class System:
         self.commitment = network.commitment[self.thermal]
         self.fleet = network.fleet[self.thermal]
         self.capacity_mw = float(self.fleet.pmax_mw.sum())
+        self.base_mw = self.capacity_mw / 8  # the unit of power in the features
         self.full_price = self.fleet.unit_cost(self.fleet.pmax_mw) / self.fleet.pmax_mw  # $/MWh at full output
         self.priority = self.full_price.argsort(kind="stable")
         self.mean_price = max(float(self.full_price @ self.fleet.pmax_mw) / self.capacity_mw, 1.0)
         self.refill_price = max(float(self.full_price.max()), 0.0)
 
+        self._is_wind = is_renewable(network)
+        if network.unit_fuel is not None:
+            self._is_wind &= ["wind" in str(fuel).lower() for fuel in network.unit_fuel]
         every = np.arange(len(days.date))
         self.actual_mw = self._totals_mw(every, forecast=False)  # (days, 3, hours)
         self.day_ahead_mw = self._totals_mw(every, forecast=True)
@@ -68,17 +72,16 @@ class System:
 
     def outlook_mw(self, day: Ints, hour: Ints) -> Floats:
         """(batch, 3, hours from now): the totals that are expected, with 0 past midnight."""
-        return expected(self.day_ahead_mw[day], self.actual_mw[day], hour)
+        outlook_mw = expected(self.day_ahead_mw[day], self.actual_mw[day], hour)
+        outlook_mw[:, WIND] = np.minimum(outlook_mw[:, WIND], self.network.fleet.pmax_mw @ self._is_wind)
+        return outlook_mw
 
     def _totals_mw(self, day: Ints, forecast: bool) -> Floats:
         """Units that always run count with the other renewables."""
-        fuel = self.network.unit_fuel
-        is_wind = np.isin(np.arange(self.network.n_units), self.renewable)
-        is_wind &= True if fuel is None else np.char.find(np.char.lower(fuel.astype(str)), "wind") >= 0
-        is_other = ~is_wind & ~np.isin(np.arange(self.network.n_units), self.thermal)
+        is_other = ~self._is_wind & ~np.isin(np.arange(self.network.n_units), self.thermal)
         available_mw = self.available_mw(day, forecast=forecast)
         load_mw = self.load_mw(day, forecast=forecast).sum(axis=2)
-        return np.stack([load_mw, available_mw @ is_wind, available_mw @ is_other], axis=1)
+        return np.stack([load_mw, available_mw @ self._is_wind, available_mw @ is_other], axis=1)
 
 
 def net(totals_mw: Floats) -> Floats:
