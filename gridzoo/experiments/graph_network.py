@@ -5,11 +5,12 @@ units and lines send each other messages directly, weighted by shift factors.
 """
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from gridzoo.experiments.graph_physics import Columns, Graph, TrialDispatch, masked_mean, shift_factors
+from gridzoo.experiments.graph_physics import Columns, Graph, TrialDispatch, shift_factors
 
 _SMALL_GRID = 24  # lines. All such grids go through together, and larger ones by size, each without its padding
 _NEVER = -1e4
@@ -26,7 +27,7 @@ class GraphNetwork(nn.Module):
         self.from_bus = nn.ModuleDict({part: nn.Linear(sizes["bus"], width) for part in ("unit", "start", "end")})
         self.rounds = nn.ModuleList(_Round(width) for _ in range(rounds))
         is_dispatch = tuple(acts_on) == ("unit",) and "unit_merit_share" in columns
-        self.trials = nn.ModuleList(_Trial(width) for _ in range(rounds * is_dispatch))
+        self.trials: Any = nn.ModuleList(_Trial(width) for _ in range(rounds * is_dispatch))
         self.heads = nn.ModuleDict({part: _dense(width, width, 1) for part in acts_on if not is_dispatch})
         self._acts_on = acts_on
         self.summary_size = 4 * width
@@ -59,7 +60,7 @@ class GraphNetwork(nn.Module):
                 line, unit = each(line, unit, factors, unit_mask, graph["line_mask"][..., None])
         tables = {"bus": self.encode["bus"](graph["bus"]).relu(), "line": line, "unit": unit}
         outputs |= {part: head(tables[part])[..., 0] for part, head in self.heads.items()}
-        means = [masked_mean(table, graph[f"{part}_mask"][..., None]) for part, table in tables.items()]
+        means = [_mean(table, graph[f"{part}_mask"][..., None]) for part, table in tables.items()]
         summary = torch.cat([grid, *means], dim=2)[:, 0]
         return {part: each * graph[f"{part}_mask"] for part, each in outputs.items()} | {"summary": summary}
 
@@ -97,10 +98,11 @@ class _Round(nn.Module):
         """`mask` is the units', and `voice` is how much each line is heard."""
         # What one unit adds, others must give up. The network chooses which.
         slack = (self.slack(unit) + _NEVER * (1 - mask)).softmax(dim=1)
-        factors = (factors - slack.mT @ factors) * mask  # (batch, units, lines)
+        has_others = mask.sum(dim=1, keepdim=True) > 1
+        factors = (factors - has_others * slack.mT @ factors) * mask  # (batch, units, lines)
         change = self.line_update(line + _weighted(factors.mT, self.to_lines(unit)))
         unit = unit + self.from_lines(_weighted(factors, change * voice))
-        unit = unit + self.from_all(torch.cat([slack.mT @ unit, masked_mean(unit, mask)], dim=2))
+        unit = unit + self.from_all(torch.cat([slack.mT @ unit, _mean(unit, mask)], dim=2))
         return line + change, unit + self.unit_update(unit)
 
 
@@ -144,6 +146,10 @@ def _trimmed(graph: Graph) -> Graph:
 
 def _last_real(mask: Tensor) -> int:
     return int((mask * torch.arange(mask.shape[1], device=mask.device)).max())
+
+
+def _mean(values: Tensor, mask: Tensor) -> Tensor:
+    return (values * mask).sum(dim=1, keepdim=True) / mask.sum(dim=1, keepdim=True).clamp(min=1)
 
 
 def _at(by_bus: Tensor, buses: Tensor) -> Tensor:

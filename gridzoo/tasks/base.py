@@ -150,12 +150,12 @@ class Task(ABC, Generic[AnyState]):
     test_episodes = 1000  # how many an evaluation plays, unless told
     most_episodes = 2**63  # that differ
     in_every_split = ""  # what all splits play alike, if they do, such as "one scenario"
-    draw_operations = 0  # roughly, for each episode; if given, `draw` may run on several threads at once
+    is_thread_safe = True  # so a large batch is drawn and stepped on several threads at once
     block_size = 4096  # how many episodes are best drawn at once
 
     def __init__(self, /, **options: Any) -> None:
         self.options = validated(self.options_schema, options, f"{type(self).__name__} options")
-        if isinstance(getattr(self.options, "case", None), list):
+        if isinstance(getattr(self.options, "case", None), list | tuple):
             raise InputError(f"{type(self).__name__} takes one case here, not a list")
         wanted = self.options.observation
         if wanted != "features" and self.visible is None:

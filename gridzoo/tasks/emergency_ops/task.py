@@ -12,7 +12,7 @@ from pydantic import model_validator
 from gridzoo.core.batch import Bools, Floats, Ints, concatenate
 from gridzoo.core.draws import Draws
 from gridzoo.core.errors import InputError, unknown_name, validated
-from gridzoo.data.cases.loading import BUNDLED_CASES, Case, load_case
+from gridzoo.data.cases.loading import BUNDLED_CASES, load_case
 from gridzoo.grid.one_period import plain_network
 from gridzoo.tasks.base import SEARCH_MEASURES, Info, Instance, NamesFile, Options, Task, Transition
 from gridzoo.tasks.emergency_ops import text
@@ -34,7 +34,7 @@ _MAX_KEPT_OUTCOMES = 20_000
 
 
 class EmergencyOptions(Options):
-    case: Annotated[Case | list[Case | None] | None, NamesFile(BUNDLED_CASES)] = None
+    case: Annotated[Any, NamesFile(BUNDLED_CASES)] = None  # what `load_case` takes, or a list of those
     scenario: Annotated[str | Path | None, NamesFile(NAMED_SCENARIOS)] = None  # in place of generated emergencies
     score: bool = False  # a generated emergency's score needs the reference's search
     reward: Literal["operator", "energy"] = "energy"
@@ -98,11 +98,12 @@ class EmergencyOps(Task[EmergencyState]):
     def _kept_outcomes(self, start: PowerSystem, keys: list[int]) -> BaselineOutcomes:
         if len(self._kept) >= _MAX_KEPT_OUTCOMES:
             self._kept = {}
-        missing = np.flatnonzero([key not in self._kept for key in keys])
+        kept = self._kept  # which another thread may then replace
+        missing = np.flatnonzero([key not in kept for key in keys])
         if len(missing):
             found = baseline_outcomes(start[missing], None).split()
-            self._kept |= {keys[row]: outcomes for row, outcomes in zip(missing, found, strict=True)}
-        return concatenate([self._kept[key] for key in keys])
+            kept |= {keys[row]: outcomes for row, outcomes in zip(missing, found, strict=True)}
+        return concatenate([kept[key] for key in keys])
 
     def instance_names(self) -> list[str]:
         return list(NAMED_SCENARIOS)
