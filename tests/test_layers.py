@@ -81,7 +81,9 @@ def test_adapters_and_experiments_import_no_particular_task_or_algorithm():
 
 
 def test_only_the_tables_and_each_tasks_own_modules_name_a_task_in_llm_and_plots():
-    particular = re.compile(r"gridzoo\.(llm\.sessions\.\w+|plots\.(pictures|(network_)?commitment|dispatch|emergency|market))$")
+    particular = re.compile(
+        r"gridzoo\.(llm\.sessions\.\w+|plots\.(pictures|(network_)?commitment|dispatch|emergency|market))$"
+    )
     tables = {"gridzoo.llm.sessions.starting", "gridzoo.plots.pictures"}
     scenarios = [file.stem for file in ROOT.glob("gridzoo/tasks/*/scenarios/*.yaml")]
     generic = [name for name in FILES if re.match(r"gridzoo\.(llm|plots)\b", name) and not particular.match(name)]

@@ -1,4 +1,4 @@
-"""One small network shared by all entries of a `MultiDiscrete`. Saved models name this module, so it must keep its path.
+"""One network shared by all entries of a `MultiDiscrete`. Saved models name this module, so it must keep its path.
 
 The observation is flat, and ends with a row for each entry. The network reads one row, beside a summary of the whole,
 and tilts that entry's choices up or down, as `policies.OrderedPolicy` does.

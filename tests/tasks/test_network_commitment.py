@@ -100,7 +100,8 @@ def test_each_hours_cost_and_unique_prices_are_those_of_a_second_lp(day):
 
         load_mw = np.array(instance["load_mw"][hour])
         (cost, _), (_, above), (_, below) = (
-            hour_by_linprog(network, load_mw + sign * nudge_mw, low_mw, high_mw, runs, ordered_mw) for sign in (0, 1, -1)
+            hour_by_linprog(network, load_mw + sign * nudge_mw, low_mw, high_mw, runs, ordered_mw)
+            for sign in (0, 1, -1)
         )
         cost += (runs & ~ran) @ commitment.startup_cost + (ran & ~runs) @ commitment.shutdown_cost
         cost += flow_mw.clip(min=0) @ stores.price - CHARGING * (flow_mw - ordered_mw).sum()
@@ -171,12 +172,16 @@ def test_a_day_worked_by_hand():
     assert infos[-1]["cost_bound"] == pytest.approx(24 * 100 * 10 + 700 * 0.5, rel=0.005)  # half a start will do
 
 
-@pytest.mark.parametrize(("options", "count"), [({"difficulty": "hard"}, 175), ({"case": triangle()}, 500)], ids=list(SETTINGS))
+@pytest.mark.parametrize(
+    ("options", "count"), [({"difficulty": "hard"}, 175), ({"case": triangle()}, 500)], ids=list(SETTINGS)
+)
 def test_no_play_costs_less_than_the_bound(options, count):
     task = make_task(ENV_ID, split="test", score=True, **options)
     draws = task.episode_draws(range(count))
     for name, chance in [("rule", 1), ("rule", 0.005), ("reference", 0.0005)]:
-        scores = results_of(task, straying(task, name, chance, draws.branch(np.arange(count))), task.draw(draws))["score"]
+        scores = results_of(task, straying(task, name, chance, draws.branch(np.arange(count))), task.draw(draws))[
+            "score"
+        ]
         assert scores.min() > 0 and scores.max() <= 1
     assert scores.max() > 0.97
 
@@ -232,7 +237,9 @@ def test_easy_has_true_forecasts_and_hard_has_trips_and_tighter_lines():
 
 def test_it_runs_on_500_buses_with_a_users_load_file(tmp_path):
     time = pd.date_range("2024-05-01", periods=24 * 12, freq="h")
-    pd.DataFrame({"time": time, "demand_mw": 900 + 200 * np.sin(time.hour / 4)}).to_csv(tmp_path / "load.csv", index=False)
+    pd.DataFrame({"time": time, "demand_mw": 900 + 200 * np.sin(time.hour / 4)}).to_csv(
+        tmp_path / "load.csv", index=False
+    )
     options = {"case": pglib_file("case500_goc"), "profile": tmp_path / "load.csv"}
     envs = gymnasium.make_vec(ENV_ID, 2, **options)
     envs.reset(seed=0)
@@ -264,7 +271,11 @@ def test_what_cannot_be_played_is_named():
 
 def test_a_session_follows_orders_and_says_which_it_ignored():
     session = gridzoo.make_session(ENV_ID, 0, case=triangle())
-    for orders, cause in [({"start": ["cole"]}, "coal"), ({"start": ["gas"], "stop": ["gas"]}, "both"), ({"stop": 3}, "stop")]:
+    for orders, cause in [
+        ({"start": ["cole"]}, "coal"),
+        ({"start": ["gas"], "stop": ["gas"]}, "both"),
+        ({"stop": 3}, "stop"),
+    ]:
         with refused(cause):
             session.act({"action_type": "advance_clock"} | orders)
     turn = session.act({"action_type": "advance_clock", "stop": ["coal"], "storage_mw": {"pond": 8}})

@@ -142,7 +142,9 @@ def _episodes(task: Task[Any], moves: list[Move], seeds: np.ndarray) -> Iterator
     for slot, seed in enumerate(seeds.tolist()):
         length = int(done[:, slot].argmax()) + 1
         is_last = np.arange(length + 1) == length
-        results = {key: np.multiply.outer(is_last, values[slot]) for key, values in moves[length - 1].step.result.items()}
+        results = {
+            key: np.multiply.outer(is_last, values[slot]) for key, values in moves[length - 1].step.result.items()
+        }
         for agent in list[Any](np.ndindex(task.agent_axis)):
             own = {key: values[: length + 1, slot][:, *agent[: values.ndim - 2]] for key, values in infos.items()}
             yield {

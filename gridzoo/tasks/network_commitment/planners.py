@@ -11,10 +11,10 @@ import numpy as np
 
 from gridzoo.core.batch import Floats, Ints
 from gridzoo.core.errors import InputError
+from gridzoo.grid.horizon import Horizon
 from gridzoo.solvers.problems.commitment import DUMP_PRICE, SHED_PRICE
 from gridzoo.solvers.problems.day import Rules, optimal_day
 from gridzoo.solvers.problems.results import ScheduleResult
-from gridzoo.grid.horizon import Horizon
 from gridzoo.tasks.network_commitment.baselines import reserve_mw, rule_numbers
 from gridzoo.tasks.network_commitment.dynamics import DayState, run_hour, store_levels
 from gridzoo.tasks.network_commitment.system import expected

@@ -19,7 +19,12 @@ class System:
     """*Thermal* units are those that the agent switches. Arrays by thermal unit list them as the case does."""
 
     def __init__(
-        self, days: NetworkDays, solver: Solver, has_true_forecasts: bool, has_trips: bool, origin: "System | None" = None
+        self,
+        days: NetworkDays,
+        solver: Solver,
+        has_true_forecasts: bool,
+        has_trips: bool,
+        origin: "System | None" = None,
     ) -> None:
         """A day that the user gives has the `origin` on whose days its baselines are tuned."""
         network = days.network

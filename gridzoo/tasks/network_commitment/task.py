@@ -112,7 +112,9 @@ class NetworkCommitment(Task[DayState]):
             "cost": (after.last.shed_mw + after.last.spilled_mw).sum(axis=1),
             "price": after.last.lmp.copy(),
             "shed_mw": after.last.shed_mw.copy(),
-            "curtailed_mw": total_by_group(after.curtailed_mw, network.fleet.bus[None, system.renewable], network.n_buses),
+            "curtailed_mw": total_by_group(
+                after.curtailed_mw, network.fleet.bus[None, system.renewable], network.n_buses
+            ),
         }
         done = after.hour == HOURS
         return Transition(after, reward, done, info, self._result(after) if done.any() else {})

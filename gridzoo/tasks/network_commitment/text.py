@@ -8,7 +8,7 @@ from gridzoo.tasks.network_commitment.dynamics import IDLE, DayState
 from gridzoo.tasks.network_commitment.instances import thermal_names
 from gridzoo.tasks.network_commitment.system import System, net
 from gridzoo.tasks.network_days import HOURS
-from gridzoo.tasks.unit_commitment.text import table
+from gridzoo.tasks.unit_commitment.text import as_table
 
 _MOST_LISTED = 8
 _FULL = 0.999  # of a line's limit
@@ -16,8 +16,8 @@ _FULL = 0.999  # of a line's limit
 RULES = f"""\
 You commit the thermal units of a power grid for one day, hours 0 to 23. Before each hour, and before you see its true \
 load and weather, you decide which of them run and what each store does. The units that run are then dispatched at \
-least cost, within their ranges and ramps and the lines' limits. Renewables are curtailed for free. Load that cannot be \
-served costs {SHED_PRICE:,.0f} $/MWh, and output that cannot be used {DUMP_PRICE:,.0f} $/MWh. A start is immediate. \
+least cost, within their ranges and ramps and the lines' limits. Renewables are curtailed for free. Unserved load \
+costs {SHED_PRICE:,.0f} $/MWh, and output that cannot be used {DUMP_PRICE:,.0f} $/MWh. A start is immediate. \
 Minimum times up and down hold. Forecasts may err, and units may trip without warning, for the rest of the day. Your \
 score is a lower bound on the day's cost over what the day costs you."""
 
@@ -48,7 +48,7 @@ def system_text(system: System) -> str:
     return "\n".join(
         [
             f"The grid has {network.n_buses} buses and {network.n_lines} lines. Its thermal units, cheapest first:",
-            table(", ".join(columns), (rows[unit] for unit in system.priority)),
+            as_table(", ".join(columns), (rows[unit] for unit in system.priority)),
             *(
                 f"Store {name} at bus {network.bus_ids[stores.bus[store]]} holds {stores.min_energy_mwh[store]:g} to "
                 f"{stores.energy_mwh[store]:g} MWh. It charges at up to {stores.charge_mw[store]:g} MW and discharges "
@@ -67,7 +67,7 @@ def forecast_text(state: DayState) -> str:
     known_mw = np.concatenate([state.system.actual_mw[state.day, :, :now], ahead_mw], axis=2)
     rows = np.column_stack([np.arange(HOURS), known_mw[0].T, net(known_mw)[0]]).round().astype(int)
     header = "hour, load MW, wind MW, other supply that needs no commitment MW, net load MW"
-    return f"The forecast at hour {now}. Earlier hours are as they were.\n{table(header, rows.tolist())}"
+    return f"The forecast at hour {now}. Earlier hours are as they were.\n{as_table(header, rows.tolist())}"
 
 
 def status_text(state: DayState) -> str:
@@ -100,7 +100,8 @@ def last_hour_text(state: DayState) -> str:
     ends = [f"{network.bus_ids[network.from_bus[line]]}-{network.bus_ids[network.to_bus[line]]}" for line in full]
     return (
         f"Hour {state.hour[0] - 1}: net load {net(state.system.actual_mw[state.day])[0, state.hour[0] - 1]:,.0f} MW; "
-        f"shed {last.shed_mw.sum():.1f}, spilled {last.spilled_mw.sum():.1f}, curtailed {state.curtailed_mw.sum():.0f}; "
+        f"shed {last.shed_mw.sum():.1f} MW, spilled {last.spilled_mw.sum():.1f}, "
+        f"curtailed {state.curtailed_mw.sum():.0f}; "
         f"prices from {price.min():,.0f} $/MWh at bus {buses[price.argmin()]} to {price.max():,.0f} at bus "
         f"{buses[price.argmax()]}; full lines: {', '.join(ends) or 'none'}."
     )

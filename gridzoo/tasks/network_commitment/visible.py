@@ -57,13 +57,21 @@ VISIBLE = Visible(
         Quantity("grid_hour", "h", "The next to run", lambda seen: seen.state.hour),
         Quantity("grid_past_errors_mw", "MW", "Of the day-ahead net load, latest first", _Seen.past_errors_mw),
         Quantity("bus_present", "flag", "False if out of service", lambda seen: seen.network.bus_in_service[None]),
-        Quantity("bus_load_ahead_mw", "MW", "Day-ahead, from now; 0 past midnight", lambda seen: seen.ahead_mw("load_mw")),
-        Quantity("bus_load_error_mw", "MW", "Load less that, in the last hour", lambda seen: seen.last_error_mw("load_mw")),
+        Quantity(
+            "bus_load_ahead_mw", "MW", "Day-ahead, from now; 0 past midnight", lambda seen: seen.ahead_mw("load_mw")
+        ),
+        Quantity(
+            "bus_load_error_mw", "MW", "Load less that, in the last hour", lambda seen: seen.last_error_mw("load_mw")
+        ),
         Quantity("bus_price", "$/MWh", "In the last hour", lambda seen: seen.state.last.lmp),
         Quantity("bus_shed_mw", "MW", "Likewise", lambda seen: seen.state.last.shed_mw),
         Quantity("bus_spilled_mw", "MW", "Likewise", lambda seen: seen.state.last.spilled_mw),
-        Quantity("bus_link_mw", "MW", "What DC links gave it then", lambda seen: seen.of_links(seen.state.last.link_mw)),
-        Quantity("bus_link_max_mw", "MW", "What they give at their most", lambda seen: seen.of_links(seen.links.max_mw)),
+        Quantity(
+            "bus_link_mw", "MW", "What DC links gave it then", lambda seen: seen.of_links(seen.state.last.link_mw)
+        ),
+        Quantity(
+            "bus_link_max_mw", "MW", "What they give at their most", lambda seen: seen.of_links(seen.links.max_mw)
+        ),
         Quantity("bus_stored_mwh", "MWh", "In its stores", lambda seen: seen.of_stores(seen.state.stored_mwh)),
         Quantity("bus_refill_mwh", "MWh", "What they began with", lambda seen: seen.of_stores(seen.stores.initial_mwh)),
         Quantity("bus_energy_mwh", "MWh", "When they are full", lambda seen: seen.of_stores(seen.stores.energy_mwh)),
@@ -81,7 +89,10 @@ VISIBLE = Visible(
             lambda seen: seen.of_thermal(seen.commitment.is_committable),
         ),
         Quantity(
-            "unit_available_ahead_mw", "MW", "Its day-ahead maximum, from now", lambda seen: seen.ahead_mw("available_mw")
+            "unit_available_ahead_mw",
+            "MW",
+            "Its day-ahead maximum, from now",
+            lambda seen: seen.ahead_mw("available_mw"),
         ),
         Quantity(
             "unit_available_error_mw",
@@ -91,11 +102,17 @@ VISIBLE = Visible(
         ),
         Quantity("unit_ramp_up_mw", "MW", "In an hour", lambda seen: seen.system.ramps.up_mw[None]),
         Quantity("unit_ramp_down_mw", "MW", "Likewise", lambda seen: seen.system.ramps.down_mw[None]),
-        Quantity("unit_start_cap_mw", "MW", "The most in its first hour", lambda seen: seen.system.ramps.start_mw[None]),
+        Quantity(
+            "unit_start_cap_mw", "MW", "The most in its first hour", lambda seen: seen.system.ramps.start_mw[None]
+        ),
         Quantity("unit_min_up_hours", "h", "Once started", lambda seen: seen.of_thermal(seen.commitment.min_up_hours)),
-        Quantity("unit_min_down_hours", "h", "Once stopped", lambda seen: seen.of_thermal(seen.commitment.min_down_hours)),
+        Quantity(
+            "unit_min_down_hours", "h", "Once stopped", lambda seen: seen.of_thermal(seen.commitment.min_down_hours)
+        ),
         Quantity("unit_startup_cost", "$", "Of each start", lambda seen: seen.of_thermal(seen.commitment.startup_cost)),
-        Quantity("unit_shutdown_cost", "$", "Of each stop", lambda seen: seen.of_thermal(seen.commitment.shutdown_cost)),
+        Quantity(
+            "unit_shutdown_cost", "$", "Of each stop", lambda seen: seen.of_thermal(seen.commitment.shutdown_cost)
+        ),
         Quantity("unit_is_on", "flag", "In the last hour", lambda seen: seen.of_thermal(seen.state.is_on, True)),
         Quantity("unit_output_mw", "MW", "Likewise; 0 if unknown", lambda seen: np.nan_to_num(seen.state.output_mw)),
         Quantity("unit_held_hours", "h", "Until it may switch", lambda seen: seen.of_thermal(seen.state.held_hours)),

@@ -19,7 +19,7 @@ discharges) as far as its charge allows, even in a shortage. Forecasts err, and 
 the rest of the day. Shed as little as you can, and keep the cost of fuel, start-ups and dumping low."""
 
 
-def table(header: str, rows: Iterable[Sequence[Any]]) -> str:
+def as_table(header: str, rows: Iterable[Sequence[Any]]) -> str:
     cells = ((f"{cell:g}" if isinstance(cell, float) else str(cell) for cell in row) for row in rows)
     return "\n".join([header, *map(", ".join, cells)])
 
@@ -39,7 +39,7 @@ def system_text(day: CommitmentDay) -> str:
         "average $/MWh at max": day.full_load_price.round(2),
     }
     rows = zip(labels.unit_ids, labels.unit_kinds, *(column[0].tolist() for column in columns.values()), strict=False)
-    units = table(", ".join(["id", "kind", *columns]), rows)
+    units = as_table(", ".join(["id", "kind", *columns]), rows)
     return (
         f"Area {labels.area}, {labels.date}. Steps of {STEP_HOURS} hours.\n{units}\n"
         f"Battery: {day.battery.power_mw[0]:g} MW, {day.battery.energy_mwh[0]:g} MWh, "
@@ -51,7 +51,7 @@ def system_text(day: CommitmentDay) -> str:
 def forecast_text(day: CommitmentDay, operation: Operation) -> str:
     demand_mw, renewable_mw = forecast_mw(day, operation.hour)[0]
     columns = np.rint([demand_mw, renewable_mw, demand_mw - renewable_mw]).astype(int)
-    table = table("hour, demand MW, renewables MW, net load MW", zip(range(HOURS), *columns, strict=True))
+    table = as_table("hour, demand MW, renewables MW, net load MW", zip(range(HOURS), *columns, strict=True))
     return f"Forecast at hour {operation.hour[0]}. Earlier hours are as they were.\n{table}"
 
 
