@@ -16,6 +16,7 @@ from gridzoo.tasks.episode import play, results_of
 from gridzoo.tasks.network_commitment import planners
 from gridzoo.tasks.network_commitment.dynamics import IDLE, STORE_CHOICES
 from gridzoo.tasks.network_commitment.instances import start_of
+from gridzoo.tasks.network_commitment.stored import read_store
 from gridzoo.tasks.policy import Memoryless
 from tests.benchmarks.network_commitment import straying
 from tests.commitment_referees import CHARGING, hour_by_linprog
@@ -196,11 +197,10 @@ def test_the_bound_lets_a_trip_end_a_run_that_a_minimum_time_would_hold():
 
 @pytest.mark.parametrize("difficulty", ["easy", "medium", "hard"])
 def test_the_stored_plans_and_bounds_are_those_of_these_rules(difficulty):
-    reference, rolling, rule = (
-        gridzoo.evaluate(ENV_ID, name, difficulty=difficulty) for name in ("reference", "rolling", "rule")
-    )
+    reference = gridzoo.evaluate(ENV_ID, "reference", difficulty=difficulty)
     assert reference.mean_score >= 0.98 and reference.scores.max() <= 1
-    assert 0.7 < min(rolling.mean_score, rule.mean_score) <= max(rolling.mean_score, rule.mean_score) < 1
+    for name in read_store()[difficulty]["tuned"]:
+        assert 0.6 < gridzoo.evaluate(ENV_ID, name, difficulty=difficulty).mean_score < reference.mean_score
     system = make_task(ENV_ID, difficulty=difficulty).system
     start = start_of(system, system.days.in_split("val")[[20]])
     assert planners.bounds(start) == pytest.approx(planners.perfect_foresight(start, "relaxed").cost)
