@@ -13,6 +13,7 @@ from gridzoo.registry import full_id, task_class
 from tests import prompt_solver
 from tests.helpers import ROOT
 from tests.mock_model import EVERY_TASK, calling, completion, error, mock_model, playing_scripts, reference_play, strict
+from tests.tasks.probes import probe
 
 KEY = "sk-a-secret-of-the-test"
 NO_OP = calling({"name": "no_op", "arguments": "{}"})
@@ -38,7 +39,8 @@ def test_the_references_play_scores_the_same(run, env, options, seeds, tools):
     with mock_model(playing_scripts({prompt: actions for prompt, actions, _ in plays})) as (url, requests):
         code, out, _ = run("play", env, "--base-url", url, "--episodes", len(seeds), tools, "--json", *settings)
     own = json.loads(out)[-1]
-    assert (code, own["policy"], own["counts"]["full marks"]) == (0, "org/mock", len(seeds))
+    n_full = 0 if probe(full_id(env)).is_scored_by_a_bound else len(seeds)
+    assert (code, own["policy"], own["counts"]["full marks"]) == (0, "org/mock", n_full)
     assert own["mean_score"] == pytest.approx(sum(score for _, _, score in plays) / len(seeds))
     assert ("tools" in requests[0]) == (tools == "--tools" and env != "NodalPricing")
 

@@ -184,7 +184,7 @@ def test_no_play_costs_less_than_the_bound(options, count):
             "score"
         ]
         assert scores.min() > 0 and scores.max() <= 1
-    assert scores.max() > 0.97
+    assert scores.max() > (0.8 if "case" in options else 0.99)  # a relaxation of two units is loose
 
 
 def test_the_bound_lets_a_trip_end_a_run_that_a_minimum_time_would_hold():

@@ -1,6 +1,6 @@
 """One hour on a network, for a batch: units within given ranges, stores as ordered, links, shedding and spilling."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,39 +29,43 @@ class Hour(Batch):
     shed_mw: Floats  # (batch, buses)
     spilled_mw: Floats
     lmp: Floats
+    watched: tuple[int, ...] = ()  # the lines that have been overloaded without a limit, in any row of the batch
 
     @classmethod
     def blank(cls, network: Network, count: int) -> "Hour":
         sizes = network.n_units, len(network.storage), len(network.links), network.n_lines, *[network.n_buses] * 3
-        return cls(*(np.zeros((count, size)) for size in sizes))
+        return cls(*(np.zeros((count, size)) for size in sizes))  # type: ignore[arg-type]
 
 
 class HourlyDispatch:
-    """The network's costs must be piecewise linear. It remembers which lines have bound, which changes no answer."""
+    """The network's costs must be piecewise linear."""
 
     def __init__(self, network: Network, solver: Solver) -> None:
         fleet = network.fleet
         self._network = network
         self._solver = solver
         self._limits = LineLimits(network)
-        self._watched: Ints = np.empty(0, dtype=np.int64)
         is_open = fleet.segment_mw > 0
         self._owner = np.ascontiguousarray(is_open.nonzero()[0])
         self._price = fleet.segment_price[is_open]
         self._end_mw = (fleet.pmin_mw[:, None] + fleet.segment_mw.cumsum(axis=1))[is_open]
         self._start_mw = self._end_mw - fleet.segment_mw[is_open]
 
-    def solve(self, load_mw: Floats, low_mw: Floats, high_mw: Floats, ordered_mw: Floats) -> Hour:
-        """Each unit gives from `low_mw` to `high_mw`, which are 0 if it is off. `ordered_mw` is the stores' flow."""
+    def solve(self, load_mw: Floats, low_mw: Floats, high_mw: Floats, ordered_mw: Floats, last: Hour) -> Hour:
+        """Each unit gives from `low_mw` to `high_mw`, which are 0 if it is off. `ordered_mw` is the stores' flow.
+
+        It begins with the lines that the `last` hour watched, which saves time and changes no answer.
+        """
+        watched: Ints = np.array(last.watched, dtype=np.int64)
         given = load_mw, low_mw, high_mw, ordered_mw
         if self._network.n_lines == 0:
-            return self._solve(self._watched, *given)
+            return self._solve(watched, *given)
 
         def under(rows: Ints, watched: Ints) -> Hour:
             return self._solve(watched, *(given if len(rows) == len(load_mw) else (each[rows] for each in given)))
 
-        hour, self._watched = solve_lazily(under, self._limits, np.arange(len(load_mw)), self._watched)
-        return hour
+        hour, watched = solve_lazily(under, self._limits, np.arange(len(load_mw)), watched)
+        return replace(hour, watched=tuple(watched.tolist()))
 
     def _solve(self, watched: Ints, load_mw: Floats, low_mw: Floats, high_mw: Floats, ordered_mw: Floats) -> Hour:
         network = self._network

@@ -118,7 +118,7 @@ def run_hour(state: DayState, action: Ints) -> DayState:
     ramps_mw = system.ramps.up_mw, system.ramps.down_mw, system.ramps.start_mw
     low_mw, high_mw = _ranges_mw(runs, ran, state.output_mw, network.fleet.pmin_mw, available_mw, ramps_mw)
     ordered_mw = _ordered_mw(state, action[:, len(thermal) :])
-    now = system.dispatch.solve(system.load_mw(state.day, hour), low_mw, high_mw, ordered_mw)
+    now = system.dispatch.solve(system.load_mw(state.day, hour), low_mw, high_mw, ordered_mw, state.last)
 
     unit_cost = network.fleet.unit_cost(now.output_mw) * runs
     switch_cost = np.where(is_on, system.commitment.startup_cost, system.commitment.shutdown_cost)
