@@ -2,6 +2,7 @@
 
 `bounds`, `rule` and `rolling`, in that order, rewrite the bundled store. `table` prints the baselines' test results.
 `search` looks for a play that costs less than the bound, and `pypsa` solves one day both ways.
+`decisions RUN` times the rule and a trained policy.
 """
 
 import gzip
@@ -12,8 +13,9 @@ import time
 import numpy as np
 
 import gridzoo
+from gridzoo.experiments.evaluation.policies import as_policy, loaded
 from gridzoo.registry import make_task
-from gridzoo.tasks.episode import results_of
+from gridzoo.tasks.episode import play, results_of
 from gridzoo.tasks.network_commitment import baselines, planners
 from gridzoo.tasks.network_commitment.instances import start_of
 from gridzoo.tasks.network_commitment.stored import STORE, read_store
@@ -87,6 +89,19 @@ def table(difficulty):
         print_row(f"`{name}`", f"{score:.3f}", f"{cost / 1e6:.3f}", f"{shed_mwh:,.1f}")
 
 
+def decisions(folder):
+    """For one day at a time, features included. The argument is a run's folder."""
+    task = make_task("NetworkCommitment", split="test")
+    for name in ("rule", folder):
+        draws = task.episode_draws([0])
+        policy = as_policy(task, loaded(task, name), draws)
+        states = [move.before for move in play(task, policy, task.draw(draws))] * 10
+        before = time.process_time()
+        for state in states:
+            policy(state, None)
+        print(f"{name}: {1e3 * (time.process_time() - before) / len(states):.2f} ms a decision")
+
+
 def straying(task, name, chance, draws):
     def act(state):
         planned = task.baselines[name](state)
@@ -119,6 +134,6 @@ def pypsa(difficulty):
 
 
 if __name__ == "__main__":
-    command = {each.__name__: each for each in (bounds, rule, rolling, table, search, pypsa)}[sys.argv[1]]
+    command = {each.__name__: each for each in (bounds, rule, rolling, table, decisions, search, pypsa)}[sys.argv[1]]
     for difficulty in sys.argv[2:] or ["medium", "easy", "hard"]:
         command(difficulty)

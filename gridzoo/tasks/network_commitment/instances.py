@@ -89,7 +89,7 @@ def state_of(instance: Instance, system: System) -> DayState:
     for name in given.trip_hours.keys() - set(names):
         raise unknown_name("thermal unit", name, names)
     trip_hour = np.array([[given.trip_hours.get(name, HOURS) for name in names]])
-    for day in np.flatnonzero(system.days.date == np.datetime64(given.date)):
+    for day in np.flatnonzero(system.days.date == np.datetime64(given.date)).tolist():
         if all(np.array_equal(tables[name], table) for name, table in _tables(system, day).items()):
             return DayState.at_midnight(system, np.array([day]), trip_hour)
     return DayState.at_midnight(_of_one_day(system, given.date, tables), np.array([0]), trip_hour)
