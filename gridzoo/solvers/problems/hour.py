@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gridzoo.core.batch import Batch, Floats, Ints
+from gridzoo.core.draws import Draws
 from gridzoo.core.errors import InputError
 from gridzoo.core.rows import total_by_group
 from gridzoo.grid.limits import LineLimits
 from gridzoo.grid.network import Network
+from gridzoo.solvers import lp
 from gridzoo.solvers.constraints.injections import dc_links, shedding, spilling, supply
 from gridzoo.solvers.constraints.network import balance, line_limits
 from gridzoo.solvers.lazy import solve_lazily
@@ -17,6 +19,7 @@ from gridzoo.solvers.model import Model, read
 from gridzoo.solvers.problems.commitment import DUMP_PRICE, SHED_PRICE
 
 CHARGING_BID = 1000.0  # $/MWh. A store stops charging where power is dearer, and so well before load is shed
+_FREE_TIE_WEIGHT = 1000  # so that HiGHS too can tell which of the free renewables is curtailed first
 _MOST_SPILLED_MW = 1e6  # at a bus: the engine needs a finite bound
 
 
@@ -85,7 +88,9 @@ class HourlyDispatch:
         spilled = spilling(model, buses, DUMP_PRICE, _MOST_SPILLED_MW)
         balance(model)
         line_limits(model, self._limits, watched)
-        solution = model.solve(self._solver)
+        program = model.program()
+        noise = Draws.named("cost ties", 1).uniform(0, 1, program.cost.shape[1])
+        solution = lp.solve(program, self._solver, noise * np.where(program.cost == 0, _FREE_TIE_WEIGHT, 1))
         if not solution.feasible.all():
             raise InputError(f"{network.name} has an hour with no dispatch: its links or phase shifters force a flow")
 
