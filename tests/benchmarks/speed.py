@@ -40,6 +40,7 @@ ENVIRONMENTS = [
     ("MultiperiodDispatch", {"case": "case118_ieee"}, 30),
     ("MultiperiodDispatch", {"case": "rts_gmlc"}, ""),
     ("UnitCommitment", {}, 100),
+    ("NetworkCommitment", {}, 30),
     ("EmergencyOps", {}, 100),
     ("EmergencyOps", {"case": "case118_ieee"}, 15),
     ("GenCoBidding", {}, 600),

@@ -9,6 +9,7 @@ from gridzoo.llm.session import AnswerSession, Session
 from gridzoo.llm.sessions.bidding import BiddingSession
 from gridzoo.llm.sessions.emergency_ops import EmergencySession
 from gridzoo.llm.sessions.multiperiod_on_case import RampingSession
+from gridzoo.llm.sessions.network_commitment import NetworkCommitmentSession
 from gridzoo.llm.sessions.unit_commitment import CommitmentSession
 from gridzoo.registry import task_class
 from gridzoo.tasks.answerable import AnswerableTask
@@ -17,6 +18,7 @@ from gridzoo.tasks.emergency_ops import EmergencyOps
 from gridzoo.tasks.game import Game
 from gridzoo.tasks.market.bidding import GenCoBidding
 from gridzoo.tasks.multiperiod_dispatch.on_case.task import MultiperiodOnCase
+from gridzoo.tasks.network_commitment import NetworkCommitment
 from gridzoo.tasks.unit_commitment import UnitCommitment
 
 DEFAULT_ENV = "DCOPF"  # of a `verifiers` run that names none
@@ -25,6 +27,7 @@ _SESSIONS: dict[type, type[Session]] = {
     AnswerableTask: AnswerSession,
     MultiperiodOnCase: RampingSession,
     UnitCommitment: CommitmentSession,
+    NetworkCommitment: NetworkCommitmentSession,
     EmergencyOps: EmergencySession,
     GenCoBidding: BiddingSession,
 }

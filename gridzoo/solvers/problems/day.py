@@ -32,6 +32,7 @@ class Rules:
     reserve_mw: ArrayLike | None = None  # of headroom on committed units. A shortfall's price is part of the cost
     refill_price: float | None = None  # for what a store lacks at the end. With None that is free
     refill_mwh: ArrayLike | None = None  # what it should hold then: by default, what it began with
+    trip_period: ArrayLike = np.inf  # from which each committed unit is out, whatever its minimum time
     emergency_factor: float | None = None  # to survive the loss of any line
 
 
@@ -40,7 +41,7 @@ def optimal_day(horizon: Horizon, rules: Rules) -> ScheduleResult:
     network = horizon.network
     buses = np.arange(network.n_buses)
     model = Model(horizon.load_mw[None], network, hours=horizon.hours, weight=horizon.weight)
-    units = DayUnits(model, horizon, may_switch=rules.commitment != "all on")
+    units = DayUnits(model, horizon, rules.commitment != "all on", rules.trip_period)
     sent = dc_links(model, horizon.links)
     stores = storage(model, horizon.storage)
     shed = None if rules.shed_price is None else shedding(model, buses, rules.shed_price)
@@ -54,7 +55,8 @@ def optimal_day(horizon: Horizon, rules: Rules) -> ScheduleResult:
     limits = LineLimits(network) if rules.emergency_factor is None else OutageLimits(network, rules.emergency_factor)
 
     is_search = rules.commitment == "whole" and units.committed is not None
-    best = solve_over_time(model, limits, units.constant_cost, rules.gap if is_search else None)
+    plans = None if units.committed is None else units.committed.on
+    best = solve_over_time(model, limits, units.constant_cost, rules.gap if is_search else None, plans)
     is_feasible = best is not None
     best = best or _no_optimum(model, network.n_lines)
     x = best.x + 0.0  # no negative zeros
