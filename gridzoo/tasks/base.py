@@ -214,6 +214,8 @@ class Task(ABC, Generic[AnyState]):
     @cached_property
     def view(self) -> RawView | GraphView:
         """What makes the `raw` or `graph` observation. Its `columns` say where each quantity lies."""
+        if self.has_features:
+            raise InputError("only the raw and graph observations have a view, and these are features")
         return VIEWS[self.options.observation](self._declared(), [self.visible_sample()])
 
     def visible_sample(self) -> Arrays:

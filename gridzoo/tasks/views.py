@@ -52,7 +52,7 @@ class _Scaled:
             "pu": self._mean("line_reactance_pu", "line", least=1e-9, usual=1.0),
             "h": _BASE_HOURS,
             "count": _BASE_COUNT,
-            "bus": float(sizes.get("bus", 1)),
+            "bus": self.present.get("bus", self.present["grid"]).sum(axis=1).clip(1).astype(float),
         }
         self._whole_mw = mw * np.maximum(self.present.get("unit", self.present["grid"]).sum(axis=1), 1)
         self.logarithms = np.empty((n_rows, len(_BASES)))

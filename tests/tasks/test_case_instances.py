@@ -86,7 +86,7 @@ def test_tightened_lines_are_shown_in_place_of_others():
     )
     for network in (case, "case24_ieee_rts", "case73_ieee_rts"):
         task = make_task("DCOPF", case=network, difficulty="hard")
-        shown, tightened = set(task.view._lines), set(task.notes()["tightened_lines"])
+        shown, tightened = set(task.feature_view._lines), set(task.notes()["tightened_lines"])
         assert len(shown & tightened) == min(len(shown), len(tightened)) > 0
         assert task.observation_space == make_task("DCOPF", case=network).observation_space
 
