@@ -105,6 +105,19 @@ def is_renewable(network: Network) -> Bools:
     return np.isin(np.arange(network.n_units), [] if varying is None else varying.elements)
 
 
+def extreme_loads_mw(network: Network) -> Floats:
+    """(2, buses), for `within_reach`: its own load with every store at full discharge, and at full charge."""
+    stores = network.storage
+    flows_mw = -stores.discharge_mw, stores.charge_mw
+    return network.load_mw + np.array([np.bincount(stores.bus, each, network.n_buses) for each in flows_mw])
+
+
+def left_out_of_days(case: Network) -> list[str]:
+    """In words, for `warn_of`."""
+    is_weighted = case.series is not None and not np.allclose(case.series.weight, case.series.hours)
+    return ["the weights of periods (each hour counts once)"] if is_weighted else []
+
+
 def with_default_ramps(network: Network, fleet_ramp_mw: float | None = None) -> Network:
     """If no unit has a ramp limit, cheap units become slow: from 5% of their maximum an hour, to 100% for the dearest.
 

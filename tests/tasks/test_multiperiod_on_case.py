@@ -225,6 +225,22 @@ def test_text_play_of_the_reference_scores_1_and_its_factors_predict_flows():
     assert session.grade().score == pytest.approx(1) and "kept every limit" in turn.text
 
 
+def test_a_unit_with_no_limit_can_charge_a_large_store():
+    case = gridzoo.Network.from_tables(
+        buses=[{"name": 1}],
+        units=[{"name": "grid", "bus": 1, "pmax_mw": np.inf, "price": 10, "ramp_up_mw": 1000}],
+        storage=[{"bus": 1, "discharge_mw": 10, "charge_mw": 50, "energy_mwh": 50}],
+        series={
+            "load_mw": pd.DataFrame({1: 10.0}, TIME),
+            "price": pd.DataFrame({"grid": 50 - 40 * (TIME.hour == 0)}, TIME),
+        },
+    )
+    env = gymnasium.make(ENV, case=case, score=True).unwrapped
+    env.reset(options={"instance": {"date": "2021-06-01"}})
+    infos = [env.step(env.baseline_action("reference"))[4] for _ in range(24)]
+    assert infos[-1]["total_cost"] == pytest.approx(60 * 10 + 180 * 50, 1e-5)
+
+
 def test_what_cannot_be_played_is_named():
     with refused("profile needs a case"):
         make_task(ENV, profile="gb")

@@ -249,6 +249,30 @@ def test_it_runs_on_500_buses_with_a_users_load_file(tmp_path):
     assert info["price"].shape == (2, 500) and (info["total_cost"] > 0).all()
 
 
+def test_a_unit_with_no_limit_can_serve_the_load_alone_and_spills_nothing():
+    units = [{"bus": 1, "pmax_mw": np.inf, "price": 10}, {"bus": 1, "pmin_mw": 60, "pmax_mw": 70, "price": 50}]
+    load = pd.DataFrame({1: 100.0}, pd.date_range("2021-03-01", periods=24, freq="h"))
+    case = gridzoo.Network.from_tables(buses=[{"name": 1}], units=units, series={"load_mw": load})
+    env = gymnasium.make(ENV_ID, case=case)
+    env.reset(seed=0)
+    assert [env.step([1, 0])[4] for _ in range(24)][-1]["total_cost"] == pytest.approx(24 * 100 * 10)
+
+
+def test_a_day_of_short_periods_at_full_wind_can_be_named_and_a_forecast_adds_no_capacity():
+    time = pd.date_range("2021-03-01", periods=24 * 12, freq="5min")
+    wind_mw = {f"wind {size_mw}": size_mw for size_mw in (33.3, 60.1, 70.7)}
+    case = gridzoo.Network.from_tables(
+        buses=[{"name": 1, "load_mw": 300}],
+        units=[{"name": name, "bus": 1, "pmax_mw": size_mw} for name, size_mw in ({"gas": 200} | wind_mw).items()],
+        series={"pmax_mw": pd.DataFrame(wind_mw, time)},
+        forecasts={"pmax_mw": pd.DataFrame({"gas": 250.0}, time)},
+    )
+    env = gymnasium.make(ENV_ID, case=case).unwrapped
+    env.reset(options={"task_id": "2021-03-01"})
+    assert_close(env.instance["available_mw"][0], list(wind_mw.values()))
+    assert env.task.system.capacity_mw == 200
+
+
 def test_what_cannot_be_played_is_named():
     case = triangle()
     with pytest.warns(DataWarning, match="output before a stop"):

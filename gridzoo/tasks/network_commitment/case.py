@@ -11,8 +11,9 @@ from gridzoo.grid.commitment import Commitment
 from gridzoo.grid.network import Network
 from gridzoo.grid.one_period import warn_of
 from gridzoo.grid.ramps import Ramps
+from gridzoo.grid.reach import within_reach
 from gridzoo.grid.storage import Storage
-from gridzoo.tasks.network_days import is_renewable
+from gridzoo.tasks.network_days import extreme_loads_mw, is_renewable, left_out_of_days
 
 _N_CHORDS = 4  # of a quadratic cost
 _SERIES = ("load_mw", "pmax_mw")
@@ -27,9 +28,10 @@ _MINIMUM_SHARE = 0.4  # of its maximum, if its minimum is 0
 
 def playable(case: Network) -> Network:
     """With commitment data and piecewise linear costs, and less what an hour's dispatch cannot keep."""
+    case = _without_placeholders(case)
     renewable = is_renewable(case)
     may_switch = ~renewable & (case.fleet.pmax_mw > 0) & (case.fleet.pmin_mw >= 0)
-    _warn_of_what_is_left_out(case, renewable)
+    _warn_of_what_is_left_out(case, renewable, may_switch)
     case = case if case.commitment else _with_defaults(case, may_switch)
     assert case.commitment is not None
     commitment = replace(case.commitment, is_committable=case.commitment.is_committable & may_switch)
@@ -43,7 +45,8 @@ def playable(case: Network) -> Network:
         kept = ({name: each[name] for name in _SERIES if name in each} for each in (series.actual, series.forecast))
         series = replace(series, actual=next(kept), forecast=next(kept))
         for forecast in (False, True):
-            pmax_mw = np.maximum(pmax_mw, case.over("pmax_mw", np.arange(len(series)), forecast).max(axis=0))
+            most_mw = case.over("pmax_mw", np.arange(len(series)), forecast).max(axis=0)
+            pmax_mw = np.maximum(pmax_mw, most_mw, where=renewable, out=pmax_mw.copy())
     fleet = case.fleet.with_limits(pmin_mw, pmax_mw)
     ramps = case.ramps or Ramps.unlimited(case.n_units)
     return replace(
@@ -61,6 +64,16 @@ def playable(case: Network) -> Network:
         storage=_for_one_day(case.storage),
         series=series,
     )
+
+
+def _without_placeholders(case: Network) -> Network:
+    """A limit that stands for none is cut to what its unit can reach when all others are off."""
+    pmin_mw = case.fleet.pmin_mw
+    may_be_off = case.with_unit_limits(pmin_mw=pmin_mw.clip(max=0))
+    cut = within_reach(may_be_off, extreme_loads_mw(case))
+    if cut is may_be_off:
+        return case
+    return case.with_unit_limits(cut.fleet.pmin_mw + pmin_mw.clip(min=0), np.maximum(cut.fleet.pmax_mw, pmin_mw))
 
 
 def _with_defaults(case: Network, may_switch: Bools) -> Network:
@@ -91,14 +104,22 @@ def _for_one_day(stores: Storage) -> Storage:
     return replace(stores, is_cyclic=np.zeros(len(stores), dtype=bool), initial_mwh=initial_mwh)
 
 
-def _warn_of_what_is_left_out(case: Network, renewable: Bools) -> None:
+def _warn_of_what_is_left_out(case: Network, renewable: Bools, may_switch: Bools) -> None:
     ramps = case.ramps or Ramps.unlimited(case.n_units)
     commitment = case.commitment or Commitment.always_on(case.n_units)
     is_stiff = commitment.is_committable | (case.fleet.pmin_mw > 0)
     is_stiff |= np.minimum(ramps.up_mw, ramps.down_mw) < case.fleet.range_mw
-    left_out = [f"the series {name}" for name in (case.series.actual if case.series else ()) if name not in _SERIES]
-    if (renewable & is_stiff).any():
-        left_out.append("the minimum, ramps and commitment of units whose maximum varies")
-    if (commitment.is_committable & (ramps.stop_mw < case.fleet.pmax_mw)).any():
-        left_out.append("the limits on output before a stop")
-    warn_of(left_out, case, "NetworkCommitment")
+    is_thermal = may_switch & commitment.is_committable if case.commitment else may_switch
+    pmin_mw = case.fleet.pmin_mw
+    of_units = {
+        "the minimum, ramps and commitment of units whose maximum varies": renewable & is_stiff,
+        "the commitment of units that can take power": commitment.is_committable & (pmin_mw < 0),
+        "the limits on output before a stop": is_thermal & (ramps.stop_mw < case.fleet.pmax_mw),
+        "the floors on output after a start": is_thermal & (ramps.start_floor_mw > pmin_mw),
+        "the floors on output before a stop": is_thermal & (ramps.stop_floor_mw > pmin_mw),
+        "the limits on output after a start that are under the minimum": is_thermal & (ramps.start_mw < pmin_mw),
+    }
+    varying = case.series.actual | case.series.forecast if case.series else {}
+    left_out = [f"the series {name}" for name in varying if name not in _SERIES]
+    left_out += [part for part, has_it in of_units.items() if has_it.any()]
+    warn_of(left_out + left_out_of_days(case), case, "NetworkCommitment")

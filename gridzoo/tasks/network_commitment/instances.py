@@ -23,6 +23,7 @@ DEFAULT_CASE = "rts_gmlc"
 _HARD_LINE_SHARE = 0.8  # of each limit
 _HARD_TRIP_CHANCE = 0.04  # for each thermal unit, in a day
 _LARGEST_MW = 1e7
+_ROUNDING_MW = 1e-6  # an hour's mean of its parts may pass the largest of them
 
 
 class NetworkCommitmentOptions(Options):
@@ -82,8 +83,9 @@ def state_of(instance: Instance, system: System) -> DayState:
     """On the system's network. One of its own days keeps whatever is stored for it."""
     given = validated(DayInstance, instance, "instance")
     tables = {name: _checked(name, getattr(given, name), like.shape) for name, like in _tables(system, 0).items()}
+    most_mw = system.network.fleet.pmax_mw[system.renewable] + _ROUNDING_MW
     for name in ("available_mw", "forecast_available_mw"):
-        if ((tables[name] < 0) | (tables[name] > system.network.fleet.pmax_mw[system.renewable])).any():
+        if ((tables[name] < 0) | (tables[name] > most_mw)).any():
             raise InputError(f"instance: {name} must lie between 0 and each unit's maximum")
     names = thermal_names(system)
     for name in given.trip_hours.keys() - set(names):

@@ -3,6 +3,8 @@
 Power is in eighths of the thermal capacity, and prices are ratios to the fleet's mean price at full output.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gridzoo.core.batch import Bools, Floats, Ints
@@ -65,7 +67,22 @@ def features_for(system: System) -> Features:
     )
 
 
-def observe(state: DayState, features: Features) -> Floats:
+class Constants(NamedTuple):
+    """What no hour changes."""
+
+    rows: np.ndarray  # of `ENTRY`
+    cheaper_mw: Floats  # (thermal units, thermal units): the size of the first, if it comes before the second
+    rival_mw: Floats  # likewise, if it also starts for no more
+
+
+def constants_of(system: System) -> Constants:
+    rank = system.priority.argsort()
+    startup_cost = system.commitment.startup_cost
+    cheaper_mw = system.fleet.pmax_mw[:, None] * (rank[:, None] < rank)
+    return Constants(_fixed_rows(system), cheaper_mw, cheaper_mw * (startup_cost[:, None] <= startup_cost))
+
+
+def observe(state: DayState, features: Features, constants: Constants) -> Floats:
     system = state.system
     network = system.network
     seen = features.blank(len(state))
@@ -89,8 +106,8 @@ def observe(state: DayState, features: Features) -> Floats:
 
     bus = np.append(system.fleet.bus, network.storage.bus)
     charge = state.stored_mwh / np.maximum(network.storage.energy_mwh, 1e-9)
-    before = _capacity_before(system, is_on, held_hours > 0) / system.base_mw
-    of_entries = _fixed_rows(system), bus, np.hstack([is_on, charge]), held_hours, before
+    before = _capacity_before(system, constants, is_on, held_hours > 0) / system.base_mw
+    of_entries = constants.rows, bus, np.hstack([is_on, charge]), held_hours, before
     _write_entries(seen["entries"], *of_entries, price, relief, peak, net_load, state.hour)
     return features.flat(seen)
 
@@ -126,18 +143,14 @@ def _write_capacity(seen: np.ndarray, state: DayState, is_held: Bools, peak: Flo
     seen["startable"] = (~is_on & ~is_held) @ size / 2
 
 
-def _capacity_before(system: System, is_on: Bools, is_held: Bools) -> Floats:
+def _capacity_before(system: System, constants: Constants, is_on: Bools, is_held: Bools) -> Floats:
     """A running unit comes after those that must run, and cheaper ones that do.
 
     An idle unit comes after all that run, and after cheaper ones that could start for no more than it can.
     """
     size_mw = system.fleet.pmax_mw
-    rank = system.priority.argsort()
-    startup_cost = system.commitment.startup_cost
-    is_cheaper = rank[:, None] < rank
-    is_rival = is_cheaper & (startup_cost[:, None] <= startup_cost)
-    if_running_mw = 1.0 * (is_on & ~is_held) @ (size_mw[:, None] * is_cheaper) + ((is_on & is_held) @ size_mw)[:, None]
-    if_idle_mw = 1.0 * (~is_on & ~is_held) @ (size_mw[:, None] * is_rival) + (is_on @ size_mw)[:, None]
+    if_running_mw = 1.0 * (is_on & ~is_held) @ constants.cheaper_mw + ((is_on & is_held) @ size_mw)[:, None]
+    if_idle_mw = 1.0 * (~is_on & ~is_held) @ constants.rival_mw + (is_on @ size_mw)[:, None]
     return np.where(is_on, if_running_mw, if_idle_mw)
 
 

@@ -50,6 +50,8 @@ class System:
         self.priority = self.full_price.argsort(kind="stable")
         self.mean_price = max(float(self.full_price @ self.fleet.pmax_mw) / self.capacity_mw, 1.0)
         self.refill_price = max(float(self.full_price.max()), 0.0)
+        size_mw = np.append(0, self.fleet.pmax_mw[self.priority])
+        self._merit_curve = size_mw.cumsum(), (size_mw * np.append(0, self.full_price[self.priority])).cumsum()
 
         self._is_wind = is_renewable(network)
         if network.unit_fuel is not None:
@@ -71,9 +73,7 @@ class System:
 
     def merit_cost(self, net_load_mw: Floats) -> Floats:
         """$/h if the thermal units met it in order of priority, each at its price at full output."""
-        size_mw = np.append(0, self.fleet.pmax_mw[self.priority])
-        cost = size_mw * np.append(0, self.full_price[self.priority])
-        return np.interp(net_load_mw, size_mw.cumsum(), cost.cumsum())
+        return np.interp(net_load_mw, *self._merit_curve)
 
     def outlook_mw(self, day: Ints, hour: Ints) -> Floats:
         """(batch, 3, hours from now): the totals that are expected, with 0 past midnight."""

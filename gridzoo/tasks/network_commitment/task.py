@@ -20,7 +20,7 @@ from gridzoo.tasks.network_commitment.instances import (
     state_of,
     system_for,
 )
-from gridzoo.tasks.network_commitment.observation import ENTRY, features_for, observe
+from gridzoo.tasks.network_commitment.observation import ENTRY, constants_of, features_for, observe
 from gridzoo.tasks.network_commitment.stored import read_store, recall
 from gridzoo.tasks.network_commitment.system import net
 from gridzoo.tasks.network_commitment.visible import VISIBLE
@@ -52,6 +52,7 @@ class NetworkCommitment(Task[DayState]):
             recall(self.system, read_store()[self.options.difficulty])
         network = self.system.network
         self._features = features_for(self.system)
+        self._constants = constants_of(self.system)
         self.feature_space = self._features.space()
         choices = [2] * len(self.system.thermal) + [STORE_CHOICES] * len(network.storage)
         self.action_space = spaces.MultiDiscrete(choices)
@@ -95,7 +96,7 @@ class NetworkCommitment(Task[DayState]):
         return f"{text.status_text(state)}\n\n{text.forecast_text(state)}"
 
     def features(self, state: DayState) -> Floats:
-        return observe(state, self._features)
+        return observe(state, self._features, self._constants)
 
     def action_masks(self, state: DayState) -> Bools:
         return allowed_choices(state)

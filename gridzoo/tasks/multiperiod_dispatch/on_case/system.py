@@ -12,11 +12,19 @@ from gridzoo.core.errors import InputError
 from gridzoo.core.rows import total_by_group
 from gridzoo.data.cases.loading import load_case
 from gridzoo.grid.network import Network
+from gridzoo.grid.one_period import warn_of
 from gridzoo.grid.ramps import Ramps
 from gridzoo.grid.reach import within_reach
 from gridzoo.grid.series import QUANTITIES
 from gridzoo.tasks.multiperiod_dispatch.options import RampOptions
-from gridzoo.tasks.network_days import HOURS, NetworkDays, is_renewable, with_default_ramps
+from gridzoo.tasks.network_days import (
+    HOURS,
+    NetworkDays,
+    extreme_loads_mw,
+    is_renewable,
+    left_out_of_days,
+    with_default_ramps,
+)
 from gridzoo.tasks.single_period.case_instances import STRESS
 from gridzoo.tasks.single_period.minimums import scale_for_load, with_minimums_scaled
 
@@ -36,6 +44,7 @@ class System:
     def __init__(self, options: RampOptions) -> None:
         assert not isinstance(options.case, list | None)
         case = load_case(options.case)
+        warn_of(_left_out(case), case, "MultiperiodDispatch")
         self.stress = STRESS[options.difficulty]
         self.days = NetworkDays(case, options.split, options.profile, options.area, options.timezone, self.stress.peak)
         self.hour_noise = _HOUR_NOISE[options.difficulty]
@@ -47,7 +56,7 @@ class System:
             raise InputError(f"{case.name} has no load to serve")
         net_load_mw = (load_mw - _renewables_mw(network)[train_hours]).clip(min=0)
         self.minimum_scale = scale_for_load(case.fleet.pmin_mw, load_mw.min())
-        network = within_reach(with_minimums_scaled(network, self.minimum_scale))
+        network = within_reach(with_minimums_scaled(network, self.minimum_scale), extreme_loads_mw(network))
         network = with_default_ramps(network, abs(np.diff(net_load_mw)).max() / _STEEPEST_SHARE[options.difficulty])
         self.network = network = _ready_for_any_day(network.with_limits_scaled(self.stress.line_rating))
 
@@ -173,6 +182,15 @@ def _renewables_mw(network: Network) -> Floats:
     if most is None:
         return np.zeros(network.n_periods)
     return most.curves @ np.bincount(most.curve, most.scale, most.curves.shape[1])
+
+
+def _left_out(case: Network) -> list[str]:
+    has_initial_output = case.ramps is not None and not np.isnan(case.ramps.initial_mw).all()
+    return [
+        "commitment data (every unit is on)" if case.commitment else "",
+        "initial outputs (the first hour has no ramp limit)" if has_initial_output else "",
+        *left_out_of_days(case),
+    ]
 
 
 def _ready_for_any_day(network: Network) -> Network:
