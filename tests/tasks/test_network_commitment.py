@@ -295,6 +295,8 @@ def test_what_cannot_be_played_is_named():
 
 def test_a_session_follows_orders_and_says_which_it_ignored():
     session = gridzoo.make_session(ENV_ID, 0, case=triangle())
+    assert "ramp MW/h, ramp down MW/h, max MW in its first hour" in session.prompt
+    assert "coal, 0, 40, 150, 800, 20, 30, 20, 55," in session.prompt
     for orders, cause in [
         ({"start": ["cole"]}, "coal"),
         ({"start": ["gas"], "stop": ["gas"]}, "both"),

@@ -30,6 +30,8 @@ def system_text(system: System) -> str:
     network = system.network
     fleet = system.fleet
     commitment = system.commitment
+    ramps = system.ramps[system.thermal]
+    up_mw, down_mw, start_mw = np.minimum([ramps.up_mw, ramps.down_mw, ramps.start_mw], fleet.pmax_mw).round().tolist()
     columns = {
         "unit": thermal_names(system),
         "bus": network.bus_ids[fleet.bus].tolist(),
@@ -37,7 +39,9 @@ def system_text(system: System) -> str:
         "max MW": fleet.pmax_mw.round(1).tolist(),
         "$/h at min": fleet.cost_at_pmin.round().tolist(),
         "$/MWh at max": system.full_price.round(1).tolist(),
-        "ramp MW/h": np.minimum(system.ramps.up_mw[system.thermal], fleet.pmax_mw).round().tolist(),
+        "ramp MW/h": up_mw,
+        **({"ramp down MW/h": down_mw} if down_mw != up_mw else {}),
+        **({"max MW in its first hour": start_mw} if (ramps.start_mw < fleet.pmax_mw).any() else {}),
         "start $": commitment.startup_cost.round().tolist(),
         "stop $": commitment.shutdown_cost.round().tolist(),
         "min up h": np.ceil(commitment.min_up_hours).tolist(),
