@@ -113,6 +113,15 @@ class SeparateAuctions:
         self.columns.append((unit, self.place[unit], prices[:, 0], -room_mw, 0))
         self.columns.append((unit, self.place[unit], prices[:, 1], 0, reserve_mw))
 
+    def worth_as_bid(self, contracted_mw, solved, bus_price):
+        """A contract takes the output that must run, then each accepted offer in turn, and buys the rest."""
+        taken_mw = np.minimum(contracted_mw, np.pad(self.must_run_mw, (0, len(self.cost) - 5)))
+        worth, left_mw = taken_mw * self.cost, contracted_mw - taken_mw
+        for sold_mw, offer in zip(solved["sold_mw"].swapaxes(0, 1), solved["offers"].T, strict=True):
+            taken_mw = np.minimum(left_mw, sold_mw.clip(min=0))
+            worth, left_mw = worth + taken_mw * offer[:, None], left_mw - taken_mw
+        return worth + left_mw * bus_price
+
     def solve(self, load_change=0.0, tilt=0.0):
         kinds, places, *numbers = zip(*self.columns, strict=True)
         prices, least, most = (np.array([each + np.zeros(self.count) for each in rows]).T for rows in numbers)
@@ -134,6 +143,8 @@ class SeparateAuctions:
         return {
             "dispatch_mw": x @ of_unit + must_run_mw,
             "as_bid": (prices * x) @ of_unit + must_run_mw * self.cost,
+            "sold_mw": x[..., None] * of_unit,
+            "offers": prices,
             "lmp": result.eqlin.marginals.reshape(self.count, 5),
             "rent": -result.ineqlin.marginals.reshape(self.count, 4) @ [400, 240, 400, 240],
             **{name: x @ [kind == name for kind in kinds] for name in ("forgone", "shed", "spill")},
@@ -174,7 +185,8 @@ def test_clearing_and_money_agree_with_a_separate_lp(options):
         sold_mw = options.get("contract_share", 0) * truthful.dispatch_mw[day, is_unique] * owns.any(axis=1)
         sold_mw[:, -1] *= "storage" not in options
         revenue = price * exact["dispatch_mw"] if is_uniform else exact["as_bid"]
-        revenue = referee.hours * (revenue + sold_mw * (truthful.unit_price[day, is_unique] - price))
+        handed_back = sold_mw * price if is_uniform else referee.worth_as_bid(sold_mw, exact, price)
+        revenue = referee.hours * (revenue + sold_mw * truthful.unit_price[day, is_unique] - handed_back)
         rewards = np.array([move.step.reward[day] for move in moves])[is_unique]
         assert_close(rewards, (revenue - referee.hours * exact["dispatch_mw"] * referee.cost) @ owns, 0.01)
         assert_close(ours.consumer_payment, revenue.sum(axis=1) + is_uniform * referee.hours * exact["rent"], 0.5)
@@ -241,6 +253,13 @@ def test_what_is_left_out_of_a_case_is_named():
 def test_on_a_case_no_truthful_firm_loses_money(case):
     moves = moves_of(gencos_v0.market(case=case), "truthful", [0, 1, 2])
     assert sum(move.step.reward for move in moves).min() > -1e-3
+
+
+@pytest.mark.filterwarnings("ignore:the market leaves out")
+@pytest.mark.parametrize("options", [{"case": "case24_ieee_rts"}, {"case": "rts_gmlc", "n_segments": 1}], ids=str)
+def test_a_case_whose_units_are_cheapest_at_their_maximum_can_be_judged(options):
+    report = gridzoo.evaluate("GenCoMarket", "truthful", 1, owners={"one": [2]}, periods=1, **options)
+    assert 0.95 < report.planner_cost_ratio <= 1
 
 
 def test_a_unit_that_runs_part_of_the_time_by_hand():
@@ -340,6 +359,7 @@ def test_the_frames_add_up_to_the_metrics():
         ({"contract_share": 50}, "less than or equal to 1"),
         ({"settlement": "pay_as_bid"}, "'uniform' or 'pay-as-bid'"),
         ({"period_hours": 0.3}, "multiple of five minutes"),
+        ({"marginal_costs": [[14], [15], [30], [4000], [10]]}, "4000 .*over the cap of 1000: set price_cap"),
         ({"firm": "north"}, "unknown firm 'north'"),
         ({"firm": -1}, "firm must be from 0 to 4"),
     ],

@@ -30,6 +30,16 @@ def test_a_fully_contracted_firm_gains_nothing_by_a_markup(owners):
     assert gains[0] > gains[1] > 1000 and gains[2] < 0.01
 
 
+def test_under_pay_as_bid_a_contract_fixes_the_price_of_what_it_covers():
+    # At true costs the price is 30, and the firms sell 100 and 20 MW. At three times those they sell the same.
+    options = one_bus_market([10, 30], [100, 100], 120, settlement="pay-as-bid")
+    truthful = gridzoo.evaluate("GenCoMarket", "truthful", 1, contract_share=1, **options)
+    assert truthful.exploitability < 0.01
+    for share, hourly_profit in ((1, [100 * 20, 0]), (0.5, [50 * 20 + 50 * 20, 10 * 60])):
+        report = gridzoo.evaluate("GenCoMarket", "max-markup", 1, contract_share=share, **options)
+        assert_close(list(report.profit.values()), 24 * np.array(hourly_profit), 1e-3)
+
+
 def test_an_owner_of_a_cheap_and_a_marginal_plant_withholds_where_two_firms_would_not():
     # The 30 $ plant sells 20 MW at just under 40, or 5 MW at just under 60. Alone it earns 200 $/h or 150.
     # With the cheap plant, whose 100 MW get the same price, that is 3,200 or 5,150.
@@ -122,6 +132,13 @@ def test_the_metrics_of_market_power_by_hand():
     assert report.lerner_index == pytest.approx({"genco_0": 2 / 3, "genco_1": 5 / 6})
     assert report.pivotal_share == {"genco_0": 1, "genco_1": 0}
     assert_close([report.consumer_payment, report.consumer_price, report.congestion_rent], [60 * 80 * 24, 60, 0], 1e-3)
+
+
+def test_an_owners_lerner_index_sets_each_unit_against_its_own_cost():
+    options = one_bus_market([20, 10], [100, 40], 80, owners={"both": [0, 1]})
+    highest = gridzoo.evaluate("GenCoMarket", "max-markup", 1, **options)
+    truthful = gridzoo.evaluate("GenCoMarket", "truthful", 1, settlement="pay-as-bid", **options)
+    assert_close([highest.lerner_index["both"], truthful.lerner_index["both"]], [(2 / 3 + 5 / 6) / 2, 0])
 
 
 def test_elastic_demand_loses_the_triangle_under_its_curve():

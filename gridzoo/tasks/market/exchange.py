@@ -4,6 +4,7 @@ import numpy as np
 
 from gridzoo.core.batch import Floats
 from gridzoo.core.draws import Draws, Keys
+from gridzoo.core.errors import InputError
 from gridzoo.grid.network import Network
 from gridzoo.solvers.problems.auction import Auction, Demand, Supply
 from gridzoo.tasks.base import Task
@@ -30,6 +31,9 @@ class Exchange:
         self.stores = slice(units.n_generators, None)
         self.has_stores = bool(units.is_store.any())
         self.rules = OfferRules(units, options, self.price_cap)
+        dearest = self.rules.cost.max()
+        if options.price_cap is None and dearest > self.price_cap:  # it would have to sell at a loss
+            raise InputError(f"a unit costs {dearest:g} $/MWh, over the cap of {self.price_cap:g}: set price_cap")
         self.firms = Firms.of(options.owners, units)
         self.unowned = np.flatnonzero(self.firms.owner == NO_ONE)
         self.contract_share = self._contract_share()

@@ -109,20 +109,16 @@ def _of_prices(record: Record) -> Metrics:
 
 
 def _lerner_indices(record: Record) -> list[float | None]:
-    """1 - marginal cost / price, weighted by revenue. A firm's marginal cost is that of its dearest running segment."""
+    """The mean by revenue of each generator's 1 - marginal cost / price, so that a merger alone does not move it."""
     exchange = record.exchange
     units, rules = exchange.units, exchange.rules
     ends_mw = units.pmin_mw[:, None] + rules.segment_mw.cumsum(axis=1)
     segment = (record.dispatch_mw[..., None] > ends_mw[:, :-1] + ROUNDING).sum(axis=3)
+    marginal_cost = rules.cost[np.arange(len(units)), segment]
     is_running = (record.dispatch_mw > ROUNDING) & ~units.is_store
-    unit_cost = np.where(is_running, rules.cost[np.arange(len(units)), segment], rules.cost.min())
-    sold_mwh = exchange.options.period_hours * record.dispatch_mw * is_running
-    indices = []
-    for own in map(exchange.firms.units_of, range(len(exchange.firms))):
-        revenue = (record.revenue * is_running)[..., own].sum()
-        at_marginal_cost = (unit_cost[..., own].max(axis=2) * sold_mwh[..., own].sum(axis=2)).sum()
-        indices.append(_ratio(revenue - at_marginal_cost, revenue))
-    return indices
+    margin = record.revenue - exchange.options.period_hours * record.dispatch_mw * marginal_cost
+    by_firm = (exchange.firms.total(each * is_running).sum(axis=(0, 1)) for each in (margin, record.revenue))
+    return list(map(_ratio, *by_firm))
 
 
 def _per_day(by_period: Floats) -> float:

@@ -32,7 +32,7 @@ class MarketOptions(ProfileOptions):
     max_markup: float = Field(default=2.0, gt=0, le=100)
     settlement: Literal["uniform", "pay-as-bid"] = "uniform"
     contract_share: Share | dict[str, Share] = 0.0  # for every firm, or by its name
-    price_cap: float | None = Field(default=USUAL_PRICE_CAP, gt=0, le=1e6)
+    price_cap: float | None = Field(default=None, gt=0, le=1e6)  # by default, USUAL_PRICE_CAP
     price_floor: float = Field(default=-100.0, le=0, ge=-1e6)
     periods: int = Field(default=48, ge=1, le=2016)
     period_hours: float = Field(default=0.5, gt=0, le=24)

@@ -13,7 +13,7 @@ from gridzoo.tasks.episode import Move
 from gridzoo.tasks.game import Table
 from gridzoo.tasks.market.dynamics import MarketState
 from gridzoo.tasks.market.exchange import Exchange
-from gridzoo.tasks.market.settlement import auction_revenue
+from gridzoo.tasks.market.settlement import auction_revenue, contract_payment
 from gridzoo.tasks.market.welfare import social_cost
 
 ROUNDING = 1e-6  # MW or $
@@ -61,7 +61,9 @@ class Record(Batch):
         offers = exchange.rules.offers(before.bids_of(np.asarray(move.action)))
         revenue = hours * auction_revenue(exchange, cleared, offers)
         contracts = before.trading_period().contracts
-        contract_payment = 0 * revenue if contracts is None else hours * contracts.difference(cleared)
+        difference = (
+            0 * revenue if contracts is None else hours * contract_payment(exchange, cleared, offers, contracts)
+        )
         at_bus_prices = hours * total(cleared.lmp * auction.served_mw(cleared, before.level))
         in_auction = at_bus_prices if exchange.options.settlement == "uniform" else total(revenue)
         return cls(
@@ -70,7 +72,7 @@ class Record(Batch):
             dispatch_mw=cleared.dispatch_mw,
             unit_price=cleared.unit_price,
             revenue=revenue,
-            contract_payment=contract_payment,
+            contract_payment=difference,
             profit=after.last_profit,
             is_ramp_bound=_is_ramp_bound(before, cleared.dispatch_mw),
             stored_mwh=after.stored_mwh,
@@ -80,7 +82,7 @@ class Record(Batch):
             forgone_mw=auction.forgone_mw(cleared),
             shed_mw=cleared.shed_mw,
             spill_mw=cleared.spill_mw,
-            consumer_payment=in_auction + total(contract_payment),
+            consumer_payment=in_auction + total(difference),
             social_cost=social_cost(exchange, auction, cleared),
             overload_mw=overload_mw(exchange.network, auction.flow_mw(cleared, before.level)).max(axis=1, initial=0),
         )

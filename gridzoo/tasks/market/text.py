@@ -36,7 +36,8 @@ def holdings(exchange: Exchange, firm: int) -> str:
     if share := exchange.contract_share[own].max():
         words += (
             f" You have sold forward {share:.0%} of what you would generate if all bid their costs, at the prices of "
-            "that day. On those MW you pay back any rise in the price at your bus, and are made good any fall."
+            "that day. Those MW earn the agreed price, whatever the auction pays for them, and you buy any that you do "
+            "not generate at the price at your bus."
         )
     return words
 

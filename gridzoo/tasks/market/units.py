@@ -18,6 +18,7 @@ from gridzoo.tasks.market.options import MarketOptions
 STORE_PRICES = 2  # one to charge, and one to discharge
 _MOST_COEFFICIENTS = 8
 _PLANNER_CHORDS = 24  # per segment of a curved cost
+_SLIVER_MW = 1e-3
 _SEARCH_STEPS = 60  # each keeps two thirds of the range
 
 
@@ -93,10 +94,11 @@ class Units(Fleet):
 
     def _chords(self, width_mw: Floats) -> tuple[Floats, Floats]:
         start_mw = self.pmin_mw[:, None] + width_mw.cumsum(axis=1) - width_mw
-        span_mw = np.maximum(width_mw, 1e-3)  # a segment of no width costs what the next kilowatt would
+        span_mw = np.maximum(width_mw, _SLIVER_MW)  # a segment of no width costs what the next kilowatt would
         rise = self.true_cost((start_mw + span_mw).T.copy()) - self.true_cost(start_mw.T.copy())
         price = (rise.T / span_mw).round(7)
-        if (np.diff(price) < -1e-5).any():
+        # A last sliver's kilowatt lies past the maximum, where the hull of a unit's cost ends and may fall.
+        if ((np.diff(price) < -1e-5) & (width_mw[:, 1:] >= _SLIVER_MW)).any():
             raise InputError("marginal_costs must not fall as output rises")
         return width_mw, np.ascontiguousarray(np.maximum.accumulate(price, axis=1))
 
