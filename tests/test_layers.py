@@ -16,7 +16,7 @@ FILES = {
     for path in (ROOT / "gridzoo").rglob("*.py")
 }
 SHARED_BY_TASKS = {"answerable", "base", "episode", "game", "observation", "policy", "sampling", "tuning"}
-SHARED_BY_TASKS |= {"many_grids", "set_points", "views", "visible"}
+SHARED_BY_TASKS |= {"many_grids", "options", "set_points", "views", "visible"}
 
 
 def imports_in(source, package):

@@ -15,9 +15,10 @@ from gridzoo.experiments.evaluation.report import AnyReport, GameReport, Report
 from gridzoo.experiments.runs.folder import RunFolder
 from gridzoo.experiments.runs.preflight import check_episodes
 from gridzoo.registry import full_id, make_task, task_class
-from gridzoo.tasks.base import Info, Task, with_entries
+from gridzoo.tasks.base import Info, Task
 from gridzoo.tasks.episode import results_of
 from gridzoo.tasks.game import Game
+from gridzoo.tasks.options import with_entries
 
 _MAX_BATCH = 2048
 

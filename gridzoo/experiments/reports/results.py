@@ -18,7 +18,8 @@ from gridzoo.experiments.runs.config import RunConfig
 from gridzoo.experiments.runs.folder import RunFolder
 from gridzoo.experiments.sweeps.run import INDEX_FILE, read_index, run_folder
 from gridzoo.registry import GAMES, TASKS, short_name, task_class
-from gridzoo.tasks.base import Metric, Task, by_entry, with_entries
+from gridzoo.tasks.base import Metric, Task
+from gridzoo.tasks.options import by_entry, with_entries
 
 Summary = dict[str, Any]
 Row = dict[str, Any]

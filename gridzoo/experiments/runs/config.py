@@ -11,7 +11,7 @@ from gridzoo.core.threads import MAX_THREADS
 from gridzoo.core.yaml_files import read_yaml
 from gridzoo.experiments.runs.device import Device
 from gridzoo.registry import ALGORITHMS, GAMES, full_id, learner_class, short_name, task_class
-from gridzoo.tasks.base import Difficulty, ObservationKind
+from gridzoo.tasks.options import Difficulty, ObservationKind
 
 _PACKAGE = Path(__file__).parents[2]
 # A wheel holds the tuned files inside the package, and a checkout beside it.

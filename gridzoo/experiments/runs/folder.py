@@ -22,7 +22,7 @@ from gridzoo.core.yaml_files import read_yaml
 from gridzoo.experiments.runs.config import RunConfig
 from gridzoo.experiments.runs.inputs import Input, agent_models, digest_at, digests_of, files_at
 from gridzoo.registry import GAMES, TASKS, short_name, task_class
-from gridzoo.tasks.base import by_entry, with_entries
+from gridzoo.tasks.options import by_entry, with_entries
 
 FORMAT_VERSION = 1
 _PACKAGES = ("gridzoo", "gymnasium", "numba", "numpy", "scipy", "torch", "stable-baselines3", "sb3-contrib")

@@ -11,7 +11,7 @@ from typing import Any
 from gridzoo.core.errors import InputError
 from gridzoo.core.paths import write_whole
 from gridzoo.registry import task_class
-from gridzoo.tasks.base import with_entries
+from gridzoo.tasks.options import with_entries
 
 MAX_INPUT_MB = 1000
 

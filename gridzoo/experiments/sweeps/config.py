@@ -20,7 +20,8 @@ from gridzoo.experiments.runs.config import RunConfig, hyperparameter_names, res
 from gridzoo.experiments.runs.inputs import Input, digests_of, input_paths, with_absolute_paths
 from gridzoo.experiments.runs.preflight import check_run, playable_task
 from gridzoo.registry import TASKS, learner_class, short_name, task_class
-from gridzoo.tasks.base import Difficulty, Task, with_entries
+from gridzoo.tasks.base import Task
+from gridzoo.tasks.options import Difficulty, with_entries
 
 MAX_RUNS = 10_000
 

@@ -9,7 +9,7 @@ from gridzoo.experiments.runs.folder import RunFolder
 from gridzoo.experiments.runs.inputs import digests_of
 from gridzoo.experiments.sweeps.config import Job, Trial
 from gridzoo.registry import task_class
-from gridzoo.tasks.base import with_entries
+from gridzoo.tasks.options import with_entries
 
 Files = dict[str, bytes]
 
