@@ -279,6 +279,8 @@ def test_a_profiles_wind_lowers_the_price_and_an_owner_can_offer_it_above_its_co
     prices = [Record.of(moves_of(market, "truthful", [0])).lmp.mean() for market in markets]
     assert prices[1] < prices[0] - 1
     assert markets[0].agents == markets[1].agents and markets[0].observation_space == markets[1].observation_space
+    still = markets[1].load({"load_mw": [900] * 48}, markets[1].episode_draws([0]))
+    assert still.day.available_mw.size and not still.day.available_mw.any()
     owned = gencos_v0.market(profile=windy, owners={"wind": [5]})
     assert_close(Record.of(moves_of(owned, "max-markup", [0])).offers[0, :, 5], 50)
     with pytest.warns(DataWarning, match="gaps in wind or solar"):

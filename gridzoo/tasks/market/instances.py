@@ -146,15 +146,16 @@ class ProfileDays(Days):
                 raise InputError(f"instance: {key} has {len(values)} values, for {periods} periods")
         for name in _RENEWABLES:
             values = getattr(given, f"{name}_mw")
-            if (values is None) == (name in self.renewable_mw):
-                raise InputError(f"instance: it must have {name}_mw just when the market's profile has {name}")
+            if values is not None and name not in self.renewable_mw:
+                raise InputError(f"instance: it has {name}_mw, and the market's profile has no {name}")
             if values and max(values) > self.renewable_mw[name] + 1e-6:
                 raise InputError(f"instance: {name}_mw passes that unit's {self.renewable_mw[name]:g} MW")
         level = np.reshape(given.load_mw, (1, -1, 1)) / self._peak_mw
         forecast = np.reshape(given.forecast_mw or given.load_mw, (1, -1, 1)) / self._peak_mw
         if max(level.max(), forecast.max()) > 1000:
             raise InputError("instance: a load passes the limit of 1,000 times the market's peak")
-        by_unit = np.reshape([getattr(given, f"{name}_mw") for name in self.renewable_mw], (-1, periods))
+        none_mw = [0.0] * periods
+        by_unit = np.reshape([getattr(given, f"{name}_mw") or none_mw for name in self.renewable_mw], (-1, periods))
         available_mw = by_unit.T[None].copy()
         series = [level, forecast, available_mw, available_mw]
         return self._day(series, np.zeros(1, dtype=np.int64), np.array([given.start_minute]), given.tie_key(draws))
