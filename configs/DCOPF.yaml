@@ -33,11 +33,11 @@ when:
   ppo medium case features:
     hyperparameters: {imitation_steps: 400_000}
   medium case features imitation_steps:
-    steps: 700_000
+    steps: 500_000
     validations: 5
     val_episodes: 2000
     hyperparameters:
-      imitation_epochs: 10
+      imitation_epochs: 9
       imitation_learning_rate: 5e-3
       net_arch: [96, 96]
       n_epochs: 2
