@@ -11,6 +11,7 @@ import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -78,6 +79,13 @@ def _digest(content: object) -> str:
     return hashlib.sha256(str(content).encode()).hexdigest()[:16]
 
 
+@cache
+def _say_compiling() -> None:
+    """Once, and only to someone who is waiting at a terminal."""
+    if sys.stderr and sys.stderr.isatty():
+        print("gridzoo: compiling, which takes 10 to 20 s. Later runs start at once", file=sys.stderr)
+
+
 class _Entries:
     """One function's files, in place of numba's `IndexDataCacheFile`."""
 
@@ -93,6 +101,7 @@ class _Entries:
             stored_key, code = pickle.loads(self._path(key).read_bytes())
             if stored_key == key:
                 return code
+        _say_compiling()
         return None
 
     def save(self, key: Any, code: Any) -> None:

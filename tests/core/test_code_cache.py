@@ -87,3 +87,11 @@ def test_the_search_for_imports_finds_what_the_parser_finds():
         behind = modules_behind(module.__name__)
         assert {node.module for node in imports if node.module.startswith("gridzoo")} <= behind
         assert not any(name.startswith(("gridzoo.cli", "gridzoo.experiments")) for name in behind)
+
+
+def test_a_terminal_is_told_once_that_it_compiles_and_a_log_never(package):
+    at_terminal = "import io, sys; sys.stderr = said = io.StringIO(); said.isatty = lambda: {}; "
+    code = at_terminal + "from own.caller import result; result({}); result(1j); "
+    code += "print(said.getvalue().count('compiling'))"
+    runs = [(True, "1"), (True, "1"), (False, "1.5")]
+    assert [printed(start(package, code.format(*each))) for each in runs] == [["1"], ["0"], ["0"]]
