@@ -6,7 +6,11 @@ import threading
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import pytest
+
 import gridzoo
+from gridzoo.registry import full_id
+from tests.tasks.probes import probe
 
 # An environment, its options, and its seeds.
 EVERY_TASK = [
@@ -117,3 +121,8 @@ def mock_model(reply):
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}/v1", requests
         server.shutdown()
+
+
+def full_marks(env):
+    """What the reference scores. Against a bound, that is short of 1 by the gap of its MILP."""
+    return pytest.approx(1, abs=0.02 if probe(full_id(env)).is_scored_by_a_bound else 1e-4)

@@ -15,7 +15,7 @@ import gridzoo
 from gridzoo.llm.serving import openenv_server
 from gridzoo.tasks.unit_commitment import plays
 from tests.helpers import ROOT
-from tests.mock_model import EVERY_TASK, reference_play
+from tests.mock_model import EVERY_TASK, full_marks, reference_play
 from tests.serving import serving
 
 
@@ -33,7 +33,7 @@ def test_the_references_play_scores_the_same(url, env, options, seeds):
             assert client.reset(task_id=options.get("scenario", env), seed=seed).observation["text"] == prompt
             *earlier, last = [client.step(action) for action in actions]
             assert not any(each.done or each.reward for each in earlier)
-            assert last.done and last.reward == score == pytest.approx(1, abs=1e-4)
+            assert last.done and last.reward == score == full_marks(env)
 
 
 def test_a_reset_that_names_no_task_plays_the_easy_emergency(url):

@@ -10,7 +10,17 @@ from pathlib import Path
 import pytest
 
 import gridzoo
-from tests.mock_model import EVERY_TASK, calling, completion, error, mock_model, playing_scripts, reference_play, strict
+from tests.mock_model import (
+    EVERY_TASK,
+    calling,
+    completion,
+    error,
+    full_marks,
+    mock_model,
+    playing_scripts,
+    reference_play,
+    strict,
+)
 
 
 def traces(folder, url, env, options, count, *more):
@@ -35,12 +45,11 @@ def test_the_references_play_scores_the_same_with_no_shell_and_no_upload(tmp_pat
             pool.submit(traces, tmp_path / str(number), url, env, options, len(seeds))
             for number, (env, options, seeds) in enumerate(EVERY_TASK)
         ]
-        for run, expected in zip(runs, plays, strict=True):
+        for (env, *_), run, expected in zip(EVERY_TASK, runs, plays, strict=True):
             assert not any(trace["errors"] for trace in run.result())
             scores = {trace["task"]["data"]["prompt"]: trace["rewards"]["grade"]["score"] for trace in run.result()}
-            assert scores == {prompt: score for prompt, _, score in expected} and min(scores.values()) == pytest.approx(
-                1, abs=1e-4
-            )
+            assert scores == {prompt: score for prompt, _, score in expected}
+            assert min(scores.values()) == full_marks(env)
             assert {trace["agent"]["config"]["runtime"]["type"] for trace in run.result()} == {"subprocess"}
     offered = {tool["function"]["name"] for request in requests for tool in request.get("tools", ())}
     assert len(offered) == 6 + 10 + 1 and not offered & {"bash", "shell"}
