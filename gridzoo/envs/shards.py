@@ -8,7 +8,7 @@ import numpy as np
 from gridzoo.core.batch import Ints, concatenate, gathered, map_arrays
 from gridzoo.core.draws import Keys
 from gridzoo.core.threads import on_threads
-from gridzoo.envs.stream import EpisodeStream, Observed
+from gridzoo.envs.stream import EpisodeStream, Observed, room_for
 from gridzoo.tasks.base import Task, Transition
 
 Rows = int | slice | Ints
@@ -77,7 +77,7 @@ class Shards:
 
     def observation(self, rows: Rows) -> Any:
         _, first = self._parts[0]
-        whole = map_arrays(lambda like: np.empty((self._count, *like.shape[1:]), like.dtype), first.now.observation)
+        whole = room_for(self._count, first.now.observation)
 
         def copy_in(own: slice, shard: Shard) -> None:
             map_arrays(lambda target, source: np.copyto(target[own], source), whole, shard.now.observation)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gridzoo.core.batch import Batch, Ints
+from gridzoo.core.batch import Batch, Ints, map_arrays
 from gridzoo.core.compiled import compiled
 from gridzoo.core.draws import Draws, Keys
 from gridzoo.core.errors import check_memory
@@ -109,13 +109,18 @@ def _bytes_each(task: Task[Any]) -> int:
     return sum(array.nbytes for array in observed_starts(task, task.episode_draws([0])).arrays_of_numbers())
 
 
+def room_for(count: int, like: Any) -> Any:
+    """Unfilled arrays of `count` rows, shaped otherwise as those of `like`."""
+    return map_arrays(lambda array: np.empty((count, *array.shape[1:]), array.dtype), like)
+
+
 def draw_in_blocks(draw: Callable[[Draws], Any], task: Task[Any], draws: Draws) -> Any:
     """`draw(draws)`, in bounded memory."""
     size = task.block_size
     first = draw(draws[:size])
     if len(draws) <= size:
         return first
-    whole = first.map_arrays(lambda like: np.empty((len(draws), *like.shape[1:]), like.dtype))
+    whole = room_for(len(draws), first)
     for at in range(0, len(draws), size):
         whole[at : at + size].map_arrays(np.copyto, draw(draws[at : at + size]) if at else first)
     return whole

@@ -2,20 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gridzoo.core.batch import Batch, Bools, Floats, Ints, arrays_in, map_arrays
+from gridzoo.core.batch import Batch, Bools, Floats, Ints, map_arrays
 from gridzoo.core.errors import InputError, unknown_name
 from gridzoo.core.rows import used_columns
-from gridzoo.grid.checks import refuse_any
 from gridzoo.grid.commitment import Commitment
 from gridzoo.grid.fleet import Fleet
 from gridzoo.grid.interface import PLAIN_FACTOR_BOUND, line_arrays
 from gridzoo.grid.links import NO_LINKS, Links
+from gridzoo.grid.network_checks import check_numbers, check_parts, check_shapes
 from gridzoo.grid.outages import find_bridges, outage_factors, rank_outages
 from gridzoo.grid.ramps import Ramps
 from gridzoo.grid.series import QUANTITIES, Series
@@ -109,7 +109,7 @@ class Network:
         return network if over_time is None else network.with_series(over_time)
 
     def __post_init__(self) -> None:
-        self._check_shapes()
+        check_shapes(self)
         object.__setattr__(self, "fleet", self.fleet.with_quadratic_cost(self.quadratic_cost))
         # An open line carries nothing, whatever its phase shifter or its angle limits.
         is_open = np.isinf(self.reactance_pu)
@@ -119,8 +119,8 @@ class Network:
         for name, value in vars(self).items():
             if isinstance(value, np.ndarray | Batch) and value is not NO_LINKS and value is not NO_STORAGE:
                 object.__setattr__(self, name, map_arrays(_read_only, value))
-        self._check_numbers()
-        self._check_parts()
+        check_numbers(self)
+        check_parts(self)
 
     def __repr__(self) -> str:
         return f"Network({self.name!r}: {self.size_in_words})"
@@ -353,52 +353,6 @@ class Network:
         if not self.shift_mw.any():
             return None
         return self.shift_mw - self.power_flow.flow_mw(self.power_flow.incidence.T @ self.shift_mw)
-
-    def _check_shapes(self) -> None:
-        lengths = {
-            **dict.fromkeys(["load_mw", "bus_in_service"], self.n_buses),
-            **dict.fromkeys(["to_bus", "reactance_pu", "shift_mw", "flow_min_mw", "flow_max_mw"], self.n_lines),
-            "quadratic_cost": self.n_units,
-        }
-        for name, length in lengths.items():
-            if not isinstance(getattr(self, name), np.ndarray) or getattr(self, name).shape != (length,):
-                raise InputError(f"{name} must be a NumPy array of shape ({length},)")
-
-    def _check_numbers(self) -> None:
-        fleet = self.fleet
-        costs = np.column_stack([fleet.cost_at_pmin, fleet.segment_price, self.quadratic_cost])
-        is_nan = np.isnan([self.reactance_pu, self.flow_min_mw, self.flow_max_mw]).any(axis=0)
-        bus_ids = None if self.unit_ids is None else self.bus_ids
-        refuse_any(~np.isfinite(self.load_mw), "bus", "has a load that is not a finite number", bus_ids)
-        refuse_any(self.reactance_pu == 0, "branch", "has zero reactance, which a DC model cannot hold", self.line_ids)
-        refuse_any(is_nan | ~np.isfinite(self.shift_mw), "branch", "has a value that is not a number", self.line_ids)
-        refuse_unit = partial(refuse_any, kind="unit", ids=self.unit_ids)
-        refuse_unit(~np.isfinite(fleet.range_mw), fault="has a limit that is not a finite number")
-        refuse_unit(fleet.range_mw < 0, fault="has a minimum output above its maximum")
-        refuse_unit(~np.isfinite(costs).all(axis=1), fault="has a cost that is not a finite number")
-        is_concave = (self.quadratic_cost < 0) | (np.diff(fleet.segment_price) < 0).any(axis=1)
-        refuse_unit(is_concave, fault="has a concave cost")
-        is_spanned = np.isclose(fleet.segment_mw.sum(axis=1), fleet.range_mw)
-        refuse_unit(~is_spanned, fault="has segments that do not span its range: use `with_unit_limits`")
-        has_range = (fleet.pmin_mw != 0) | (fleet.pmax_mw != 0)
-        refuse_unit(~fleet.present & has_range, fault="is not present, yet has a range: use `with_unit_limits`")
-
-    def _check_parts(self) -> None:
-        lengths = {
-            **dict.fromkeys(["unit_ids", "unit_fuel", "ramps", "commitment"], self.n_units),
-            "line_ids": self.n_lines,
-            "links": len(self.links),
-            "storage": len(self.storage),
-        }
-        for name, length in lengths.items():
-            if any(array.shape != (length,) for array in arrays_in(getattr(self, name))):
-                raise InputError(f"{name} must hold NumPy arrays of shape ({length},)")
-        for of_units in (self.ramps, self.commitment):
-            if of_units:
-                of_units.check(self.unit_ids)
-        for part in (self.links, self.storage, self.series):
-            if part:
-                part.check()
 
 
 def checked_vectors(name: str, values: ArrayLike, length: int) -> Floats:

@@ -20,7 +20,6 @@ from gridzoo.tasks.visible import Arrays, Visible
 
 MAX_GRIDS = 1000
 _CHOICE_OF_GRID = 2**62  # a branch of an episode's stream that nothing else takes
-_ALIGNMENT = 8  # bytes
 _ALIKE = (
     "revision",
     "rubric",
@@ -56,7 +55,7 @@ class _Member:
         self.n_bytes = 0
         for array in arrays_in(self.example):
             self._places.append(slice(self.n_bytes, self.n_bytes + array.nbytes))
-            self.n_bytes += -(-array.nbytes // _ALIGNMENT) * _ALIGNMENT
+            self.n_bytes += array.nbytes
 
     def packed(self, state: Any) -> np.ndarray:
         content = np.zeros((len(state), self.n_bytes), np.uint8)
@@ -109,7 +108,7 @@ class ManyGrids(Task[MixedState]):
 
     @cached_property
     def _samples(self) -> list[Arrays]:
-        return [member.task.visible_sample() for member in self._members]
+        return [self._declared().read(member.example) for member in self._members]
 
     @cached_property
     def view(self) -> GraphView:
